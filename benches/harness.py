@@ -1,0 +1,97 @@
+"""Timing and reporting, shared by every benchmark."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Sample:
+    seconds: float
+    peak_mib: float | None = None
+
+
+@dataclass
+class Bench:
+    """One run of the benchmarks. Each suite is a module with `run(bench: Bench) -> None`."""
+
+    binary: Path
+    scratch: Path
+    rounds: int
+    scale: float
+    # Only cases whose name contains this run.
+    only: str = ""
+    rows: list[tuple[str, ...]] = field(default_factory=list)
+
+    def count(self, full: int) -> int:
+        """A message count, shrunk by --scale."""
+        return max(10, round(full * self.scale))
+
+    def wants(self, name: str) -> bool:
+        return self.only in name
+
+    def command(self, argv: Sequence[str | Path], env: Mapping[str, str] | None = None) -> Sample:
+        """Times a whole process, which must exit 0. Its standard output is discarded."""
+        with tempfile.NamedTemporaryFile("r") as usage:
+            # A child of this process would report this process's peak memory as its own.
+            measured = ["time", "-f", "%M", "-o", usage.name, *map(str, argv)]
+            start = time.perf_counter()
+            done = subprocess.run(
+                measured,
+                env={**os.environ, **(env or {})},
+                cwd=self.scratch,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.PIPE,
+                text=True,
+                check=False,
+            )
+            seconds = time.perf_counter() - start
+            if done.returncode != 0:
+                raise RuntimeError(f"{argv[:2]} exited {done.returncode}: {done.stderr[-2000:]}")
+            return Sample(seconds, int(usage.read()) / 1024)
+
+    def dlqctl(self, *args: str | Path, env: Mapping[str, str] | None = None) -> Sample:
+        """Times the release binary, with an empty journal."""
+        with tempfile.TemporaryDirectory(dir=self.scratch) as state:
+            return self.command([self.binary, *args], {"DLQCTL_STATE_DIR": state, **(env or {})})
+
+    def median(self, once: Callable[[], Sample]) -> Sample:
+        """The median time and the highest peak. `once` sets up, measures, and checks the result."""
+        samples = [once() for _ in range(self.rounds)]
+        peaks = [sample.peak_mib for sample in samples if sample.peak_mib is not None]
+        return Sample(statistics.median(s.seconds for s in samples), max(peaks, default=None))
+
+    def report(
+        self,
+        work: str,
+        messages: int,
+        ours: Sample,
+        baseline: tuple[str, Sample] | None = None,
+        target: float | None = None,
+    ) -> None:
+        """Adds a row. `target` is the least that the baseline's time over ours should be."""
+        peak = "" if ours.peak_mib is None else f"{ours.peak_mib:.0f} MiB"
+        row = [
+            work,
+            f"{messages:,}",
+            f"{ours.seconds:.3f} s",
+            f"{messages / ours.seconds:,.0f}/s",
+            peak,
+        ]
+        if baseline is None:
+            row += ["", "", ""]
+        else:
+            name, theirs = baseline
+            ratio = theirs.seconds / ours.seconds
+            verdict = (
+                "" if target is None else f"{target:.2g}x {'met' if ratio >= target else 'missed'}"
+            )
+            row += [f"{name}: {theirs.seconds:.3f} s", f"{ratio:.2f}x", verdict]
+        self.rows.append(tuple(row))
+        print("| " + " | ".join(row) + " |", flush=True)

@@ -1,0 +1,81 @@
+//! What an audit reports.
+
+use serde::Serialize;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Worth knowing
+    Info,
+    /// Can lose or loop messages
+    Warning,
+    /// Does lose or loop messages
+    Error,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Rule {
+    /// Stable, since scripts pass it to `--ignore`: `<broker>-<what-is-wrong>`.
+    pub id: &'static str,
+    /// The usual one; a finding may raise or lower it.
+    pub severity: Severity,
+    /// One line, for the list of rules in the docs.
+    pub summary: &'static str,
+}
+
+impl Rule {
+    pub fn finding(
+        &self,
+        subject: impl Into<String>,
+        evidence: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Finding {
+        Finding {
+            rule: self.id,
+            severity: self.severity,
+            subject: subject.into(),
+            evidence: evidence.into(),
+            fix: fix.into(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+pub struct Finding {
+    pub rule: &'static str,
+    pub severity: Severity,
+    /// The bare name of the queue, exchange, group or address.
+    pub subject: String,
+    /// What the configuration says, and what that does to messages.
+    pub evidence: String,
+    /// A command or XML that can be pasted. Names in a command go through [`shell_quote`].
+    pub fix: String,
+}
+
+/// One hop that a failed message takes.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Route {
+    pub from: String,
+    /// `None` where the message is lost.
+    pub to: Option<String>,
+    /// Such as `via dlx` or `after 5 receives`.
+    pub label: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+pub struct Report {
+    pub findings: Vec<Finding>,
+    pub routes: Vec<Route>,
+    /// What could not be checked, and why.
+    pub unchecked: Vec<String>,
+}
+
+/// `word` as one POSIX shell argument.
+pub fn shell_quote(word: &str) -> String {
+    let plain = |c: char| c.is_ascii_alphanumeric() || "_-./:=@%+,".contains(c);
+    if !word.is_empty() && word.chars().all(plain) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}

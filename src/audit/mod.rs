@@ -1,0 +1,44 @@
+//! Pure rules over collected configuration: what would lose or loop messages.
+
+mod finding;
+
+#[cfg(feature = "artemis")]
+pub mod artemis;
+#[cfg(feature = "rabbitmq")]
+pub mod rabbitmq;
+#[cfg(feature = "rocketmq")]
+pub mod rocketmq;
+#[cfg(feature = "sqs")]
+pub mod sqs;
+
+pub use finding::{Finding, Report, Route, Rule, Severity, shell_quote};
+
+use crate::broker::Configuration;
+
+pub fn audit(configuration: &Configuration) -> Report {
+    match *configuration {
+        #[cfg(feature = "rabbitmq")]
+        Configuration::RabbitMq(ref collected) => rabbitmq::audit(collected),
+        #[cfg(feature = "sqs")]
+        Configuration::Sqs(ref collected) => sqs::audit(collected),
+        #[cfg(feature = "rocketmq")]
+        Configuration::RocketMq(ref collected) => rocketmq::audit(collected),
+        #[cfg(feature = "artemis")]
+        Configuration::Artemis(ref collected) => artemis::audit(collected),
+    }
+}
+
+/// Every rule in this build.
+pub fn rules() -> impl Iterator<Item = &'static Rule> {
+    let sets: &[&[&Rule]] = &[
+        #[cfg(feature = "rabbitmq")]
+        rabbitmq::RULES,
+        #[cfg(feature = "sqs")]
+        sqs::RULES,
+        #[cfg(feature = "rocketmq")]
+        rocketmq::RULES,
+        #[cfg(feature = "artemis")]
+        artemis::RULES,
+    ];
+    sets.concat().into_iter()
+}

@@ -1,0 +1,149 @@
+//! The DLQ trait and its adapters.
+//!
+//! Adapters move bytes. They never filter, print or decide to delete: `transfer` does that, once.
+
+mod address;
+mod scan;
+mod settings;
+mod setup;
+mod sink;
+pub mod tls;
+
+#[cfg(feature = "artemis")]
+pub mod artemis;
+#[cfg(feature = "rabbitmq")]
+pub mod rabbitmq;
+#[cfg(feature = "rocketmq")]
+pub mod rocketmq;
+#[cfg(feature = "sqs")]
+pub mod sqs;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+pub use address::{Address, Secret};
+pub use scan::{
+    Batch, Damaged, Held, Hints, Receipt, Scan, ScanInfo, ScanOptions, Secured, Step, Verdict,
+};
+pub use settings::{AdapterOptions, Settings};
+pub use setup::{Change, SetupRequest};
+pub use sink::{Outcome, Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
+
+use crate::error::{Error, Result};
+use crate::model::{BrokerKind, Millis};
+
+/// How long an adapter waits for a connection.
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long an adapter waits for any one answer. No call may hang on a stalled connection.
+pub const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// A connected broker. Only [`Scan::remove`], [`Sink::send`] and [`Change::apply`] change anything
+/// on it; in particular, no misspelt name creates a queue, topic or group.
+#[async_trait]
+pub trait Broker: Send + Sync {
+    fn kind(&self) -> BrokerKind;
+
+    /// A URL without credentials that is the same in every run, for the journal and for messages.
+    fn identity(&self) -> String;
+
+    /// Every DLQ, by name. Takes no message.
+    async fn list(&self) -> Result<Listing>;
+
+    /// One DLQ, under any name that the broker accepts for it. Takes no message.
+    async fn describe(&self, dlq: &str) -> Result<Dlq>;
+
+    /// The name of the DLQ that `group` dead-letters to, from the broker's configuration.
+    async fn dlq_of(&self, group: &str) -> Result<String>;
+
+    /// `group` as [`DeadLetter::group`](crate::model::DeadLetter::group) spells it, where users
+    /// have more than one way to name it.
+    fn group_name(&self, group: &str) -> String {
+        group.to_owned()
+    }
+
+    /// Refuses if reading `dlq` would do harm. Takes no message before the first [`Scan::next`].
+    async fn scan(&self, dlq: &str, options: ScanOptions) -> Result<Box<dyn Scan>>;
+
+    /// Fails if [`SinkOptions::to`] names something that does not exist.
+    async fn sink(&self, options: SinkOptions) -> Result<Box<dyn Sink>>;
+
+    /// How busy a target that [`Sink::prepare`] named is now. Cheap enough to ask twice a second.
+    async fn load(&self, target: &str) -> Result<Load>;
+
+    /// Everything that the audit rules need. Takes no message.
+    async fn configuration(&self) -> Result<Configuration>;
+
+    /// What would give a work queue safe dead-lettering, in order; nothing if it has that already.
+    /// No change deletes or recreates a queue.
+    async fn plan_setup(&self, request: &SetupRequest) -> Result<Vec<Change>>;
+}
+
+#[derive(Debug, Clone)]
+pub struct Listing {
+    pub dlqs: Vec<Dlq>,
+    pub verdict: Verdict,
+}
+
+/// `None` always means "cannot be known", never "zero" or "fine".
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Dlq {
+    pub name: String,
+    /// The broker's word for this type of queue, such as `quorum` or `fifo`.
+    pub kind: String,
+    /// All its messages, those that consumers hold included.
+    pub depth: Option<u64>,
+    pub groups: Vec<String>,
+    pub retention: Retention,
+    /// When the oldest dead letter died, where that can be learnt without taking it.
+    pub oldest_at: Option<Millis>,
+    /// When the first dead letter may be deleted, on the same terms.
+    pub next_expiry: Option<Millis>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Retention {
+    #[default]
+    Unknown,
+    /// The queue sets no limit.
+    Forever,
+    For(Duration),
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Load {
+    /// Messages that its consumers have yet to finish.
+    pub backlog: Option<u64>,
+    pub consumers: Option<u64>,
+}
+
+/// Plain data, collected for the audit.
+#[derive(Debug)]
+pub enum Configuration {
+    #[cfg(feature = "rabbitmq")]
+    RabbitMq(rabbitmq::config::Configuration),
+    #[cfg(feature = "sqs")]
+    Sqs(sqs::config::Configuration),
+    #[cfg(feature = "rocketmq")]
+    RocketMq(rocketmq::config::Configuration),
+    #[cfg(feature = "artemis")]
+    Artemis(artemis::config::Configuration),
+}
+
+/// Connects, or fails within seconds.
+pub async fn connect(settings: &Settings) -> Result<Arc<dyn Broker>> {
+    match settings.address.kind {
+        #[cfg(feature = "rabbitmq")]
+        BrokerKind::RabbitMq => rabbitmq::connect(settings).await,
+        #[cfg(feature = "sqs")]
+        BrokerKind::Sqs => sqs::connect(settings).await,
+        #[cfg(feature = "rocketmq")]
+        BrokerKind::RocketMq => rocketmq::connect(settings).await,
+        #[cfg(feature = "artemis")]
+        BrokerKind::Artemis => artemis::connect(settings).await,
+        #[allow(unreachable_patterns, reason = "reached when a feature is off")]
+        absent => Err(Error::usage(format!("this dlqctl was built without {absent}"))
+            .hint("install it with the default features")),
+    }
+}

@@ -1,0 +1,167 @@
+//! Reading: the contract between a source of dead letters and the transfer loop.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::{Outcome, Sink, SinkOptions};
+use crate::error::Result;
+use crate::model::{DeadLetter, Millis};
+
+/// One pass over what a DLQ or an archive held when the pass began.
+///
+/// The caller has one `next` under way at a time, and calls the other methods meanwhile. It answers
+/// every receipt with `remove` or `keep` without waiting for a later batch, so a scan that cannot
+/// go on until earlier messages are removed may simply wait for the answers. A `next` may be
+/// dropped unfinished; no other follows it. Whatever was not removed stays, also if the process is
+/// killed.
+#[async_trait]
+pub trait Scan: Send + Sync {
+    fn info(&self) -> ScanInfo;
+
+    /// The next messages, as soon as there are any, or the end. Each message comes once. A scan
+    /// ends even while producers or bounces keep adding.
+    async fn next(&self) -> Result<Step>;
+
+    /// These will not be removed. They must not come again in this scan.
+    fn keep(&self, _receipts: &[Receipt]) {}
+
+    /// Removes them, and returns once the broker has taken note: with those that may still be
+    /// there, and why. Several calls may be under way at once. Never called unless
+    /// [`ScanOptions::removing`] and [`ScanInfo::removable`].
+    async fn remove(&self, secured: Secured) -> Result<Vec<(Receipt, String)>> {
+        let why = "nothing can be removed from this source";
+        Ok(secured.receipts().iter().map(|receipt| (*receipt, why.to_owned())).collect())
+    }
+
+    /// How many messages have reached the DLQ since the scan was opened, as nearly as the broker
+    /// can tell. Asked about twice a second, also of a scan that is never read.
+    async fn arrivals(&self) -> Result<u64> {
+        Ok(0)
+    }
+
+    /// A sink that moves this scan's messages inside the broker, where that is more faithful than a
+    /// copy. What it confirms has left the DLQ, and is answered with neither `remove` nor `keep`.
+    async fn mover(&self, _options: SinkOptions) -> Result<Option<Box<dyn Sink>>> {
+        Ok(None)
+    }
+
+    /// Hands back everything that was not removed, so that a scan opened next sees it all. Called
+    /// once, also after an error or a signal.
+    async fn close(&self) -> Result<()>;
+}
+
+#[derive(Debug, Clone)]
+pub struct ScanOptions {
+    /// Whether `remove` may be called.
+    pub removing: bool,
+    /// The most messages in one batch.
+    pub batch_size: usize,
+    /// About the most messages to take beyond those answered. It is small when the caller is slow
+    /// or wants few, so that the scan does not hoard.
+    pub read_ahead: usize,
+    pub hints: Hints,
+}
+
+impl ScanOptions {
+    /// A batch ends with the message that takes it past this weight.
+    pub const BATCH_BYTES: usize = 4 << 20;
+    /// About the most bytes that a scan buffers ahead of its caller.
+    pub const READ_AHEAD_BYTES: usize = 16 << 20;
+}
+
+impl Default for ScanOptions {
+    fn default() -> Self {
+        Self { removing: false, batch_size: 250, read_ahead: 2000, hints: Hints::default() }
+    }
+}
+
+/// What the selector will accept at most. A scan may use this to read less, or ignore it.
+#[derive(Debug, Clone, Default)]
+pub struct Hints {
+    pub since: Option<Millis>,
+    pub until: Option<Millis>,
+    /// Empty means any.
+    pub ids: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct ScanInfo {
+    /// The DLQ's name as [`Dlq::name`](super::Dlq::name) gives it, or the archive's path.
+    pub name: String,
+    /// About how many messages will come.
+    pub expected: Option<u64>,
+    /// False for logs and files.
+    pub removable: bool,
+    /// How long the broker lets a message be held before it takes it back.
+    pub hold_limit: Option<Duration>,
+}
+
+#[derive(Debug)]
+pub enum Step {
+    Batch(Batch),
+    End(Verdict),
+}
+
+#[derive(Debug, Default)]
+pub struct Batch {
+    pub letters: Vec<Held>,
+    /// Records that could not be read. They stay where they are.
+    pub damaged: Vec<Damaged>,
+}
+
+#[derive(Debug)]
+pub struct Held {
+    pub letter: DeadLetter,
+    pub receipt: Receipt,
+    /// Other ids that `--id` may name it by.
+    pub aliases: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Damaged {
+    /// Such as `dead.csv line 7`.
+    pub place: String,
+    pub id: Option<String>,
+    pub why: String,
+}
+
+/// A scan's own number for a message that it handed out.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Receipt(pub u64);
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Verdict {
+    Complete,
+    /// Something may not have been seen.
+    Incomplete {
+        why: String,
+        hint: String,
+    },
+}
+
+impl Verdict {
+    pub fn incomplete(why: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::Incomplete { why: why.into(), hint: hint.into() }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        *self == Self::Complete
+    }
+}
+
+/// Proof that messages are safe elsewhere: the only thing that [`Scan::remove`] accepts.
+#[derive(Debug)]
+pub struct Secured(Vec<Receipt>);
+
+impl Secured {
+    /// Those that a sink confirmed. `clippy.toml` forbids this call outside the transfer loop.
+    pub(crate) fn from_outcomes<'a>(sent: impl Iterator<Item = (Receipt, &'a Outcome)>) -> Self {
+        let confirmed = sent.filter(|(_, outcome)| **outcome == Outcome::Confirmed);
+        Self(confirmed.map(|(receipt, _)| receipt).collect())
+    }
+
+    pub fn receipts(&self) -> &[Receipt] {
+        &self.0
+    }
+}

@@ -1,0 +1,35 @@
+//! Everything that an adapter needs in order to connect.
+
+use super::tls::TlsFiles;
+use super::{Address, Secret};
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    pub address: Address,
+    /// RabbitMQ's management API. It may hold credentials of its own.
+    pub management_url: Option<Secret>,
+    pub tls: TlsFiles,
+    pub options: AdapterOptions,
+}
+
+impl Settings {
+    pub fn new(address: Address) -> Self {
+        Self {
+            address,
+            management_url: None,
+            tls: TlsFiles::default(),
+            options: AdapterOptions::default(),
+        }
+    }
+}
+
+// Flags that only one broker has. Each adapter declares its own.
+#[derive(Debug, Clone, Default, clap::Args)]
+pub struct AdapterOptions {
+    #[cfg(feature = "rabbitmq")]
+    #[command(flatten)]
+    pub rabbitmq: super::rabbitmq::RabbitMqOptions,
+    #[cfg(feature = "rocketmq")]
+    #[command(flatten)]
+    pub rocketmq: super::rocketmq::RocketMqOptions,
+}

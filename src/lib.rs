@@ -1,0 +1,10 @@
+//! The library behind the `dlqctl` command. Its API is not stable; the command line is.
+//!
+//! Imports run downward only: `cli`, `transfer`, `audit`, `select`, `archive`, `broker`, `model`.
+
+pub mod archive;
+pub mod audit;
+pub mod broker;
+pub mod error;
+pub mod model;
+pub mod text;

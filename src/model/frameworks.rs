@@ -1,0 +1,312 @@
+//! Origin and error from the headers of frameworks that park failed messages themselves.
+
+use serde::Deserialize;
+
+use super::{DeadLetter, Millis};
+
+/// Header names. An empty name means that the framework does not record that.
+struct Framework {
+    /// All of these are present on its dead letters.
+    known_by: &'static [&'static str],
+    queue: &'static str,
+    /// Turns the value of `queue` into a queue's name.
+    queue_name: fn(&str) -> &str,
+    exchange: &'static str,
+    routing_key: &'static str,
+    id: &'static str,
+    reason: &'static str,
+    /// Joined with `: `.
+    error: &'static [&'static str],
+    time: &'static str,
+    /// Left out of a replay, so that a later death is not blamed on this one.
+    marks: &'static [&'static str],
+}
+
+const NOTHING: Framework = Framework {
+    known_by: &[],
+    queue: "",
+    queue_name: |name| name,
+    exchange: "",
+    routing_key: "",
+    id: "",
+    reason: "",
+    error: &[],
+    time: "",
+    marks: &[],
+};
+
+const FRAMEWORKS: [Framework; 6] = [
+    // Spring AMQP
+    Framework {
+        known_by: &["x-original-routingKey"],
+        exchange: "x-original-exchange",
+        routing_key: "x-original-routingKey",
+        error: &["x-exception-message"],
+        marks: &["x-original-exchange", "x-original-routingKey", "x-exception-*"],
+        ..NOTHING
+    },
+    // MassTransit
+    Framework {
+        known_by: &["MT-Reason"],
+        queue: "MT-Fault-InputAddress",
+        queue_name: last_path_segment,
+        reason: "MT-Reason",
+        error: &["MT-Fault-ExceptionType", "MT-Fault-Message"],
+        time: "MT-Fault-Timestamp",
+        marks: &["MT-Reason", "MT-Fault-*"],
+        ..NOTHING
+    },
+    // NServiceBus
+    Framework {
+        known_by: &["NServiceBus.FailedQ"],
+        queue: "NServiceBus.FailedQ",
+        id: "NServiceBus.MessageId",
+        error: &["NServiceBus.ExceptionInfo.ExceptionType", "NServiceBus.ExceptionInfo.Message"],
+        time: "NServiceBus.TimeOfFailure",
+        marks: &[
+            "NServiceBus.FailedQ",
+            "NServiceBus.TimeOfFailure",
+            "NServiceBus.ExceptionInfo.*",
+            "NServiceBus.Retries*",
+        ],
+        ..NOTHING
+    },
+    // Rebus
+    Framework {
+        known_by: &["rbs2-source-queue"],
+        queue: "rbs2-source-queue",
+        id: "rbs2-msg-id",
+        error: &["rbs2-error-details"],
+        marks: &["rbs2-source-queue", "rbs2-error-details"],
+        ..NOTHING
+    },
+    // Lambda
+    Framework {
+        known_by: &["RequestID", "ErrorCode", "ErrorMessage"],
+        reason: "ErrorCode",
+        error: &["ErrorMessage"],
+        marks: &["RequestID", "ErrorCode", "ErrorMessage"],
+        ..NOTHING
+    },
+    // EventBridge
+    Framework {
+        known_by: &["ERROR_CODE", "ERROR_MESSAGE"],
+        reason: "ERROR_CODE",
+        error: &["ERROR_MESSAGE"],
+        marks: &["ERROR_CODE", "ERROR_MESSAGE", "EXHAUSTED_RETRY_CONDITION", "RETRY_ATTEMPTS"],
+        ..NOTHING
+    },
+];
+
+/// MassTransit names an error queue after its input queue.
+const MASS_TRANSIT_SUFFIXES: [&str; 2] = ["_error", "_skipped"];
+
+fn framework_of(letter: &DeadLetter) -> Option<&'static Framework> {
+    let has = |name: &&str| letter.headers.get(name).is_some();
+    FRAMEWORKS.iter().find(|framework| framework.known_by.iter().all(has))
+}
+
+pub(super) fn marks_on(letter: &DeadLetter) -> &'static [&'static str] {
+    framework_of(letter).map_or(&[], |framework| framework.marks)
+}
+
+/// Fills in what the broker could not know. Parking was the last thing to happen to the message, so
+/// the framework's account wins over the broker's. Doing this twice changes nothing more.
+pub fn read_framework_headers(letter: &mut DeadLetter) {
+    let found = framework_of(letter).map(|framework| framework.account(letter));
+    let Some(account) = found.or_else(|| wrapper(letter).map(Account::from)) else {
+        return;
+    };
+    // The default exchange routes by queue name.
+    let direct = account.routing_key.clone().filter(|_| account.exchange.as_deref() == Some(""));
+    letter.group = account.queue.or(direct).or(letter.group.take());
+    letter.reason = Some(account.reason.unwrap_or_else(|| "exception".into()));
+    letter.error = account.error.or(letter.error.take());
+    letter.died_at = account.time.or(letter.died_at);
+    letter.routing_key = account.routing_key.or(letter.routing_key.take());
+    if let Some(exchange) = account.exchange {
+        letter.topic = exchange;
+    }
+    if let Some(id) = account.id {
+        letter.id = id;
+    }
+}
+
+/// Whether the body is EasyNetQ's error report, which no consumer of the original could read.
+pub fn is_wrapper(letter: &DeadLetter) -> bool {
+    wrapper(letter).is_some()
+}
+
+#[derive(Default)]
+struct Account {
+    queue: Option<String>,
+    exchange: Option<String>,
+    routing_key: Option<String>,
+    id: Option<String>,
+    reason: Option<String>,
+    error: Option<String>,
+    time: Option<Millis>,
+}
+
+impl Framework {
+    fn account(&self, letter: &DeadLetter) -> Account {
+        let text = |name: &str| {
+            let value = letter.headers.get(name).filter(|_| !name.is_empty())?;
+            Some(value.to_text().into_owned())
+        };
+        let parked_beside = || {
+            let suffixes = MASS_TRANSIT_SUFFIXES.iter().filter(|_| self.reason == "MT-Reason");
+            suffixes.filter_map(|suffix| letter.dlq.strip_suffix(suffix)).next().map(str::to_owned)
+        };
+        let error: Vec<String> = self.error.iter().filter_map(|name| text(name)).collect();
+        let queue = text(self.queue).map(|queue| (self.queue_name)(&queue).to_owned());
+        Account {
+            queue: queue.filter(|name| !name.is_empty()).or_else(parked_beside),
+            exchange: text(self.exchange),
+            routing_key: text(self.routing_key),
+            id: text(self.id),
+            reason: text(self.reason),
+            error: (!error.is_empty()).then(|| error.join(": ")),
+            time: text(self.time).and_then(|time| parse_time(&time)),
+        }
+    }
+}
+
+fn last_path_segment(address: &str) -> &str {
+    let path = address.split('?').next().unwrap_or(address);
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// RFC 3339, or NServiceBus's `2026-01-02 03:04:05:678901 Z`.
+fn parse_time(text: &str) -> Option<Millis> {
+    let time = text.parse::<jiff::Timestamp>().ok().or_else(|| {
+        let (seconds, fraction) = text.strip_suffix(" Z")?.rsplit_once(':')?;
+        format!("{seconds}.{fraction}Z").parse().ok()
+    })?;
+    Some(time.as_millisecond())
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct Wrapper {
+    queue: Option<String>,
+    exchange: String,
+    routing_key: String,
+    exception: String,
+    date_time: Option<String>,
+    #[serde(rename = "Message")]
+    _message: serde::de::IgnoredAny,
+    #[serde(rename = "BasicProperties")]
+    _properties: serde::de::IgnoredAny,
+}
+
+fn wrapper(letter: &DeadLetter) -> Option<Wrapper> {
+    static MARKER: std::sync::LazyLock<memchr::memmem::Finder> =
+        std::sync::LazyLock::new(|| memchr::memmem::Finder::new(b"\"BasicProperties\""));
+    MARKER.find(&letter.body)?;
+    serde_json::from_slice(&letter.body).ok()
+}
+
+impl From<Wrapper> for Account {
+    fn from(wrapper: Wrapper) -> Self {
+        Self {
+            queue: wrapper.queue,
+            exchange: Some(wrapper.exchange),
+            routing_key: Some(wrapper.routing_key),
+            error: Some(wrapper.exception),
+            time: wrapper.date_time.as_deref().and_then(parse_time),
+            ..Self::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn read(dlq: &str, headers: &[(&str, &str)], body: &'static str) -> DeadLetter {
+        let mut letter = DeadLetter {
+            dlq: dlq.into(),
+            headers: headers.iter().map(|(name, text)| (*name, (*text).into())).collect(),
+            body: body.into(),
+            ..DeadLetter::default()
+        };
+        read_framework_headers(&mut letter);
+        let once = letter.clone();
+        read_framework_headers(&mut letter);
+        assert_eq!(letter, once);
+        letter
+    }
+
+    fn origin(letter: &DeadLetter) -> [Option<&str>; 3] {
+        [&letter.group, &letter.reason, &letter.error].map(Option::as_deref)
+    }
+
+    #[test]
+    fn spring_names_a_route_and_a_queue_only_on_the_default_exchange() {
+        let headers = |exchange| {
+            [
+                ("x-original-exchange", exchange),
+                ("x-original-routingKey", "paid"),
+                ("x-exception-message", "boom"),
+                ("tenant", "acme"),
+            ]
+        };
+        let routed = read("errors", &headers("orders"), "");
+        assert_eq!(origin(&routed), [None, Some("exception"), Some("boom")]);
+        assert_eq!((&*routed.topic, routed.routing_key.as_deref()), ("orders", Some("paid")));
+        assert_eq!(routed.headers_without_marks().map(|h| h.0).collect::<Vec<_>>(), ["tenant"]);
+        assert_eq!(read("errors", &headers(""), "").group.as_deref(), Some("paid"));
+    }
+
+    #[test]
+    fn mass_transit_names_its_queue_by_address_or_by_the_error_queue() {
+        let fault = [
+            ("MT-Reason", "fault"),
+            ("MT-Fault-InputAddress", "rabbitmq://host/vhost/billing?durable=true"),
+            ("MT-Fault-ExceptionType", "TimeoutException"),
+            ("MT-Fault-Message", "slow"),
+        ];
+        assert_eq!(
+            origin(&read("other", &fault, "")),
+            [Some("billing"), Some("fault"), Some("TimeoutException: slow")]
+        );
+        let skipped = read("billing_skipped", &[("MT-Reason", "dead-letter")], "");
+        assert_eq!(skipped.group.as_deref(), Some("billing"));
+    }
+
+    #[test]
+    fn nservicebus_and_rebus_give_queue_id_and_time() {
+        let failed = [
+            ("NServiceBus.FailedQ", "Sales"),
+            ("NServiceBus.MessageId", "m-1"),
+            ("NServiceBus.TimeOfFailure", "1970-01-01 00:00:02:500000 Z"),
+        ];
+        let letter = read("error", &failed, "");
+        assert_eq!((letter.group.unwrap(), letter.id), ("Sales".into(), "m-1".into()));
+        assert_eq!(letter.died_at, Some(2500));
+        let rebus = [("rbs2-source-queue", "mail"), ("rbs2-error-details", "no route")];
+        assert_eq!(
+            origin(&read("error", &rebus, "")),
+            [Some("mail"), Some("exception"), Some("no route")]
+        );
+    }
+
+    #[test]
+    fn lambda_and_eventbridge_give_a_reason_and_no_group() {
+        let lambda = [("RequestID", "r"), ("ErrorCode", "200"), ("ErrorMessage", "timed out")];
+        assert_eq!(origin(&read("q", &lambda, "")), [None, Some("200"), Some("timed out")]);
+        let rule = [("ERROR_CODE", "NO_PERMISSIONS"), ("ERROR_MESSAGE", "denied")];
+        assert_eq!(origin(&read("q", &rule, "")), [None, Some("NO_PERMISSIONS"), Some("denied")]);
+    }
+
+    #[test]
+    fn an_easynetq_wrapper_is_recognised() {
+        let body = r#"{"RoutingKey":"k","Exchange":"e","Queue":"q","Exception":"bad",
+            "Message":"{}","DateTime":"2026-01-01T00:00:00Z","BasicProperties":{}}"#;
+        let letter = read("EasyNetQ_Default_Error_Queue", &[], body);
+        assert!(is_wrapper(&letter));
+        assert_eq!(origin(&letter), [Some("q"), Some("exception"), Some("bad")]);
+        assert!(!is_wrapper(&read("q", &[], r#"{"BasicProperties":1}"#)));
+    }
+}

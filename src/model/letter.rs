@@ -1,0 +1,110 @@
+//! The dead letter itself.
+
+use std::fmt;
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::{Fields, Millis};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum BrokerKind {
+    RabbitMq,
+    Sqs,
+    RocketMq,
+    Artemis,
+}
+
+impl fmt::Display for BrokerKind {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match self {
+            Self::RabbitMq => "RabbitMQ",
+            Self::Sqs => "Amazon SQS",
+            Self::RocketMq => "RocketMQ",
+            Self::Artemis => "Artemis",
+        })
+    }
+}
+
+/// Why a body is not the whole payload.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Caveat {
+    /// The broker damaged the body while handing it over. This copy is never sent, and never
+    /// justifies a removal.
+    Lossy(String),
+    /// The body only points at the payload, which is stored elsewhere.
+    Pointer(String),
+}
+
+impl Caveat {
+    pub fn text(&self) -> &str {
+        let (Self::Lossy(text) | Self::Pointer(text)) = self;
+        text
+    }
+}
+
+/// Names in [`DeadLetter::native`] that mean the same on every broker, and hold text. A replay on
+/// another broker carries these; the other native properties are delivery settings and stay behind.
+pub const PORTABLE_PROPERTIES: [&str; 7] = [
+    "message_id",
+    "correlation_id",
+    "content_type",
+    "content_encoding",
+    "reply_to",
+    "type",
+    "app_id",
+];
+
+/// Two reads of one message give equal values, apart from `failures` and `expires_at`: adapters
+/// leave out what reading changes (delivery counts), and give fields in a stable order.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct DeadLetter {
+    /// `None` for an archive row that has only the ten console columns.
+    pub broker: Option<BrokerKind>,
+    /// The vhost, account or namespace.
+    pub instance: String,
+    /// The DLQ that it was read from.
+    pub dlq: String,
+    /// The message's own id, else [`content_id`](super::content_id). Not unique.
+    pub id: String,
+    /// What tells this stored record from every other that the DLQ ever held, where the broker has
+    /// such a thing: a log position, or an id that the broker gave it.
+    pub record: Option<String>,
+    /// Who failed to consume it.
+    pub group: Option<String>,
+    /// Where it was first sent: topic, exchange or queue.
+    pub topic: String,
+    /// The key that it was first sent with.
+    pub routing_key: Option<String>,
+    /// A short fixed word, such as `rejected` or `expired`.
+    pub reason: Option<String>,
+    /// The consumer's own account of the failure.
+    pub error: Option<String>,
+    pub born_host: Option<String>,
+    pub born_at: Option<Millis>,
+    pub died_at: Option<Millis>,
+    /// When the broker may delete it.
+    pub expires_at: Option<Millis>,
+    /// Failed deliveries.
+    pub failures: Option<u32>,
+    /// Headers, attributes or user properties, death marks included.
+    pub headers: Fields,
+    /// The broker's own properties, under names that its adapter chooses.
+    pub native: Fields,
+    pub body: Bytes,
+    pub caveat: Option<Caveat>,
+}
+
+impl DeadLetter {
+    /// Roughly the memory that it takes, for bounding batches.
+    pub fn weight(&self) -> usize {
+        let texts = self.headers.iter().filter_map(|(_, value)| value.as_str());
+        self.body.len() + texts.map(str::len).sum::<usize>() + 96 * self.headers.len() + 1024
+    }
+
+    pub fn is_lossy(&self) -> bool {
+        matches!(self.caveat, Some(Caveat::Lossy(_)))
+    }
+}

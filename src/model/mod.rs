@@ -1,0 +1,18 @@
+//! What a dead letter is, on any broker.
+
+mod fingerprint;
+mod frameworks;
+mod history;
+mod letter;
+mod marks;
+mod stamp;
+mod time;
+mod value;
+
+pub use fingerprint::{Fingerprint, Multiset, content_id};
+pub use frameworks::{is_wrapper, read_framework_headers};
+pub use history::{Death, deaths};
+pub use letter::{BrokerKind, Caveat, DeadLetter, PORTABLE_PROPERTIES};
+pub use stamp::{STAMP_HEADER, Stamp};
+pub use time::{Millis, now, parse_date, rfc3339};
+pub use value::{Fields, Value};

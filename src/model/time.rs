@@ -1,0 +1,25 @@
+//! Instants as people write and read them.
+
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, Zoned, civil};
+
+/// Milliseconds since the epoch.
+pub type Millis = i64;
+
+pub fn now() -> Millis {
+    Timestamp::now().as_millisecond()
+}
+
+/// RFC 3339, or an ISO date with or without a time, in `local`.
+pub fn parse_date(text: &str, local: &TimeZone) -> Option<Millis> {
+    let instant = text
+        .parse::<Timestamp>()
+        .or_else(|_| text.parse::<Zoned>().map(|zoned| zoned.timestamp()))
+        .or_else(|_| local.to_timestamp(text.parse::<civil::DateTime>()?));
+    instant.ok().map(|instant| instant.as_millisecond())
+}
+
+/// RFC 3339 in UTC; the bare number if no calendar reaches that far.
+pub fn rfc3339(at: Millis) -> String {
+    Timestamp::from_millisecond(at).map_or_else(|_| at.to_string(), |at| format!("{at:.3}"))
+}

@@ -1,0 +1,76 @@
+//! What the shared suites need from a broker. A fixture talks to the broker as an application
+//! would, never through dlqctl's adapter.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use dlqctl::broker::Settings;
+
+use crate::support::Shell;
+
+/// What every broker can carry: a body of text, and text headers.
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Message {
+    pub body: String,
+    pub headers: BTreeMap<String, String>,
+}
+
+impl Message {
+    pub fn new(body: impl Into<String>) -> Self {
+        Self { body: body.into(), headers: BTreeMap::new() }
+    }
+
+    #[must_use]
+    pub fn header(mut self, name: &str, value: impl Into<String>) -> Self {
+        self.headers.insert(name.into(), value.into());
+        self
+    }
+}
+
+/// A new group with a DLQ of its own, under unique names, and, where the broker has fan-out, a
+/// healthy sibling that is subscribed to the same messages. Dropping it leaves nothing running.
+#[async_trait]
+pub trait Fixture: Sized + Send + Sync + 'static {
+    /// Its name for `scripts/brokers`.
+    const BROKER: &'static str;
+    /// Whether dead letters can be removed.
+    const REMOVES: bool;
+
+    async fn new() -> Self;
+
+    /// `DLQCTL_BROKER`, and whatever else the binary needs to reach this broker.
+    fn env(&self) -> Vec<(String, String)>;
+
+    /// The same for `dlqctl::broker::connect`, inside the test process.
+    fn settings(&self) -> Settings;
+
+    fn dlq(&self) -> &str;
+
+    /// As `--group` takes it and `query` prints it.
+    fn group(&self) -> &str;
+
+    /// Publishes these and fails them, and returns once the broker has put them all in the DLQ and
+    /// the sibling has consumed its copies. Quick for thousands.
+    async fn kill(&self, messages: &[Message]);
+
+    /// Messages in the DLQ that a new reader could get now, by the broker's own count.
+    async fn depth(&self) -> usize;
+
+    /// Consumes and acknowledges as the group: waits for `at_least` messages, then takes whatever
+    /// else is there. Headers are the application's text headers, `dlqctl_redrive` among them.
+    async fn consume(&self, at_least: usize) -> Vec<Message>;
+
+    /// What the sibling has been sent apart from the first copies. 0 where there is no fan-out.
+    async fn sibling_extras(&self) -> usize;
+
+    /// A consumer of the group that fails all it gets, until the value is dropped.
+    async fn failing_consumer(&self) -> Box<dyn Any + Send>;
+
+    /// The names of all queues, exchanges, topics and groups that the broker has, sorted.
+    async fn inventory(&self) -> Vec<String>;
+
+    fn shell(&self) -> Shell {
+        Shell::with_env(self.env())
+    }
+}
