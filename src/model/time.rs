@@ -1,7 +1,7 @@
 //! Instants as people write and read them.
 
 use jiff::tz::TimeZone;
-use jiff::{Timestamp, Zoned, civil};
+use jiff::{Timestamp, civil};
 
 /// Milliseconds since the epoch.
 pub type Millis = i64;
@@ -14,7 +14,6 @@ pub fn now() -> Millis {
 pub fn parse_date(text: &str, local: &TimeZone) -> Option<Millis> {
     let instant = text
         .parse::<Timestamp>()
-        .or_else(|_| text.parse::<Zoned>().map(|zoned| zoned.timestamp()))
         .or_else(|_| local.to_timestamp(text.parse::<civil::DateTime>()?));
     instant.ok().map(|instant| instant.as_millisecond())
 }
