@@ -1,0 +1,164 @@
+//! RFC 4180: one record's cells.
+//!
+//! The `csv` crate is too lenient for this job: after a stray quote it swallows the rows that
+//! follow. It also copies the body, which is most of a row, byte by byte.
+
+use std::ops::Range;
+
+use memchr::{memchr, memchr2};
+
+use super::limits;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Dialect {
+    pub separator: u8,
+    pub line_end: u8,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Malformed {
+    OpenQuote,
+    StrayQuote,
+    TooManyCells,
+}
+
+enum Span {
+    Bare(Range<usize>),
+    Unquoted(Range<usize>),
+}
+
+/// Reused from record to record.
+#[derive(Default)]
+pub struct Cells {
+    spans: Vec<Span>,
+    unquoted: Vec<u8>,
+}
+
+impl Cells {
+    /// Splits the record that `input` starts with, and gives its length without the line end.
+    pub fn split(&mut self, input: &[u8], dialect: Dialect) -> Result<usize, Malformed> {
+        self.split_at_most(limits::CELLS, input, dialect)
+    }
+
+    pub fn split_at_most(
+        &mut self,
+        most: usize,
+        input: &[u8],
+        dialect: Dialect,
+    ) -> Result<usize, Malformed> {
+        let Dialect { separator, line_end } = dialect;
+        let skip = |from: usize, ignored: &[u8]| {
+            from + input[from..]
+                .iter()
+                .take_while(|byte| ignored.contains(byte) && **byte != line_end)
+                .count()
+        };
+        self.spans.clear();
+        let (mut at, mut used) = (0, 0);
+        while self.spans.len() < most {
+            let start = skip(at, b" ");
+            if input.get(start) == Some(&b'"') {
+                let (read, written) = unquote(&input[start + 1..], &mut self.unquoted, used)?;
+                self.spans.push(Span::Unquoted(used..written));
+                used = written;
+                at = skip(start + 1 + read, b" \r");
+            } else {
+                let end =
+                    memchr2(separator, line_end, &input[at..]).map_or(input.len(), |n| at + n);
+                self.spans.push(Span::Bare(at..end));
+                at = end;
+            }
+            match input.get(at) {
+                Some(byte) if *byte == separator => at += 1,
+                Some(byte) if *byte != line_end => return Err(Malformed::StrayQuote),
+                _ => return Ok(at),
+            }
+        }
+        Err(Malformed::TooManyCells)
+    }
+
+    pub fn count(&self) -> usize {
+        self.spans.len()
+    }
+
+    /// A cell of the `input` that was split last, without spaces around it unless they are quoted.
+    pub fn get<'a>(&'a self, position: usize, input: &'a [u8]) -> Option<&'a [u8]> {
+        Some(match self.spans.get(position)? {
+            Span::Bare(range) => input[range.clone()].trim_ascii(),
+            Span::Unquoted(range) => &self.unquoted[range.clone()],
+        })
+    }
+
+    pub fn iter<'a>(&'a self, input: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+        (0..self.count()).filter_map(|position| self.get(position, input))
+    }
+}
+
+/// Copies a quoted cell into `out` from `to` on. Gives the positions after the closing quote and
+/// after the copy.
+///
+/// JSON has a quote every few bytes, which is too often for `memchr`. So this copies a block
+/// regardless, and then advances only as far as the block's first quote.
+fn unquote(input: &[u8], out: &mut Vec<u8>, mut to: usize) -> Result<(usize, usize), Malformed> {
+    const BLOCK: usize = 16;
+    let mut from = 0;
+    loop {
+        if out.len() < to + BLOCK {
+            out.resize(to + 4096, 0);
+        }
+        let rest = &input[from..];
+        let plain = if let Some(block) = rest.first_chunk::<BLOCK>() {
+            out[to..to + BLOCK].copy_from_slice(block);
+            before_quote(block)
+        } else {
+            out[to..to + rest.len()].copy_from_slice(rest);
+            memchr(b'"', rest).ok_or(Malformed::OpenQuote)?
+        };
+        if plain == BLOCK {
+            (from, to) = (from + BLOCK, to + BLOCK);
+        } else if rest.get(plain + 1) == Some(&b'"') {
+            (from, to) = (from + plain + 2, to + plain + 1);
+        } else {
+            return Ok((from + plain + 1, to + plain));
+        }
+    }
+}
+
+/// How many bytes come before the first quote, or 16.
+fn before_quote(block: &[u8; 16]) -> usize {
+    const ONES: u128 = u128::MAX / 255;
+    let zeroed = u128::from_le_bytes(*block) ^ (ONES * b'"' as u128);
+    (zeroed.wrapping_sub(ONES) & !zeroed & (ONES << 7)).trailing_zeros() as usize / 8
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const COMMAS: Dialect = Dialect { separator: b',', line_end: b'\n' };
+
+    #[test]
+    fn reads_what_the_csv_crate_writes() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut cells = Cells::default();
+        for _ in 0..2000 {
+            let record: Vec<Vec<u8>> = (0..random.usize(2..6))
+                .map(|_| {
+                    (0..random.usize(..50)).map(|_| b"ab#!\",\n\xff"[random.usize(..8)]).collect()
+                })
+                .collect();
+            let mut writer = csv::Writer::from_writer(Vec::new());
+            writer.write_record(&record).unwrap();
+            let line = writer.into_inner().unwrap();
+            assert_eq!(cells.split(&line, COMMAS), Ok(line.len() - 1));
+            assert_eq!(cells.iter(&line).collect::<Vec<_>>(), record);
+        }
+    }
+
+    #[test]
+    fn broken_quoting_is_refused() {
+        let mut cells = Cells::default();
+        assert_eq!(cells.split(b"a,\"b\"\"", COMMAS), Err(Malformed::OpenQuote));
+        assert_eq!(cells.split(b"a,\"b\nc,\"{}\"", COMMAS), Err(Malformed::StrayQuote));
+    }
+}

@@ -1,0 +1,188 @@
+//! A row's cells as a dead letter.
+
+use base64_simd::STANDARD as BASE64;
+use jiff::tz::TimeZone;
+use serde_json::value::RawValue;
+
+use super::columns::{CRC_MASK, Column};
+use super::envelope::Parsed;
+use super::{json, numbers, types};
+use crate::model::{DeadLetter, Fields, Millis, Value};
+
+/// The cells of either format. An absent number is empty.
+pub struct Row<'a> {
+    pub instance: &'a str,
+    pub topic: &'a str,
+    pub id: &'a str,
+    pub born_host: Option<&'a str>,
+    pub born_at: &'a str,
+    pub stored_at: &'a str,
+    pub failures: &'a str,
+    pub properties: Fields,
+    pub body: &'a [u8],
+    pub crc: &'a str,
+    pub envelope: &'a str,
+}
+
+/// Why a row is not a dead letter.
+pub struct Flaw {
+    pub id: Option<String>,
+    pub why: String,
+}
+
+impl Flaw {
+    pub fn of(id: &str, why: String) -> Self {
+        Self { id: (!id.is_empty()).then(|| format!("{id:.200}")), why }
+    }
+}
+
+#[derive(Default)]
+pub struct Decoder {
+    header_types: LastTypes,
+    native_types: LastTypes,
+    /// About a cell that was left unknown. That costs no message, but is worth telling.
+    pub doubt: Option<String>,
+}
+
+impl Decoder {
+    pub fn letter(&mut self, row: Row<'_>) -> Result<DeadLetter, String> {
+        let mut envelope = match row.envelope.trim_ascii() {
+            "" => None,
+            text => Some(Parsed::parse(text)?),
+        };
+        let body = checked_body(row.body, row.crc)?;
+        let exact =
+            envelope.as_mut().and_then(|envelope| envelope.exact.take()).unwrap_or_default();
+        let ours = envelope.is_some();
+        let mut letter = DeadLetter {
+            instance: exact.instance_id.unwrap_or_else(|| row.instance.to_owned()),
+            topic: exact.topic.unwrap_or_else(|| row.topic.to_owned()),
+            id: exact.msg_id.unwrap_or_else(|| row.id.to_owned()),
+            born_host: exact.born_host.or_else(|| row.born_host.map(str::to_owned)),
+            born_at: self.time(Column::BornAt, row.born_at, exact.born, ours),
+            died_at: self.time(Column::StoredAt, row.stored_at, exact.stored, ours),
+            failures: numbers::whole(row.failures).and_then(|count| count.try_into().ok()),
+            headers: row.properties,
+            body: body.into(),
+            ..DeadLetter::default()
+        };
+        match envelope {
+            Some(envelope) => self.unpack(envelope, &mut letter)?,
+            None if letter.id.is_empty() => letter.id = crate::model::content_id(&letter),
+            None => {}
+        }
+        Ok(letter)
+    }
+
+    fn unpack(&mut self, envelope: Parsed<'_>, letter: &mut DeadLetter) -> Result<(), String> {
+        letter.broker = envelope.broker;
+        letter.dlq = envelope.dlq;
+        letter.record = envelope.record;
+        letter.group = envelope.group;
+        letter.routing_key = envelope.routing_key;
+        letter.reason = envelope.reason;
+        letter.error = envelope.error;
+        letter.expires_at = envelope.expires_at;
+        letter.caveat = envelope.caveat;
+        if let Some(native) = envelope.native {
+            letter.native = object("the envelope's native", native.get())?;
+        }
+        self.header_types.restore(&mut letter.headers, envelope.types)?;
+        self.native_types.restore(&mut letter.native, envelope.native_types)
+    }
+
+    fn time(
+        &mut self,
+        column: Column,
+        cell: &str,
+        exact: Option<Millis>,
+        ours: bool,
+    ) -> Option<Millis> {
+        const DAY: u64 = 86_400_000;
+        const SECONDS_IN_USE: std::ops::Range<i64> = 1_000_000_000..10_000_000_000;
+        if cell.trim_ascii().is_empty() {
+            return None;
+        }
+        let number = numbers::whole(cell);
+        if ours && number.is_some() {
+            return number;
+        }
+        let read = match number {
+            // As milliseconds, these would be early in 1970.
+            Some(seconds) if SECONDS_IN_USE.contains(&seconds) => Ok(seconds * 1000),
+            Some(millis) => Ok(millis),
+            None => numbers::date(cell, &TimeZone::system()),
+        };
+        match (read, exact) {
+            // So near, it is the same instant without its zone or its time of day.
+            (Ok(at), Some(exact)) if at.abs_diff(exact) < 2 * DAY => Some(exact),
+            (Ok(at), _) | (Err(_), Some(at)) => Some(at),
+            (Err(why), None) => {
+                self.doubt = Some(format!("{} {:?} {why}", column.name(), format!("{cell:.40}")));
+                None
+            }
+        }
+    }
+}
+
+/// Rows mostly have the types of the row before.
+#[derive(Default)]
+struct LastTypes {
+    text: String,
+    tree: Fields,
+}
+
+impl LastTypes {
+    fn restore(&mut self, fields: &mut Fields, types: Option<&RawValue>) -> Result<(), String> {
+        let Some(text) = types.map(RawValue::get) else { return Ok(()) };
+        if text != self.text {
+            self.tree = object("the envelope's types", text)?;
+            text.clone_into(&mut self.text);
+        }
+        types::restore(fields, &self.tree)
+    }
+}
+
+/// A JSON object, or nothing.
+pub fn object(what: &str, text: &str) -> Result<Fields, String> {
+    if text.trim_ascii().is_empty() {
+        return Ok(Fields::default());
+    }
+    match json::parse(text) {
+        Ok(Value::Table(fields)) => Ok(fields),
+        Ok(_) => Err(format!("{what} is not a JSON object")),
+        Err(error) => {
+            let why = format!("{what} is not valid JSON: {}", json::complaint(&error));
+            Err(why + cell_limit_note(text.chars().count()))
+        }
+    }
+}
+
+fn checked_body(cell: &[u8], crc: &str) -> Result<Vec<u8>, String> {
+    let note = cell_limit_note(cell.len());
+    let text = cell.strip_prefix(b"'").unwrap_or(cell);
+    let body = BASE64.decode_to_vec(text).or_else(|_| base64_simd::forgiving_decode_to_vec(text));
+    let body =
+        body.map_err(|_| format!("the body is not base64, so it cannot match bodyCRC{note}"))?;
+    let Some(stated) = numbers::whole(crc) else {
+        return Err(format!("bodyCRC {:?} is not a whole number", format!("{crc:.40}")));
+    };
+    let actual = crc32fast::hash(&body);
+    // Java prints the unmasked value with a sign.
+    let spellings = [(actual & CRC_MASK).into(), actual.into(), actual.cast_signed().into()];
+    if spellings.contains(&stated) {
+        return Ok(body);
+    }
+    let note = if note.is_empty() { "; it was cut or changed" } else { note };
+    Err(format!("the body's CRC is {}, but bodyCRC says {stated}{note}", spellings[0]))
+}
+
+fn cell_limit_note(characters: usize) -> &'static str {
+    // Excel's, Google Sheets' and LibreOffice's. Some versions stop a few characters early.
+    let at = |limit: usize| (limit - 8..=limit + 1).contains(&characters);
+    if [32_767, 50_000, 65_535].into_iter().any(at) {
+        "; a spreadsheet cut it at its cell limit, so use the file as it was exported"
+    } else {
+        ""
+    }
+}

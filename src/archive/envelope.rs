@@ -1,0 +1,129 @@
+//! The eleventh column: what a lossless replay needs beyond the console's ten.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::Format;
+use super::json::complaint;
+use super::spreadsheet::is_fragile;
+use super::types::TypesOf;
+use crate::model::{BrokerKind, Caveat, DeadLetter, Fields, Millis};
+
+const VERSION: u64 = 1;
+
+/// One definition for both directions: it borrows from a letter when written, and owns its texts
+/// when read.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Envelope<Text, Note, Values, Types> {
+    v: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub broker: Option<BrokerKind>,
+    pub dlq: Text,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub record: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub group: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub routing_key: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Millis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caveat: Option<Note>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub types: Option<Types>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub native: Option<Values>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub native_types: Option<Types>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub exact: Option<Exact<Text>>,
+}
+
+/// Copies of the cells that a spreadsheet may respell or round.
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Exact<Text> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub instance_id: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub topic: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub msg_id: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub born_host: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub born: Option<Millis>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stored: Option<Millis>,
+}
+
+pub type Written<'a> = Envelope<&'a str, &'a Caveat, &'a Fields, TypesOf<'a>>;
+pub type Parsed<'a> = Envelope<String, Caveat, &'a RawValue, &'a RawValue>;
+
+impl<'a> Written<'a> {
+    pub fn of(letter: &'a DeadLetter, format: Format) -> Self {
+        let types = |fields| Some(TypesOf(fields)).filter(TypesOf::is_needed);
+        Self {
+            v: VERSION,
+            broker: letter.broker,
+            dlq: &letter.dlq,
+            record: letter.record.as_deref(),
+            group: letter.group.as_deref(),
+            routing_key: letter.routing_key.as_deref(),
+            reason: letter.reason.as_deref(),
+            error: letter.error.as_deref(),
+            expires_at: letter.expires_at,
+            caveat: letter.caveat.as_ref(),
+            types: types(&letter.headers),
+            native: Some(&letter.native).filter(|native| !native.is_empty()),
+            native_types: types(&letter.native),
+            exact: if format == Format::Csv { Exact::of(letter) } else { None },
+        }
+    }
+}
+
+impl<'a> Exact<&'a str> {
+    fn of(letter: &'a DeadLetter) -> Option<Self> {
+        let copy = |text: &'a str| is_fragile(text).then_some(text);
+        let exact = Self {
+            instance_id: copy(&letter.instance),
+            topic: copy(&letter.topic),
+            msg_id: copy(&letter.id),
+            // An empty cell would mean that the host is unknown.
+            born_host: letter
+                .born_host
+                .as_deref()
+                .filter(|host| host.is_empty() || is_fragile(host)),
+            born: letter.born_at,
+            stored: letter.died_at,
+        };
+        (exact != Self::default()).then_some(exact)
+    }
+}
+
+impl<'a> Parsed<'a> {
+    pub fn parse(text: &'a str) -> Result<Self, String> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            v: u64,
+        }
+        let newer = |version| {
+            format!(
+                "its envelope has version {version}, and this dlqctl reads version {VERSION}: upgrade dlqctl"
+            )
+        };
+        match serde_json::from_str::<Self>(text) {
+            Ok(envelope) if envelope.v <= VERSION => Ok(envelope),
+            Ok(envelope) => Err(newer(envelope.v)),
+            Err(error) => Err(match serde_json::from_str(text) {
+                Ok(Versioned { v }) if v > VERSION => newer(v),
+                _ => format!("its envelope is not valid: {}", complaint(&error)),
+            }),
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Writing one file, or one stream.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use super::atomic::{Draft, PRIVATE};
+use super::encode;
+use super::format::{Compressor, Kind};
+use super::sink::Store;
+use crate::error::{Error, Result};
+
+/// An archive file that appears when it is published.
+pub struct NewFile {
+    out: Compressor<Draft>,
+    path: PathBuf,
+    overwrite: bool,
+}
+
+impl NewFile {
+    pub fn create(path: &Path, kind: Kind, overwrite: bool) -> Result<Self> {
+        let out = Draft::new(path, PRIVATE).and_then(|draft| begin(draft, kind));
+        Ok(Self {
+            out: out.map_err(|cause| unwritable(path, &cause))?,
+            path: path.to_owned(),
+            overwrite,
+        })
+    }
+
+    pub fn publish(self) -> Result<()> {
+        let published = self.out.finish().and_then(|draft| draft.publish(self.overwrite));
+        published.map_err(|cause| unwritable(&self.path, &cause))
+    }
+}
+
+impl Store for NewFile {
+    fn write(&mut self, rows: &[u8]) -> Result<()> {
+        self.out.writer().write_all(rows).map_err(|cause| unwritable(&self.path, &cause))
+    }
+
+    fn finish(self, finished: bool) -> Result<()> {
+        if finished { self.publish() } else { Ok(()) }
+    }
+}
+
+/// Standard output, a pipe or a device.
+pub struct Stream {
+    out: Compressor<Box<dyn Write + Send>>,
+    name: PathBuf,
+}
+
+impl Stream {
+    pub fn new(
+        name: &Path,
+        out: io::Result<impl Write + Send + 'static>,
+        kind: Kind,
+    ) -> Result<Self> {
+        let out = out.and_then(|out| begin(Box::new(out) as Box<dyn Write + Send>, kind));
+        Ok(Self { out: out.map_err(|cause| unwritable(name, &cause))?, name: name.to_owned() })
+    }
+}
+
+impl Store for Stream {
+    fn write(&mut self, rows: &[u8]) -> Result<()> {
+        self.out.writer().write_all(rows).map_err(|cause| unwritable(&self.name, &cause))
+    }
+
+    fn finish(self, finished: bool) -> Result<()> {
+        let flushed = self.out.finish().and_then(|mut out| out.flush());
+        if finished { flushed.map_err(|cause| unwritable(&self.name, &cause)) } else { Ok(()) }
+    }
+}
+
+fn begin<W: Write>(out: W, kind: Kind) -> io::Result<Compressor<W>> {
+    let mut out = Compressor::new(out, kind.compression)?;
+    out.writer().write_all(encode::header(kind.format).as_bytes())?;
+    Ok(out)
+}
+
+pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
+    use io::ErrorKind::{FileTooLarge, NotFound, QuotaExceeded, StorageFull};
+    let error = Error::file("write", path, cause);
+    match cause.kind() {
+        StorageFull | QuotaExceeded | FileTooLarge => {
+            error.hint("make room, then run the same command again")
+        }
+        NotFound => Error::file("write", path, "its directory does not exist")
+            .hint("create the directory first"),
+        _ => error,
+    }
+}

@@ -1,0 +1,121 @@
+//! Plain JSON to values, each with the type that JSON implies.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::fmt;
+
+use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+
+use super::limits;
+use crate::model::{Fields, Value};
+
+pub fn parse(text: &str) -> serde_json::Result<Value> {
+    let mut input = serde_json::Deserializer::from_str(text);
+    let value = Plain.deserialize(&mut input)?;
+    input.end()?;
+    Ok(value)
+}
+
+/// A parser's complaint without its line, which would be mistaken for the file's.
+pub fn complaint(error: &serde_json::Error) -> String {
+    let text = error.to_string();
+    let what = text.rsplit_once(" at line ").map_or(text.as_str(), |(what, _)| what);
+    format!("{what:.200} at character {}", error.column())
+}
+
+pub struct Plain;
+
+impl<'de> DeserializeSeed<'de> for Plain {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
+        input.deserialize_any(Counted(&Cell::new(0)))
+    }
+}
+
+/// Counts values, since each takes far more memory than its two bytes of JSON.
+#[derive(Clone, Copy)]
+struct Counted<'a>(&'a Cell<usize>);
+
+impl<'de> DeserializeSeed<'de> for Counted<'_> {
+    type Value = Value;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
+        if self.0.replace(self.0.get() + 1) >= limits::VALUES {
+            return Err(de::Error::custom(format_args!("more than {} values", limits::VALUES)));
+        }
+        input.deserialize_any(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Counted<'_> {
+    type Value = Value;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("JSON")
+    }
+
+    fn visit_unit<E>(self) -> Result<Value, E> {
+        Ok(Value::Null)
+    }
+
+    fn visit_bool<E>(self, flag: bool) -> Result<Value, E> {
+        Ok(Value::Bool(flag))
+    }
+
+    fn visit_i64<E>(self, n: i64) -> Result<Value, E> {
+        Ok(Value::I64(n))
+    }
+
+    fn visit_u64<E>(self, n: u64) -> Result<Value, E> {
+        Ok(n.try_into().map_or(Value::U64(n), Value::I64))
+    }
+
+    fn visit_f64<E>(self, n: f64) -> Result<Value, E> {
+        Ok(Value::F64(n))
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(text.into())
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
+        let mut items = Vec::new();
+        while let Some(item) = input.next_element_seed(self)? {
+            items.push(item);
+        }
+        Ok(Value::Array(items))
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
+        let mut fields = Vec::new();
+        while let Some(name) = input.next_key::<String>()? {
+            if fields.is_empty() {
+                fields.reserve_exact(8);
+            }
+            fields.push((name, input.next_value_seed(self)?));
+        }
+        Ok(Value::Table(Fields(without_repeats(fields))))
+    }
+}
+
+/// Up to this many fields, comparing names pair by pair is quicker than hashing them.
+pub const FEW_FIELDS: usize = 32;
+
+/// Of a name given twice, the last value counts, as in `jq`.
+fn without_repeats(fields: Vec<(String, Value)>) -> Vec<(String, Value)> {
+    let repeats = |at: usize| fields[..at].iter().any(|(name, _)| *name == fields[at].0);
+    if fields.len() <= FEW_FIELDS && !(1..fields.len()).any(repeats) {
+        return fields;
+    }
+    let mut positions = HashMap::new();
+    let mut unique = Vec::new();
+    for field in fields {
+        let position = *positions.entry(field.0.clone()).or_insert(unique.len());
+        match unique.get_mut(position) {
+            Some(earlier) => *earlier = field,
+            None => unique.push(field),
+        }
+    }
+    unique
+}

@@ -1,0 +1,104 @@
+//! Reads an archive's files in order, in two steps: a quick one that cuts the next chunk, and a
+//! slow one that decodes it and can run on any thread.
+
+use std::collections::VecDeque;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::cells::Cells;
+use super::decode::{Decoder, Flaw};
+use super::jsonl;
+use super::layout::Layout;
+use super::rows::Chunk;
+use super::source::{Source, name_of};
+use crate::broker::Damaged;
+use crate::error::Error;
+use crate::model::DeadLetter;
+
+pub enum Item {
+    /// The archive's only file, opened late since a pipe may block. If it is no archive, that is
+    /// an error.
+    Pipe(PathBuf),
+    /// One of several files. If it is no archive, that is damage.
+    File(PathBuf),
+    Open(Box<Source>),
+}
+
+pub struct Reader(pub VecDeque<Item>);
+
+pub enum Work {
+    /// The chunk holds rows of this file.
+    Rows(Arc<str>, Layout),
+    /// Rows are missing, or were not read.
+    Gap(Damaged),
+    Failed(Error),
+}
+
+impl Reader {
+    pub fn next(&mut self, chunk: &mut Chunk) -> Option<Work> {
+        let gap = |place, why| Some(Work::Gap(Damaged { place, id: None, why }));
+        loop {
+            let mut source = match self.0.pop_front()? {
+                Item::Open(source) => source,
+                Item::Pipe(path) => match Source::open(&path) {
+                    Ok(source) => Box::new(source),
+                    Err(why) => return Some(Work::Failed(super::unreadable(&path, why))),
+                },
+                Item::File(path) => match Source::open(&path) {
+                    Ok(source) => Box::new(source),
+                    Err(why) => return gap(name_of(&path), why),
+                },
+            };
+            match source.rows.next(chunk) {
+                Ok(true) => {
+                    let work = Work::Rows(source.name.clone(), source.rows.layout);
+                    self.0.push_front(Item::Open(source));
+                    return Some(work);
+                }
+                Ok(false) => {}
+                Err(why) => return gap(place(&source.name, source.rows.line), why),
+            }
+        }
+    }
+}
+
+fn place(file: &str, line: u64) -> String {
+    format!("{file} line {line}")
+}
+
+#[derive(Default)]
+pub struct ChunkDecoder {
+    cells: Cells,
+    decoder: Decoder,
+    /// The first cell that was left unknown, with its place.
+    pub doubt: Option<String>,
+}
+
+impl ChunkDecoder {
+    pub fn decode(
+        &mut self,
+        chunk: &Chunk,
+        file: &str,
+        layout: &Layout,
+        mut take: impl FnMut(Result<DeadLetter, Damaged>),
+    ) {
+        for row in chunk.rows() {
+            let letter = match layout {
+                Layout::Csv(table) => {
+                    table.letter(row.bytes, row.ended, &mut self.cells, &mut self.decoder)
+                }
+                Layout::JsonLines => jsonl::letter(row.bytes, &mut self.decoder).map(Some),
+            };
+            if let Some(doubt) = self.decoder.doubt.take() {
+                self.doubt.get_or_insert_with(|| format!("{}: {doubt}", place(file, row.line)));
+            }
+            match letter {
+                Ok(Some(letter)) => take(Ok(letter)),
+                Ok(None) => {}
+                Err(Flaw { id, why }) => {
+                    take(Err(Damaged { place: place(file, row.line), id, why }))
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! Cuts a stream into chunks of whole rows, which can then be decoded side by side.
+
+use std::io::{self, Read};
+use std::ops::Range;
+
+use memchr::{memchr, memchr_iter};
+
+use super::cells::{Cells, Malformed};
+use super::layout::{Layout, recognise};
+use super::limits;
+use super::table::Table;
+
+const CHUNK_BYTES: usize = 512 << 10;
+const CHUNK_ROWS: usize = 2000;
+
+/// Reused from chunk to chunk.
+#[derive(Default)]
+pub struct Chunk {
+    /// Valid up to `filled`. It keeps its length so that it need not be zeroed again.
+    bytes: Vec<u8>,
+    filled: usize,
+    rows: Vec<(u64, Range<usize>)>,
+}
+
+pub struct RawRow<'a> {
+    pub line: u64,
+    pub bytes: &'a [u8],
+    /// Whether a line end follows.
+    pub ended: bool,
+}
+
+impl Chunk {
+    pub fn rows(&self) -> impl ExactSizeIterator<Item = RawRow<'_>> {
+        self.rows.iter().map(|(line, range)| RawRow {
+            line: *line,
+            bytes: &self.bytes[range.clone()],
+            ended: range.end < self.filled,
+        })
+    }
+
+    fn data(&self) -> &[u8] {
+        &self.bytes[..self.filled]
+    }
+
+    fn grow(&mut self, size: usize) {
+        if self.bytes.len() < size {
+            self.bytes.reserve_exact(size - self.bytes.len());
+            self.bytes.resize(size, 0);
+        }
+    }
+}
+
+pub struct Rows {
+    input: Box<dyn Read + Send>,
+    pub layout: Layout,
+    /// Read, and not yet handed out.
+    rest: Vec<u8>,
+    /// The number of the line that `rest` starts in.
+    pub line: u64,
+    /// Set once the input has ended, well or badly.
+    end: Option<io::Result<()>>,
+    blank_lines: usize,
+    blank_bytes: usize,
+    cells: Cells,
+}
+
+impl Rows {
+    /// Reads past the header. The error says why this is no archive.
+    pub fn open(input: Box<dyn Read + Send>, may_be_empty: bool) -> Result<Self, String> {
+        let mut rows = Self {
+            input,
+            layout: Layout::JsonLines,
+            rest: Vec::new(),
+            line: 1,
+            end: None,
+            blank_lines: 0,
+            blank_bytes: 0,
+            cells: Cells::default(),
+        };
+        let mut first = Chunk::default();
+        rows.fill(&mut first, CHUNK_BYTES);
+        let start = first.data();
+        if may_be_empty && rows.is_read_whole() && start.trim_ascii().is_empty() {
+            return Ok(rows);
+        }
+        let (layout, header_end) =
+            recognise(start, rows.is_read_whole()).map_err(|why| match &rows.end {
+                Some(Err(error)) => explain(error),
+                _ => why,
+            })?;
+        rows.layout = layout;
+        rows.line += memchr_iter(layout.line_end(), &start[..header_end]).count() as u64;
+        rows.rest = start[header_end..].to_vec();
+        Ok(rows)
+    }
+
+    pub fn is_read_whole(&self) -> bool {
+        matches!(self.end, Some(Ok(())))
+    }
+
+    /// About how many rows have been read and not handed out.
+    pub fn waiting(&self) -> u64 {
+        let lines = self.rest.split(|byte| *byte == self.layout.line_end());
+        lines.filter(|line| !self.layout.is_blank(line)).count() as u64
+    }
+
+    /// Puts the next rows in `chunk`; false at the end. The error says why the rest is unreadable.
+    pub fn next(&mut self, chunk: &mut Chunk) -> Result<bool, String> {
+        chunk.rows.clear();
+        while chunk.rows.is_empty() {
+            if self.blank_lines > limits::BLANK_RUN || self.blank_bytes > limits::ROW_BYTES {
+                return Err("the run of blank lines is over the limit".into());
+            }
+            let used = self.read_rows(chunk)?;
+            if used == 0 {
+                return Ok(false);
+            }
+            self.rest.clear();
+            self.rest.extend(&chunk.data()[used..]);
+        }
+        Ok(true)
+    }
+
+    /// Reads until at least one row or blank line is whole, and gives the bytes that these take.
+    fn read_rows(&mut self, chunk: &mut Chunk) -> Result<usize, String> {
+        let mut size = CHUNK_BYTES.max(self.rest.len());
+        chunk.grow(size);
+        chunk.bytes[..self.rest.len()].copy_from_slice(&self.rest);
+        chunk.filled = self.rest.len();
+        loop {
+            self.fill(chunk, size);
+            let used = self.cut(chunk);
+            match &self.end {
+                _ if used > 0 => return Ok(used),
+                Some(Ok(())) => return Ok(0),
+                Some(Err(error)) => return Err(explain(error)),
+                None if size >= limits::ROW_BYTES => {
+                    return Err(format!(
+                        "the row is longer than the limit of {} MiB",
+                        limits::ROW_BYTES >> 20
+                    ));
+                }
+                None => size = limits::ROW_BYTES.min(size * 2),
+            }
+        }
+    }
+
+    fn fill(&mut self, chunk: &mut Chunk, size: usize) {
+        chunk.grow(size);
+        while self.end.is_none() && chunk.filled < size {
+            match self.input.read(&mut chunk.bytes[chunk.filled..size]) {
+                Ok(0) => self.end = Some(Ok(())),
+                Ok(count) => chunk.filled += count,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => self.end = Some(Err(error)),
+            }
+        }
+    }
+
+    fn cut(&mut self, chunk: &mut Chunk) -> usize {
+        let data = &chunk.bytes[..chunk.filled];
+        let mut at = 0;
+        // A chunk of damaged or tiny rows would take far more memory once decoded. But what is
+        // left is copied, so a long buffer must not be handed out in tiny pieces.
+        let most = CHUNK_ROWS.max(data.len() / 1024);
+        while at < data.len() && chunk.rows.len() < most {
+            let Some((length, lines)) = self.row_length(&data[at..]) else { break };
+            if self.layout.is_blank(&data[at..at + length]) {
+                self.blank_lines += 1;
+                self.blank_bytes += length;
+            } else {
+                (self.blank_lines, self.blank_bytes) = (0, 0);
+                chunk.rows.push((self.line, at..at + length));
+            }
+            self.line += lines;
+            at = data.len().min(at + length + 1);
+        }
+        at
+    }
+
+    /// The bytes and lines of the first row, or `None` if its end is yet to be read.
+    fn row_length(&mut self, data: &[u8]) -> Option<(usize, u64)> {
+        let line_end = self.layout.line_end();
+        let line = memchr(line_end, data).or(self.is_read_whole().then_some(data.len()))?;
+        match self.layout {
+            Layout::Csv(table) if memchr_iter(b'"', &data[..line]).count() % 2 == 1 => {
+                let length = self.spanning_row(&table, data)?.unwrap_or(line);
+                Some((length, 1 + memchr_iter(line_end, &data[..length]).count() as u64))
+            }
+            _ => Some((line, 1)),
+        }
+    }
+
+    /// A line that leaves a quote open either starts a row with a line break in a cell, or is
+    /// damaged (`Some(None)`). It takes in the lines that follow only if together they are a
+    /// well-formed row, so that damage hides no other row.
+    fn spanning_row(&mut self, table: &Table, data: &[u8]) -> Option<Option<usize>> {
+        let more_to_come = self.end.is_none() && data.len() < limits::ROW_BYTES;
+        match self.cells.split_at_most(table.width, data, table.dialect) {
+            Err(Malformed::OpenQuote) if more_to_come => None,
+            Ok(length) if length == data.len() && more_to_come => None,
+            Ok(length) if self.cells.count() == table.width => Some(Some(length)),
+            _ => Some(None),
+        }
+    }
+}
+
+fn explain(error: &io::Error) -> String {
+    match error.raw_os_error() {
+        Some(_) => error.to_string(),
+        None if error.kind() == io::ErrorKind::UnexpectedEof => {
+            "the compressed file is cut short".into()
+        }
+        None => format!("it cannot be decompressed: {error}"),
+    }
+}

@@ -1,0 +1,200 @@
+//! An archive as a [`Scan`]: decoded on several threads, handed out in order.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use tokio::sync::{mpsc, oneshot};
+
+use super::limits;
+use super::reader::{ChunkDecoder, Reader, Work};
+use super::rows::Chunk;
+use crate::broker::{Batch, Damaged, Held, Receipt, Scan, ScanInfo, ScanOptions, Step, Verdict};
+use crate::error::{Error, Result};
+use crate::model::DeadLetter;
+
+const MOST_THREADS: usize = 4;
+const CHUNKS_AHEAD: usize = 4;
+
+enum Decoded {
+    Rows { batches: VecDeque<Batch>, doubt: Option<String> },
+    Gap(Damaged),
+    Failed(Error),
+    End,
+}
+
+/// A thread queues the promise of its chunk while it still holds the reader, which keeps the order.
+type Promise = oneshot::Receiver<Decoded>;
+
+pub struct ArchiveScan {
+    info: ScanInfo,
+    progress: tokio::sync::Mutex<Progress>,
+}
+
+struct Progress {
+    promises: mpsc::Receiver<Promise>,
+    batches: VecDeque<Batch>,
+    receipts: u64,
+    damaged_run: usize,
+    warned: bool,
+    ended: bool,
+    verdict: Verdict,
+}
+
+impl ArchiveScan {
+    pub fn start(info: ScanInfo, reader: Reader, options: &ScanOptions) -> Result<Self> {
+        let (queue, promises) = mpsc::channel(CHUNKS_AHEAD);
+        let reader = Arc::new(Mutex::new(reader));
+        let batch_size = options.batch_size.max(1);
+        for _ in 0..std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS) {
+            let (reader, queue) = (reader.clone(), queue.clone());
+            super::spawn("archive-read", move || decode_chunks(&reader, &queue, batch_size))?;
+        }
+        let progress = Progress {
+            promises,
+            batches: VecDeque::new(),
+            receipts: 0,
+            damaged_run: 0,
+            warned: false,
+            ended: false,
+            verdict: Verdict::Complete,
+        };
+        Ok(Self { info, progress: progress.into() })
+    }
+}
+
+fn decode_chunks(reader: &Mutex<Reader>, queue: &mpsc::Sender<Promise>, batch_size: usize) {
+    let (mut chunk, mut decoder) = (Chunk::default(), ChunkDecoder::default());
+    while let Ok(mut reader) = reader.lock() {
+        let (answer, promise) = oneshot::channel();
+        if queue.blocking_send(promise).is_err() {
+            return;
+        }
+        let work = reader.next(&mut chunk);
+        drop(reader);
+        let decoded = match work {
+            Some(Work::Rows(file, layout)) => {
+                let mut batches = Batches::new(batch_size, chunk.rows().len());
+                decoder.decode(&chunk, &file, &layout, |row| batches.push(row));
+                Decoded::Rows { batches: batches.all, doubt: decoder.doubt.take() }
+            }
+            Some(Work::Gap(damaged)) => Decoded::Gap(damaged),
+            Some(Work::Failed(error)) => Decoded::Failed(error),
+            None => return drop(answer.send(Decoded::End)),
+        };
+        // The scan may have been closed meanwhile.
+        let _ = answer.send(decoded);
+    }
+}
+
+struct Batches {
+    all: VecDeque<Batch>,
+    size: usize,
+    rows_left: usize,
+    weight: usize,
+}
+
+impl Batches {
+    fn new(size: usize, rows: usize) -> Self {
+        Self { all: VecDeque::new(), size, rows_left: rows, weight: 0 }
+    }
+
+    fn push(&mut self, row: Result<DeadLetter, Damaged>) {
+        let is_full = |batch: &Batch| {
+            batch.letters.len() >= self.size || self.weight > ScanOptions::BATCH_BYTES
+        };
+        if self.all.back().is_none_or(is_full) {
+            let letters = Vec::with_capacity(self.size.min(self.rows_left));
+            self.all.push_back(Batch { letters, damaged: Vec::new() });
+            self.weight = 0;
+        }
+        self.rows_left -= 1;
+        let Some(batch) = self.all.back_mut() else { return };
+        match row {
+            Ok(letter) => {
+                self.weight += letter.weight();
+                batch.letters.push(Held { letter, receipt: Receipt(0), aliases: Vec::new() });
+            }
+            Err(damaged) => batch.damaged.push(damaged),
+        }
+    }
+}
+
+impl Progress {
+    async fn receive(&mut self) -> Option<Decoded> {
+        self.promises.recv().await?.await.ok()
+    }
+
+    fn accept(&mut self, decoded: Decoded) -> Result<()> {
+        match decoded {
+            Decoded::Rows { batches, doubt } => {
+                self.batches = batches;
+                if let Some(doubt) = doubt
+                    && !std::mem::replace(&mut self.warned, true)
+                {
+                    tracing::warn!(
+                        "{doubt}, so such times count as unknown; write them as epoch milliseconds or as 2026-01-31 23:59:00"
+                    );
+                }
+            }
+            Decoded::Gap(damaged) => {
+                let why = format!("{}: {}", damaged.place, damaged.why);
+                self.verdict = Verdict::incomplete(why, "use another copy of the archive");
+                self.batches.push_back(Batch { letters: Vec::new(), damaged: vec![damaged] });
+            }
+            Decoded::Failed(error) => return Err(error),
+            Decoded::End => self.ended = true,
+        }
+        Ok(())
+    }
+
+    fn hand_out(&mut self, mut batch: Batch) -> Result<Step> {
+        self.damaged_run =
+            if batch.letters.is_empty() { self.damaged_run + batch.damaged.len() } else { 0 };
+        if let Some(Damaged { place, why, .. }) = batch.damaged.first()
+            && self.damaged_run > limits::DAMAGED_RUN
+        {
+            let message = format!(
+                "cannot read past {place}: over {} rows on end are damaged",
+                limits::DAMAGED_RUN
+            );
+            return Err(Error::failed(message).detail(why));
+        }
+        for held in &mut batch.letters {
+            held.receipt = Receipt(self.receipts);
+            self.receipts += 1;
+        }
+        Ok(Step::Batch(batch))
+    }
+}
+
+#[async_trait]
+impl Scan for ArchiveScan {
+    fn info(&self) -> ScanInfo {
+        self.info.clone()
+    }
+
+    async fn next(&self) -> Result<Step> {
+        let mut progress = self.progress.lock().await;
+        loop {
+            if let Some(batch) = progress.batches.pop_front() {
+                return progress.hand_out(batch);
+            }
+            if progress.ended {
+                return Ok(Step::End(progress.verdict.clone()));
+            }
+            let stopped =
+                || Error::failed(format!("cannot read {}: the reader stopped", self.info.name));
+            let decoded = progress.receive().await.ok_or_else(stopped)?;
+            progress.accept(decoded)?;
+        }
+    }
+
+    async fn close(&self) -> Result<()> {
+        // If a `next` still holds the lock, the threads end when the scan is dropped.
+        if let Ok(mut progress) = self.progress.try_lock() {
+            progress.promises.close();
+        }
+        Ok(())
+    }
+}

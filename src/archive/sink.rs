@@ -1,0 +1,155 @@
+//! An archive as a [`Sink`]: a thread encodes and writes while the scan goes on.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use tokio::sync::{mpsc, oneshot};
+
+use super::{Format, encode};
+use crate::broker::{Outcome, Outgoing, Pending, Prepared, Sent, Sink};
+use crate::error::{Error, Result};
+use crate::model::DeadLetter;
+
+const BATCHES_WAITING: usize = 8;
+/// A commit takes in no more batches once it is this large, so that removals keep flowing.
+const COMMIT_BYTES: usize = 32 << 20;
+/// Rows are written once they fill this much, while they are still in the processor's cache.
+const WRITE_BYTES: usize = 256 << 10;
+
+/// Where rows go. After an error, only `finish(false)` is called.
+pub trait Store: Send + 'static {
+    /// Whether a commit is slow enough that waiting batches should share one.
+    const GROUPS_COMMITS: bool = false;
+
+    /// Told of each letter whose row is about to be written.
+    fn note(&mut self, _letter: &DeadLetter) {}
+
+    fn write(&mut self, rows: &[u8]) -> Result<()>;
+
+    /// What was written is confirmed once this returns.
+    fn commit(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn finish(self, finished: bool) -> Result<()>;
+}
+
+enum Order {
+    Write(Vec<(Outgoing, Arc<str>)>, oneshot::Sender<Sent>),
+    Close(bool, oneshot::Sender<Result<()>>),
+}
+
+pub struct ArchiveSink {
+    target: Arc<str>,
+    orders: mpsc::Sender<Order>,
+}
+
+impl ArchiveSink {
+    pub fn start(target: String, format: Format, store: impl Store) -> Result<Box<dyn Sink>> {
+        let (orders, queue) = mpsc::channel(BATCHES_WAITING);
+        let writer = Writer {
+            store,
+            format,
+            rows: Vec::new(),
+            uncommitted: 0,
+            waiting: Vec::new(),
+            failure: None,
+        };
+        super::spawn("archive-write", move || writer.run(queue))?;
+        Ok(Box::new(Self { target: target.into(), orders }))
+    }
+}
+
+fn stopped(target: &str) -> Error {
+    Error::failed(format!("cannot write {target}: the writer stopped"))
+}
+
+#[async_trait]
+impl Sink for ArchiveSink {
+    async fn prepare(&mut self, _message: &Outgoing) -> Result<Prepared> {
+        Ok(Prepared::Ready(self.target.clone()))
+    }
+
+    async fn send(&mut self, batch: Vec<(Outgoing, Arc<str>)>) -> Pending {
+        let (count, target) = (batch.len(), self.target.clone());
+        let (answer, sent) = oneshot::channel();
+        // If the thread is gone, so is `answer`, and the future below says so.
+        let _ = self.orders.send(Order::Write(batch, answer)).await;
+        Box::pin(
+            async move { sent.await.unwrap_or_else(|_| Sent::stopped(count, stopped(&target))) },
+        )
+    }
+
+    async fn close(&mut self, finished: bool) -> Result<()> {
+        let (answer, closed) = oneshot::channel();
+        let _ = self.orders.send(Order::Close(finished, answer)).await;
+        closed.await.unwrap_or_else(|_| Err(stopped(&self.target)))
+    }
+}
+
+struct Writer<S> {
+    store: S,
+    format: Format,
+    rows: Vec<u8>,
+    uncommitted: usize,
+    /// Written, and to be answered at the next commit.
+    waiting: Vec<(Vec<Outcome>, oneshot::Sender<Sent>)>,
+    failure: Option<Error>,
+}
+
+impl<S: Store> Writer<S> {
+    fn run(mut self, mut queue: mpsc::Receiver<Order>) {
+        while let Some(order) = queue.blocking_recv() {
+            match order {
+                Order::Write(batch, answer) => {
+                    let outcomes =
+                        batch.into_iter().map(|(message, _)| self.add(&message.letter)).collect();
+                    self.waiting.push((outcomes, answer));
+                    if queue.is_empty() || !S::GROUPS_COMMITS || self.uncommitted > COMMIT_BYTES {
+                        self.commit();
+                    }
+                }
+                Order::Close(finished, answer) => return drop(answer.send(self.close(finished))),
+            }
+        }
+    }
+
+    fn add(&mut self, letter: &DeadLetter) -> Outcome {
+        if let Err(why) = encode::row(letter, self.format, &mut self.rows) {
+            return Outcome::Rejected(why);
+        }
+        self.store.note(letter);
+        if self.rows.len() >= WRITE_BYTES {
+            self.write();
+        }
+        Outcome::Confirmed
+    }
+
+    fn write(&mut self) {
+        if self.failure.is_none() && !self.rows.is_empty() {
+            self.failure = self.store.write(&self.rows).err();
+        }
+        self.uncommitted += self.rows.len();
+        self.rows.clear();
+    }
+
+    fn commit(&mut self) {
+        self.write();
+        if self.failure.is_none() {
+            self.failure = self.store.commit().err();
+        }
+        self.uncommitted = 0;
+        for (outcomes, answer) in self.waiting.drain(..) {
+            let _ = answer.send(match &self.failure {
+                None => Sent { outcomes, stop: None },
+                Some(error) => Sent::stopped(outcomes.len(), error.clone()),
+            });
+        }
+    }
+
+    fn close(mut self, finished: bool) -> Result<()> {
+        self.commit();
+        self.store.finish(finished && self.failure.is_none())?;
+        self.failure.filter(|_| finished).map_or(Ok(()), Err)
+    }
+}

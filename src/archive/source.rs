@@ -1,0 +1,73 @@
+//! One file of an archive, open for reading.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use super::format::{Format, decompressed, format_by_name};
+use super::is_standard_stream;
+use super::rows::Rows;
+use crate::text;
+
+pub struct Source {
+    pub name: Arc<str>,
+    pub rows: Rows,
+    /// Bytes of the file that the rows read so far came from.
+    consumed: Arc<AtomicU64>,
+}
+
+impl Source {
+    /// The error is the cause alone.
+    pub fn open(path: &Path) -> Result<Self, String> {
+        let input: Box<dyn Read + Send> = if is_standard_stream(path) {
+            Box::new(io::stdin())
+        } else {
+            Box::new(File::open(path).map_err(|error| error.to_string())?)
+        };
+        let consumed = Arc::new(AtomicU64::new(0));
+        let counted =
+            Counted { input: BufReader::with_capacity(64 << 10, input), count: consumed.clone() };
+        let bytes = decompressed(counted).map_err(|error| error.to_string())?;
+        // JSON Lines has no header, so an export of nothing has no bytes.
+        let may_be_empty =
+            is_standard_stream(path) || format_by_name(path) == Some(Format::JsonLines);
+        let rows = Rows::open(Box::new(text::decoded(bytes)), may_be_empty)?;
+        Ok(Self { name: name_of(path).into(), rows, consumed })
+    }
+
+    /// About how many rows `bytes` of such a file hold. Asked before any is handed out.
+    pub fn rows_in(&self, bytes: u64) -> u64 {
+        let consumed = self.consumed.load(Ordering::Relaxed).max(1);
+        (self.rows.waiting().saturating_mul(bytes) / consumed).max(self.rows.waiting())
+    }
+}
+
+pub fn name_of(path: &Path) -> String {
+    if is_standard_stream(path) { "standard input".into() } else { path.display().to_string() }
+}
+
+struct Counted<R> {
+    input: R,
+    count: Arc<AtomicU64>,
+}
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.input.read(buffer)?;
+        self.count.fetch_add(count as u64, Ordering::Relaxed);
+        Ok(count)
+    }
+}
+
+impl<R: BufRead> BufRead for Counted<R> {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.input.fill_buf()
+    }
+
+    fn consume(&mut self, count: usize) {
+        self.count.fetch_add(count as u64, Ordering::Relaxed);
+        self.input.consume(count);
+    }
+}

@@ -1,0 +1,168 @@
+//! The wire types that plain JSON loses, as a tree beside the values.
+//!
+//! A node is a type's name; or an object, by field name or array position, of those children that
+//! need a node; or `[tag, node]` for a type that only one broker has.
+
+use std::collections::HashMap;
+
+use serde::ser::{Serialize, Serializer};
+
+use super::json::FEW_FIELDS;
+use crate::model::{Fields, Value};
+
+fn name_of(value: &Value) -> Option<&'static str> {
+    Some(match value {
+        Value::I8(_) => "i8",
+        Value::U8(_) => "u8",
+        Value::I16(_) => "i16",
+        Value::U16(_) => "u16",
+        Value::I32(_) => "i32",
+        Value::U32(_) => "u32",
+        Value::U64(_) => "u64",
+        Value::F32(_) => "f32",
+        // Also for whole numbers, which JSON tools rewrite without their point.
+        Value::F64(n) if !n.is_finite() || n.fract() == 0.0 => "f64",
+        Value::Decimal { .. } => "decimal",
+        Value::Timestamp(_) => "timestamp",
+        Value::Bytes(_) => "bytes",
+        _ => return None,
+    })
+}
+
+fn needs_node(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(needs_node),
+        Value::Table(fields) => TypesOf(fields).is_needed(),
+        Value::Tagged(..) => true,
+        scalar => name_of(scalar).is_some(),
+    }
+}
+
+pub struct TypesOf<'a>(pub &'a Fields);
+
+impl TypesOf<'_> {
+    pub fn is_needed(&self) -> bool {
+        self.0.iter().any(|(_, value)| needs_node(value))
+    }
+}
+
+impl Serialize for TypesOf<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        children(self.0.iter(), out)
+    }
+}
+
+fn children<'a, K: Serialize, S: Serializer>(
+    all: impl Iterator<Item = (K, &'a Value)>,
+    out: S,
+) -> Result<S::Ok, S::Error> {
+    out.collect_map(
+        all.filter(|(_, value)| needs_node(value)).map(|(key, value)| (key, Node(value))),
+    )
+}
+
+struct Node<'a>(&'a Value);
+
+impl Serialize for Node<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Array(items) => children(items.iter().enumerate(), out),
+            Value::Table(fields) => children(fields.iter(), out),
+            Value::Tagged(tag, inner) => (tag, Node(inner)).serialize(out),
+            Value::F32(n) if n.is_nan() => out.collect_str(&format_args!("f32:{:x}", n.to_bits())),
+            Value::F64(n) if n.is_nan() => out.collect_str(&format_args!("f64:{:x}", n.to_bits())),
+            scalar => name_of(scalar).serialize(out),
+        }
+    }
+}
+
+/// Gives values their types back. One that was edited so that it no longer fits its type keeps the
+/// type that JSON implies. The error is a node that means nothing.
+pub fn restore(fields: &mut Fields, types: &Fields) -> Result<(), String> {
+    let many: Option<HashMap<_, _>> = (types.len() > FEW_FIELDS).then(|| types.iter().collect());
+    for (name, value) in &mut fields.0 {
+        let node = match &many {
+            Some(by_name) => by_name.get(name.as_str()).copied(),
+            None => types.get(name),
+        };
+        if let Some(node) = node {
+            restore_value(value, node)?;
+        }
+    }
+    Ok(())
+}
+
+fn restore_value(value: &mut Value, node: &Value) -> Result<(), String> {
+    let unknown = || format!("the envelope names an unknown type: {:.40}", node.to_text());
+    match (node, &mut *value) {
+        (Value::Text(name), _) => {
+            if let Some(typed) = convert(value, name).ok_or_else(unknown)? {
+                *value = typed;
+            }
+        }
+        (Value::Table(types), Value::Table(fields)) => restore(fields, types)?,
+        (Value::Table(types), Value::Array(items)) => {
+            for (position, node) in types.iter() {
+                if let Some(item) = position.parse().ok().and_then(|at: usize| items.get_mut(at)) {
+                    restore_value(item, node)?;
+                }
+            }
+        }
+        (Value::Table(_) | Value::Null, _) => {}
+        (Value::Array(pair), _) => {
+            let [Value::Text(tag), inner] = &pair[..] else { return Err(unknown()) };
+            restore_value(value, inner)?;
+            *value = Value::tagged(tag, std::mem::replace(value, Value::Null));
+        }
+        _ => return Err(unknown()),
+    }
+    Ok(())
+}
+
+/// `None` for an unknown type, and `Some(None)` for a value that does not fit.
+fn convert(value: &Value, name: &str) -> Option<Option<Value>> {
+    Some(match name {
+        "i8" => integer(value).map(Value::I8),
+        "u8" => integer(value).map(Value::U8),
+        "i16" => integer(value).map(Value::I16),
+        "u16" => integer(value).map(Value::U16),
+        "i32" => integer(value).map(Value::I32),
+        "u32" => integer(value).map(Value::U32),
+        "u64" => integer(value).map(Value::U64),
+        "timestamp" => integer(value).map(Value::Timestamp),
+        // By way of the digits, since narrowing a double would round twice.
+        "f32" => value.to_text().parse().ok().map(Value::F32),
+        "f64" => value.to_text().parse().ok().map(Value::F64),
+        "decimal" => decimal(&value.to_text()),
+        "bytes" => value
+            .as_str()
+            .and_then(|text| base64_simd::STANDARD.decode_to_vec(text).ok())
+            .map(Value::Bytes),
+        _ => return not_a_number(value, name),
+    })
+}
+
+/// The type of a NaN carries its bits.
+fn not_a_number(value: &Value, name: &str) -> Option<Option<Value>> {
+    let (width, bits) = name.split_once(':')?;
+    match width {
+        "f32" | "f64" if value.as_str() != Some("NaN") => convert(value, width),
+        "f32" => Some(Some(Value::F32(f32::from_bits(u32::from_str_radix(bits, 16).ok()?)))),
+        "f64" => Some(Some(Value::F64(f64::from_bits(u64::from_str_radix(bits, 16).ok()?)))),
+        _ => None,
+    }
+}
+
+fn integer<T: TryFrom<i64> + TryFrom<u64>>(value: &Value) -> Option<T> {
+    match *value {
+        Value::I64(n) => n.try_into().ok(),
+        Value::U64(n) => n.try_into().ok(),
+        _ => None,
+    }
+}
+
+fn decimal(text: &str) -> Option<Value> {
+    let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
+    let digits = format!("{whole}{fraction}").parse().ok()?;
+    Some(Value::Decimal { scale: fraction.len().try_into().ok()?, digits })
+}
