@@ -1,0 +1,170 @@
+import jakarta.jms.Connection;
+import jakarta.jms.JMSException;
+import jakarta.jms.Message;
+import jakarta.jms.MessageConsumer;
+import jakarta.jms.Session;
+import java.util.List;
+import org.apache.activemq.artemis.api.core.QueueConfiguration;
+import org.apache.activemq.artemis.core.server.ActiveMQServer;
+import org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory;
+import org.apache.activemq.artemis.jms.client.ActiveMQSession;
+import org.apache.activemq.artemis.json.JsonObject;
+import org.apache.activemq.artemis.json.JsonObjectBuilder;
+import org.apache.activemq.artemis.utils.JsonLoader;
+
+/** A JMS producer and consumer on the Core protocol, and an administrator. */
+final class Application {
+  private static final int PATIENCE_MS = 120_000;
+  private static final int PER_TRANSACTION = 500;
+
+  private final ActiveMQServer server;
+  private final Connection plain;
+  private final Connection compressing;
+
+  Application(ActiveMQServer server, int port) throws JMSException {
+    this.server = server;
+    plain = connect("tcp://127.0.0.1:" + port);
+    compressing = connect("tcp://127.0.0.1:" + port + "?compressLargeMessage=true");
+  }
+
+  private static Connection connect(String url) throws JMSException {
+    var connection = new ActiveMQConnectionFactory(url).createConnection(TestBroker.USER, TestBroker.PASSWORD);
+    connection.start();
+    return connection;
+  }
+
+  final class Call implements AutoCloseable {
+    private Session session;
+
+    void answer(JsonObject request, JsonObjectBuilder reply) throws Exception {
+      var control = server.getActiveMQServerControl();
+      String name = request.getString("name", "");
+      int count = request.getInt("count", 0);
+      switch (request.getString("op")) {
+        case "create" -> server.createQueue(
+            QueueConfiguration.fromJSON(request.getJsonObject("queue").toString()).setAutoCreateAddress(true));
+        case "destroy" -> control.destroyQueue(name, true, true);
+        case "configure" -> control.addAddressSettings(name, request.getJsonObject("settings").toString());
+        case "settings" -> reply.add("json", control.getAddressSettingsAsJSON(name));
+        case "count" -> count(name, reply);
+        case "names" -> names(reply);
+        case "send" -> send(name, request);
+        case "fail" -> take(name, count, () -> session.rollback());
+        case "discard" -> take(name, count, () -> session.commit());
+        case "hold" -> next(consumer(name));
+        case "consume" -> consume(name, count, reply);
+        case "keep-failing" -> consumer(name).setMessageListener(message -> rollBack());
+        default -> throw new IllegalArgumentException("unknown op");
+      }
+    }
+
+    private void count(String name, JsonObjectBuilder reply) {
+      var queue = server.locateQueue(name);
+      reply.add("exists", queue != null);
+      if (queue != null) {
+        reply.add("messages", queue.getMessageCount()).add("delivering", queue.getDeliveringCount());
+        reply.add("added", queue.getMessagesAdded()).add("paging", queue.getPagingStore().isPaging());
+      }
+    }
+
+    private void names(JsonObjectBuilder reply) {
+      var control = server.getActiveMQServerControl();
+      var names = JsonLoader.createArrayBuilder();
+      List.of(control.getAddressNames()).forEach(names::add);
+      List.of(control.getQueueNames()).forEach(names::add);
+      reply.add("names", names);
+    }
+
+    private void send(String name, JsonObject request) throws Exception {
+      session = (request.getBoolean("compress", false) ? compressing : plain).createSession(Session.SESSION_TRANSACTED);
+      var producer = session.createProducer(
+          request.getBoolean("topic", false) ? session.createTopic(name) : session.createQueue(name));
+      var specs = request.getJsonArray("messages");
+      int sent = 0;
+      for (int i = 0; i < specs.size(); i++) {
+        JsonObject spec = specs.getJsonObject(i);
+        producer.setPriority(spec.getInt("priority", 4));
+        producer.setTimeToLive(spec.getInt("ttl", 0));
+        producer.setDeliveryDelay(spec.getInt("delay", 0));
+        producer.setDisableMessageID(spec.getBoolean("anonymous", false));
+        for (int copy = 0; copy < spec.getInt("copies", 1); copy++) {
+          if (spec.getString("kind", "").equals("raw")) {
+            sendUntyped(name, spec);
+          } else {
+            producer.send(Messages.build(session, spec, copy));
+          }
+          if (++sent % PER_TRANSACTION == 0) {
+            session.commit();
+          }
+        }
+      }
+      session.commit();
+    }
+
+    private void sendUntyped(String address, JsonObject spec) throws Exception {
+      var core = ((ActiveMQSession) session).getCoreSession();
+      var message = core.createMessage(true);
+      message.getBodyBuffer().writeBytes(Messages.bytes(spec));
+      core.createProducer(address).send(message);
+    }
+
+    private MessageConsumer consumer(String name) throws JMSException {
+      session = plain.createSession(Session.SESSION_TRANSACTED);
+      var queue = server.locateQueue(name);
+      return session.createConsumer(session.createQueue(queue.getAddress() + "::" + name));
+    }
+
+    private Message next(MessageConsumer consumer) throws JMSException {
+      Message message = consumer.receive(PATIENCE_MS);
+      if (message == null) {
+        throw new IllegalStateException("no message came");
+      }
+      return message;
+    }
+
+    private void take(String name, int count, Settlement settlement) throws JMSException {
+      var consumer = consumer(name);
+      for (int taken = 1; taken <= count; taken++) {
+        next(consumer);
+        if (taken % PER_TRANSACTION == 0 || taken == count) {
+          settlement.settle();
+        }
+      }
+      session.close();
+    }
+
+    private void consume(String name, int atLeast, JsonObjectBuilder reply) throws Exception {
+      var consumer = consumer(name);
+      var seen = JsonLoader.createArrayBuilder();
+      Message message;
+      for (int taken = 1; (message = taken <= atLeast ? next(consumer) : consumer.receiveNoWait()) != null; taken++) {
+        seen.add(Messages.describe(message));
+        if (taken % PER_TRANSACTION == 0) {
+          session.commit();
+        }
+      }
+      session.commit();
+      session.close();
+      reply.add("messages", seen);
+    }
+
+    private void rollBack() {
+      try {
+        session.rollback();
+      } catch (JMSException closing) {
+        // Closing the session rolls back as well.
+      }
+    }
+
+    @Override
+    public void close() throws JMSException {
+      if (session != null) {
+        session.close();
+      }
+    }
+  }
+
+  private interface Settlement {
+    void settle() throws JMSException;
+  }
+}
