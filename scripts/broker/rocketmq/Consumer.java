@@ -1,0 +1,63 @@
+import java.util.ArrayList;
+import java.util.Base64;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import org.apache.rocketmq.common.message.MessageClientExt;
+import org.apache.rocketmq.common.message.MessageExt;
+
+/** A running member of a group, which accepts or fails everything and notes what it saw. */
+abstract class Consumer {
+    final Cluster cluster;
+    final Request settings;
+    private final List<Request.Letter> letters = new ArrayList<>();
+    private volatile int count;
+
+    Consumer(Cluster cluster, Request settings) {
+        this.cluster = cluster;
+        this.settings = settings;
+    }
+
+    abstract void stop() throws Exception;
+
+    /** Waits until nothing is left to consume, where the client can tell. */
+    void catchUp() throws Exception {}
+
+    synchronized void saw(Request.Letter letter) {
+        letters.add(letter);
+        count++;
+    }
+
+    synchronized void saw(MessageExt message) {
+        if (settings.countOnly) {
+            count++;
+        } else {
+            saw(letter(message));
+        }
+    }
+
+    /** All that it has seen. */
+    Map<String, Object> drain(Request request) throws Exception {
+        Cluster.await(request.atLeast + " messages", () -> count >= request.atLeast);
+        catchUp();
+        synchronized (this) {
+            return Map.of("count", count, "letters", List.copyOf(letters));
+        }
+    }
+
+    static Request.Letter letter(MessageExt message) {
+        Request.Letter letter = new Request.Letter();
+        letter.id = message.getMsgId();
+        letter.topic = message.getTopic();
+        letter.body = Base64.getEncoder().encodeToString(message.getBody() == null ? new byte[0] : message.getBody());
+        letter.headers = new TreeMap<>(message.getProperties());
+        letter.flag = message.getFlag();
+        letter.failures = message.getReconsumeTimes();
+        letter.bornAt = message.getBornTimestamp();
+        letter.bornHost = message.getBornHost().toString().substring(1);
+        letter.storedAt = message.getStoreTimestamp();
+        letter.crc = message.getBodyCRC();
+        letter.offsetId = ((MessageClientExt) message).getOffsetMsgId();
+        return letter;
+    }
+}

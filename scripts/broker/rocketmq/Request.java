@@ -1,0 +1,50 @@
+import java.util.List;
+import java.util.Map;
+
+/** One line of JSON from a test. Each operation reads the fields that it needs. */
+final class Request {
+    String op;
+    /** A dlqctl broker URL. */
+    String url;
+    String topic;
+    String group;
+
+    List<String> brokers = List.of("a");
+    int queues = 1;
+    int permission = 6;
+    Map<String, String> attributes = Map.of();
+    int retryQueues = 1;
+    int retryMaxTimes = 16;
+    boolean fifo;
+
+    List<Letter> messages = List.of();
+    /** How often the messages are sent. */
+    int repeat = 1;
+    /** ZLIB, LZ4 or ZSTD, for bodies of 4 KiB or more. Without it they go in batches, as they are. */
+    String compression;
+
+    /** push, orderly, pull, pop or grpc. */
+    String style = "push";
+    String proxy;
+    boolean fail;
+    /** What a push consumer allows before the DLQ. */
+    int retries;
+    int atLeast;
+    boolean countOnly;
+
+    /** A message, as it is sent or as a consumer saw it. */
+    static final class Letter {
+        String id;
+        String topic;
+        /** Base64. */
+        String body;
+        Map<String, String> headers = Map.of();
+        int flag;
+        int failures;
+        long bornAt;
+        String bornHost;
+        long storedAt;
+        int crc;
+        String offsetId;
+    }
+}

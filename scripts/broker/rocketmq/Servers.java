@@ -1,0 +1,45 @@
+import java.lang.reflect.Field;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+
+/**
+ * Runs Apache's name servers, brokers and proxy in one JVM.
+ *
+ * <p>Usage: CONF_FOLDER READY_PORT [URL_TO_PROXY]
+ */
+public final class Servers {
+    public static void main(String[] args) throws Exception {
+        keepToLoopback();
+        for (String name : new String[] {"namesrv0", "namesrv1"}) {
+            run("namesrv.NamesrvStartup", "-c", args[0] + "/" + name + ".conf");
+        }
+        for (String name : new String[] {"a", "b"}) {
+            run("broker.BrokerStartup", "-c", args[0] + "/" + name + ".conf");
+        }
+        if (args.length > 2) {
+            // The proxy gives up at once if its name server knows no broker yet.
+            Cluster.at(args[2]);
+            run("proxy.ProxyStartup", "-pc", args[0] + "/rmq-proxy.json");
+        }
+        try (ServerSocket ready = new ServerSocket(Integer.parseInt(args[1]))) {
+            while (true) {
+                ready.accept().close();
+            }
+        }
+    }
+
+    private static void run(String main, String... args) throws Exception {
+        Class<?> startup = Class.forName("org.apache.rocketmq." + main);
+        startup.getMethod("main", String[].class).invoke(null, (Object) args);
+    }
+
+    /** 4.9, the replication port and the proxy have no bind setting, so "any address" is redefined. */
+    private static void keepToLoopback() throws Exception {
+        Field implementation = InetAddress.class.getDeclaredField("impl");
+        implementation.setAccessible(true);
+        Object addresses = implementation.get(null);
+        Field any = addresses.getClass().getDeclaredField("anyLocalAddress");
+        any.setAccessible(true);
+        any.set(addresses, InetAddress.getLoopbackAddress());
+    }
+}
