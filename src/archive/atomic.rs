@@ -4,45 +4,68 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use tempfile::TempPath;
 
-use crate::error::{Error, Result};
+use super::file::unwritable;
+use crate::error::Result;
 
 /// Dead letters hold customers' data.
 pub const PRIVATE: u32 = 0o600;
+const TEMPORARY_PREFIX: &str = ".dlqctl-draft-";
 
 /// Replaces the file at `path` in one step.
 pub fn write_atomically(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let write = || {
-        let mut draft = Draft::new(path, mode)?;
+        // A rename would replace the device or pipe itself.
+        if path.metadata().is_ok_and(|found| !found.is_file()) {
+            return fs::write(path, bytes);
+        }
+        let mut draft = Draft::new(&beyond_links(path), mode)?;
         draft.write_all(bytes)?;
         draft.publish(true)
     };
-    write().map_err(|cause| Error::file("write", path, cause))
+    write().map_err(|cause| unwritable(path, &cause))
 }
 
 /// A file that has yet to get its name. Dropping it leaves nothing.
 pub struct Draft {
     file: File,
-    temporary: TempPath,
+    /// Where a file cannot be without a name.
+    temporary: Option<TempPath>,
     path: PathBuf,
 }
 
 impl Draft {
     pub fn new(path: &Path, mode: u32) -> io::Result<Self> {
-        let named = tempfile::Builder::new()
-            .prefix(".dlqctl-")
-            .suffix(".tmp")
-            .tempfile_in(folder_of(path))?;
-        let (file, temporary) = named.into_parts();
-        file.set_permissions(Permissions::from_mode(mode))?;
-        Ok(Self { file, temporary, path: path.to_owned() })
+        let draft = match nameless::create(folder_of(path)) {
+            Some(file) => Self { file, temporary: None, path: path.to_owned() },
+            None => Self::named(path)?,
+        };
+        // The file is private already. Some shared volumes have no modes to set.
+        let _ = draft.file.set_permissions(Permissions::from_mode(mode));
+        Ok(draft)
+    }
+
+    fn named(path: &Path) -> io::Result<Self> {
+        let (file, temporary) = temporary_name().tempfile_in(folder_of(path))?.into_parts();
+        // Tells `sweep` that it is in use.
+        let _ = file.try_lock();
+        Ok(Self { file, temporary: Some(temporary), path: path.to_owned() })
     }
 
     pub fn publish(self, overwrite: bool) -> io::Result<()> {
         self.file.sync_all()?;
-        rename(self.temporary, &self.path, overwrite)
+        let link = |name: &Path| nameless::link(&self.file, name);
+        let temporary = match self.temporary {
+            Some(temporary) => temporary,
+            None if overwrite => {
+                temporary_name().make_in(folder_of(&self.path), link)?.into_temp_path()
+            }
+            None => return link(&self.path).and_then(|()| sync_folder_of(&self.path)),
+        };
+        rename(&temporary, &self.path, overwrite)
     }
 }
 
@@ -56,9 +79,52 @@ impl Write for Draft {
     }
 }
 
-fn rename(from: TempPath, to: &Path, overwrite: bool) -> io::Result<()> {
-    if overwrite { from.persist(to) } else { from.persist_noclobber(to) }?;
+fn temporary_name() -> tempfile::Builder<'static, 'static> {
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(TEMPORARY_PREFIX);
+    builder
+}
+
+/// If it fails, `from` stays.
+pub fn rename(from: &Path, to: &Path, overwrite: bool) -> io::Result<()> {
+    if overwrite {
+        fs::rename(from, to)?;
+    } else {
+        let mut from = TempPath::try_from_path(from)?;
+        from.disable_cleanup(true);
+        from.persist_noclobber(to)?;
+    }
     sync_folder_of(to)
+}
+
+/// Deletes the drafts of runs that were killed, where drafts have names.
+pub fn sweep(folder: &Path) {
+    if nameless::create(folder).is_none() {
+        remove_abandoned_drafts(folder);
+    }
+}
+
+fn remove_abandoned_drafts(folder: &Path) {
+    let is_abandoned = |path: &Path| {
+        let file = File::options().write(true).open(path).ok()?;
+        // A new one may not be locked yet.
+        let age = file.metadata().ok()?.modified().ok()?.elapsed().ok()?;
+        Some(age > Duration::from_secs(60) && file.try_lock().is_ok())
+    };
+    for entry in folder.read_dir().into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX)
+            && entry.file_type().is_ok_and(|kind| kind.is_file())
+            && is_abandoned(&entry.path()) == Some(true)
+        {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
+/// Overwriting a link means the file that it points at.
+pub fn beyond_links(path: &Path) -> PathBuf {
+    let target = path.is_symlink().then(|| path.canonicalize().ok()).flatten();
+    target.unwrap_or_else(|| path.to_owned())
 }
 
 pub fn folder_of(path: &Path) -> &Path {
@@ -66,5 +132,56 @@ pub fn folder_of(path: &Path) -> &Path {
 }
 
 pub fn sync_folder_of(path: &Path) -> io::Result<()> {
-    fs::File::open(folder_of(path))?.sync_all()
+    File::open(folder_of(path))?.sync_all()
+}
+
+mod nameless {
+    use super::{File, Path, io};
+
+    pub fn create(_folder: &Path) -> Option<File> {
+        None
+    }
+
+    pub fn link(_file: &File, _name: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::SystemTime;
+
+    use super::*;
+
+    #[test]
+    fn a_named_draft_never_clobbers_and_leaves_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a");
+        let publish = |text: &str, overwrite| {
+            let mut draft = Draft::named(&path).unwrap();
+            draft.write_all(text.as_bytes()).unwrap();
+            draft
+                .publish(overwrite)
+                .map(|()| fs::read_to_string(&path).unwrap())
+                .map_err(|error| error.kind())
+        };
+        assert_eq!(publish("1", false), Ok("1".into()));
+        assert_eq!(publish("2", false), Err(io::ErrorKind::AlreadyExists));
+        assert_eq!(publish("3", true), Ok("3".into()));
+        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+
+    #[test]
+    fn only_abandoned_drafts_are_swept() {
+        let folder = tempfile::tempdir().unwrap();
+        let in_use = Draft::named(&folder.path().join("a")).unwrap();
+        in_use.file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        let [abandoned, other] = [".dlqctl-draft-x", "b"].map(|name| folder.path().join(name));
+        for path in [&abandoned, &other] {
+            File::create(path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
+        }
+        remove_abandoned_drafts(folder.path());
+        assert!(!abandoned.exists() && other.exists());
+        in_use.publish(false).unwrap();
+    }
 }

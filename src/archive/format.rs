@@ -28,6 +28,17 @@ pub struct Kind {
 }
 
 impl Kind {
+    pub fn of(path: &Path, otherwise: Format) -> Self {
+        Self { format: format_by_name(path).unwrap_or(otherwise), compression: extensions(path).1 }
+    }
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        let compressions = [Compression::None, Compression::Gzip, Compression::Zstd];
+        [Format::Csv, Format::JsonLines]
+            .into_iter()
+            .flat_map(move |format| compressions.map(|compression| Self { format, compression }))
+    }
+
     pub fn extension(self) -> String {
         let format = match self.format {
             Format::Csv => "csv",

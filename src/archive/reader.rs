@@ -2,11 +2,13 @@
 //! slow one that decodes it and can run on any thread.
 
 use std::collections::VecDeque;
-use std::path::PathBuf;
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::cells::Cells;
 use super::decode::{Decoder, Flaw};
+use super::directory::Entry;
 use super::jsonl;
 use super::layout::Layout;
 use super::rows::Chunk;
@@ -21,7 +23,16 @@ pub enum Item {
     Pipe(PathBuf),
     /// One of several files. If it is no archive, that is damage.
     File(PathBuf),
+    /// A file that a manifest vouches for.
+    Segment(PathBuf, Entry),
     Open(Box<Source>),
+    Damage(Damaged),
+}
+
+impl Item {
+    pub fn damage(place: impl Display, why: impl Display) -> Self {
+        Self::Damage(Damaged { place: place.to_string(), id: None, why: why.to_string() })
+    }
 }
 
 pub struct Reader(pub VecDeque<Item>);
@@ -40,6 +51,17 @@ impl Reader {
         loop {
             let mut source = match self.0.pop_front()? {
                 Item::Open(source) => source,
+                Item::Damage(damaged) => return Some(Work::Gap(damaged)),
+                Item::Segment(path, entry) => {
+                    // Its rows have checks of their own, so those that are left are still read.
+                    if path.is_file() {
+                        self.0.push_front(Item::File(path.clone()));
+                    }
+                    match entry.check(&path) {
+                        Ok(()) => continue,
+                        Err(why) => return gap(name_of(&path), why),
+                    }
+                }
                 Item::Pipe(path) => match Source::open(&path) {
                     Ok(source) => Box::new(source),
                     Err(why) => return Some(Work::Failed(super::unreadable(&path, why))),
@@ -59,6 +81,15 @@ impl Reader {
                 Err(why) => return gap(place(&source.name, source.rows.line), why),
             }
         }
+    }
+}
+
+/// Those that can be read, on this thread.
+pub fn each_letter(path: &Path, mut take: impl FnMut(DeadLetter)) {
+    let mut reader = Reader([Item::File(path.to_owned())].into());
+    let (mut chunk, mut decoder) = (Chunk::default(), ChunkDecoder::default());
+    while let Some(Work::Rows(file, layout)) = reader.next(&mut chunk) {
+        decoder.decode(&chunk, &file, &layout, |row| row.into_iter().for_each(&mut take));
     }
 }
 

@@ -1,6 +1,7 @@
 //! An archive as a [`Sink`]: a thread encodes and writes while the scan goes on.
 
 use std::sync::Arc;
+use std::thread::JoinHandle;
 
 use async_trait::async_trait;
 use tokio::sync::{mpsc, oneshot};
@@ -16,10 +17,10 @@ const COMMIT_BYTES: usize = 32 << 20;
 /// Rows are written once they fill this much, while they are still in the processor's cache.
 const WRITE_BYTES: usize = 256 << 10;
 
-/// Where rows go. After an error, only `finish(false)` is called.
-pub trait Store: Send + 'static {
-    /// Whether a commit is slow enough that waiting batches should share one.
-    const GROUPS_COMMITS: bool = false;
+/// Where rows go. After an error, only `give_up` is called.
+pub trait Store: Sized + Send + 'static {
+    /// Whether a commit goes to disk. That is slow, so waiting batches then share one.
+    const DURABLE: bool = false;
 
     /// Told of each letter whose row is about to be written.
     fn note(&mut self, _letter: &DeadLetter) {}
@@ -31,7 +32,10 @@ pub trait Store: Send + 'static {
         Ok(())
     }
 
+    /// `finished` is false if the run ended early.
     fn finish(self, finished: bool) -> Result<()>;
+
+    fn give_up(self) {}
 }
 
 enum Order {
@@ -42,10 +46,21 @@ enum Order {
 pub struct ArchiveSink {
     target: Arc<str>,
     orders: mpsc::Sender<Order>,
+    /// Dropped after `orders`, which is what ends the thread.
+    _tidy: Option<JoinOnDrop>,
+}
+
+/// Lets a sink that is dropped unclosed tidy up before the process ends.
+struct JoinOnDrop(Option<JoinHandle<()>>);
+
+impl Drop for JoinOnDrop {
+    fn drop(&mut self) {
+        let _ = self.0.take().map(JoinHandle::join);
+    }
 }
 
 impl ArchiveSink {
-    pub fn start(target: String, format: Format, store: impl Store) -> Result<Box<dyn Sink>> {
+    pub fn start<S: Store>(target: String, format: Format, store: S) -> Result<Box<dyn Sink>> {
         let (orders, queue) = mpsc::channel(BATCHES_WAITING);
         let writer = Writer {
             store,
@@ -55,8 +70,9 @@ impl ArchiveSink {
             waiting: Vec::new(),
             failure: None,
         };
-        super::spawn("archive-write", move || writer.run(queue))?;
-        Ok(Box::new(Self { target: target.into(), orders }))
+        let thread = super::spawn("archive-write", move || writer.run(queue))?;
+        let _tidy = S::DURABLE.then(|| JoinOnDrop(Some(thread)));
+        Ok(Box::new(Self { target: target.into(), orders, _tidy }))
     }
 }
 
@@ -105,13 +121,14 @@ impl<S: Store> Writer<S> {
                     let outcomes =
                         batch.into_iter().map(|(message, _)| self.add(&message.letter)).collect();
                     self.waiting.push((outcomes, answer));
-                    if queue.is_empty() || !S::GROUPS_COMMITS || self.uncommitted > COMMIT_BYTES {
+                    if queue.is_empty() || !S::DURABLE || self.uncommitted > COMMIT_BYTES {
                         self.commit();
                     }
                 }
                 Order::Close(finished, answer) => return drop(answer.send(self.close(finished))),
             }
         }
+        self.store.give_up();
     }
 
     fn add(&mut self, letter: &DeadLetter) -> Outcome {
@@ -149,7 +166,9 @@ impl<S: Store> Writer<S> {
 
     fn close(mut self, finished: bool) -> Result<()> {
         self.commit();
-        self.store.finish(finished && self.failure.is_none())?;
-        self.failure.filter(|_| finished).map_or(Ok(()), Err)
+        let Some(failure) = self.failure else { return self.store.finish(finished) };
+        self.store.give_up();
+        // An unfinished run has reported it already.
+        if finished { Err(failure) } else { Ok(()) }
     }
 }

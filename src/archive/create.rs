@@ -1,0 +1,99 @@
+//! Chooses how a path is written, and refuses before anything is read.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::path::Path;
+
+use super::file::{NewFile, Stream, unwritable};
+use super::format::{Kind, extensions};
+use super::parts::{self, Parts};
+use super::sink::ArchiveSink;
+use super::{WriteOptions, atomic, is_standard_stream};
+use crate::broker::Sink;
+use crate::error::{Error, Result};
+
+/// Starts a file, or standard output for `-`.
+pub fn create(path: &Path, options: WriteOptions) -> Result<Box<dyn Sink>> {
+    if is_standard_stream(path) {
+        // Not through `Stdout`, which flushes line by line.
+        let out = || io::stdout().as_fd().try_clone_to_owned().map(File::from);
+        return stream(Path::new("standard output"), out, options.kind(), options);
+    }
+    let name = path.display().to_string();
+    if path.is_dir() || name.ends_with('/') {
+        return Err(Error::usage(format!("{name} is a directory"))
+            .hint("name a file such as dead.csv, or add --incremental"));
+    }
+    let kind = kind_of(path, options)?;
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        // A rename would replace the device or pipe itself.
+        return stream(path, || File::options().write(true).open(path), kind, options);
+    }
+    let path = &atomic::beyond_links(path);
+    atomic::sweep(atomic::folder_of(path));
+    if options.durable {
+        // Before the check, since the file may belong to the run that is being resumed.
+        let parts = Parts::resume(path, kind, options.overwrite)?;
+        if let Err(taken) = check_free(path, options) {
+            parts.leave();
+            return Err(taken);
+        }
+        return ArchiveSink::start(name, kind.format, parts);
+    }
+    check_free(path, options)?;
+    check_no_parts(path)?;
+    ArchiveSink::start(name, kind.format, NewFile::create(path, kind, options.overwrite)?)
+}
+
+fn stream(
+    name: &Path,
+    open: impl FnOnce() -> io::Result<File>,
+    kind: Kind,
+    options: WriteOptions,
+) -> Result<Box<dyn Sink>> {
+    let shown = name.display().to_string();
+    if options.durable {
+        return Err(Error::usage(format!(
+            "cannot rest a removal on {shown}: it cannot be synced to disk"
+        ))
+        .hint("name a file"));
+    }
+    ArchiveSink::start(shown, kind.format, Stream::new(name, open(), kind)?)
+}
+
+fn kind_of(path: &Path, options: WriteOptions) -> Result<Kind> {
+    const MISLEADING: [&str; 13] = [
+        "xlsx", "xls", "ods", "tsv", "xml", "parquet", "avro", "zip", "tar", "tgz", "bz2", "xz",
+        "lz4",
+    ];
+    let (extension, _) = extensions(path);
+    if MISLEADING.contains(&extension.as_str()) {
+        return Err(Error::usage(format!(
+            "cannot write {}: .{extension} is not an archive format",
+            path.display()
+        ))
+        .hint("end the name in .csv or .jsonl, and add .gz or .zst to compress"));
+    }
+    Ok(Kind::of(path, options.kind().format))
+}
+
+fn check_free(path: &Path, options: WriteOptions) -> Result<()> {
+    match path.symlink_metadata() {
+        Ok(_) if options.overwrite => Ok(()),
+        Ok(_) => Err(Error::usage(format!("{} already exists", path.display()))
+            .hint("choose another name, or add --overwrite to replace it")),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(cause) => Err(unwritable(path, &cause)),
+    }
+}
+
+/// A new file would hide them.
+fn check_no_parts(path: &Path) -> Result<()> {
+    let folder = parts::folder_for(path);
+    if parts::files(&folder).map_err(|cause| unwritable(path, &cause))?.is_empty() {
+        return Ok(());
+    }
+    Err(Error::usage(format!("{} holds messages that an unfinished run removed", folder.display()))
+        .hint("run that command again to complete the file, or choose another name"))
+}

@@ -1,0 +1,111 @@
+//! One run's addition to a directory.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use super::folder_name;
+use super::index::Record;
+use super::ledger::Ledger;
+use crate::archive::file::NewFile;
+use crate::archive::lock::make_folders;
+use crate::archive::parts::Parts;
+use crate::archive::sink::{ArchiveSink, Store};
+use crate::archive::{WriteOptions, is_standard_stream};
+use crate::broker::Sink;
+use crate::error::{Error, Result};
+use crate::model::{DeadLetter, Fingerprint, Multiset};
+
+/// One DLQ's place in a directory of incremental exports, locked while its index or its sink lives.
+pub struct Increment {
+    /// What the directory already holds of this DLQ.
+    pub known: Multiset,
+    /// Adds what it is sent as a new segment.
+    pub sink: Box<dyn Sink>,
+    pub index: Index,
+    pub folder: PathBuf,
+}
+
+pub fn increment(directory: &Path, dlq: &str, options: WriteOptions) -> Result<Increment> {
+    if is_standard_stream(directory) || directory.metadata().is_ok_and(|found| !found.is_dir()) {
+        return Err(Error::usage(format!("{} is not a directory", directory.display()))
+            .hint("an incremental export adds files to a directory"));
+    }
+    make_folders(directory).map_err(|cause| Error::file("create", directory, cause))?;
+    let folder = directory.join(folder_name(dlq));
+    let ledger = Ledger::open(&folder, dlq)?;
+    let kind = options.kind();
+    let (known, path) = (ledger.known(), ledger.next_segment(kind));
+    let index = Index(Arc::new(Mutex::new(ledger)));
+    let sink = if options.durable {
+        Segment::start(Parts::resume(&path, kind, false)?, path, &index, options)
+    } else {
+        Segment::start(NewFile::create(&path, kind, false)?, path, &index, options)
+    }?;
+    Ok(Increment { known, sink, index, folder })
+}
+
+/// Where [`Increment::known`] is kept between runs.
+#[derive(Clone)]
+pub struct Index(Arc<Mutex<Ledger>>);
+
+impl Index {
+    /// Keeps the next `known` about as small as the DLQ. Call it after closing the sink, with what
+    /// is left of `known`, and only if a complete scan took from it every message that it could.
+    /// `broker` is [`Broker::identity`](crate::broker::Broker::identity).
+    pub fn forget_absent(&self, absent: Multiset, broker: &str) -> Result<()> {
+        self.ledger().count_misses(absent, Fingerprint::of_text(broker).short())
+    }
+
+    fn ledger(&self) -> MutexGuard<'_, Ledger> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+struct Segment<S> {
+    store: S,
+    path: PathBuf,
+    index: Index,
+    records: Vec<Record>,
+}
+
+impl<S: Store> Segment<S> {
+    fn start(
+        store: S,
+        path: PathBuf,
+        index: &Index,
+        options: WriteOptions,
+    ) -> Result<Box<dyn Sink>> {
+        let name = path.display().to_string();
+        let segment = Self { store, path, index: index.clone(), records: Vec::new() };
+        ArchiveSink::start(name, options.kind().format, segment)
+    }
+}
+
+impl<S: Store> Store for Segment<S> {
+    const DURABLE: bool = S::DURABLE;
+
+    fn note(&mut self, letter: &DeadLetter) {
+        self.records.push(Fingerprint::of(letter).into());
+    }
+
+    fn write(&mut self, rows: &[u8]) -> Result<()> {
+        self.store.write(rows)
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.store.commit()
+    }
+
+    /// A segment need not hold everything, so what an interrupted run wrote is kept too.
+    fn finish(self, _finished: bool) -> Result<()> {
+        if self.records.is_empty() {
+            return self.store.finish(false);
+        }
+        self.store.finish(true)?;
+        self.index.ledger().add(&self.path, self.records)
+    }
+
+    fn give_up(self) {
+        self.store.give_up();
+    }
+}

@@ -1,0 +1,154 @@
+//! The fingerprints of the archived messages that may still be in the DLQ. It spares a run from
+//! reading old segments, and is rebuilt from them if it is lost.
+//!
+//! On disk: [`MAGIC`], the number of the last segment covered, and the count of groups; then for
+//! each group its segment's name (a length and the bytes), size and source, the count of its
+//! records, and the records. Numbers are 64 bits, little-endian.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Write};
+use std::path::Path;
+
+use super::is_segment_name;
+use crate::archive::atomic::{Draft, PRIVATE};
+use crate::model::{Fingerprint, Multiset};
+
+pub const FILE: &str = "index.bin";
+const MAGIC: &[u8; 16] = b"dlqctl index 1\n\0";
+/// Complete scans on end that must miss a message before it is forgotten. One is not enough: a
+/// consumer may have held it at the time.
+const MISSES_TO_FORGET: u8 = 3;
+
+#[derive(Default)]
+pub struct Fingerprints {
+    /// The number of the last segment covered.
+    pub through: u64,
+    pub groups: Vec<Group>,
+}
+
+/// Those of one segment.
+pub struct Group {
+    pub file: String,
+    pub bytes: u64,
+    /// A digest of the broker that last had any of them, or 0.
+    source: u64,
+    records: Vec<Record>,
+}
+
+pub struct Record {
+    fingerprint: Fingerprint,
+    misses: u8,
+}
+
+impl From<Fingerprint> for Record {
+    fn from(fingerprint: Fingerprint) -> Self {
+        Self { fingerprint, misses: 0 }
+    }
+}
+
+impl Group {
+    pub fn new(file: String, bytes: u64, records: Vec<Record>) -> Self {
+        Self { file, bytes, source: 0, records }
+    }
+
+    fn read(input: &mut impl Read) -> Option<Self> {
+        let mut name = vec![0; usize::from(u8::try_from(number(input)?).ok()?)];
+        input.read_exact(&mut name).ok()?;
+        let file = String::from_utf8(name).ok().filter(|name| is_segment_name(name))?;
+        let (bytes, source, count) = (number(input)?, number(input)?, number(input)?);
+        let mut records = Vec::with_capacity(count.min(1 << 22) as usize);
+        for _ in 0..count {
+            let [fingerprint @ .., misses] = array::<17>(input)?;
+            records.push(Record { fingerprint: Fingerprint(fingerprint), misses });
+        }
+        Some(Self { file, bytes, source, records })
+    }
+
+    fn write(&self, out: &mut impl Write) -> io::Result<()> {
+        write_numbers(&[self.file.len() as u64], out)?;
+        out.write_all(self.file.as_bytes())?;
+        write_numbers(&[self.bytes, self.source, self.records.len() as u64], out)?;
+        self.records.iter().try_for_each(|record| {
+            out.write_all(&record.fingerprint.0)?;
+            out.write_all(&[record.misses])
+        })
+    }
+
+    /// Whether anything changed.
+    fn count_misses(&mut self, absent: &mut Multiset, source: u64) -> bool {
+        let missed: Vec<bool> =
+            self.records.iter().map(|record| absent.take(record.fingerprint)).collect();
+        // DLQs of one name on two brokers share a folder, and neither has the other's messages.
+        if ![0, source].contains(&self.source) && !missed.contains(&false) {
+            return false;
+        }
+        let mut changed = std::mem::replace(&mut self.source, source) != source;
+        for (record, missed) in self.records.iter_mut().zip(missed) {
+            changed |= missed || record.misses > 0;
+            record.misses = if missed { record.misses.saturating_add(1) } else { 0 };
+        }
+        self.records.retain(|record| record.misses < MISSES_TO_FORGET);
+        changed
+    }
+}
+
+impl Fingerprints {
+    /// `None` if the file is missing or damaged.
+    pub fn load(folder: &Path) -> Option<Self> {
+        let (mut input, through) = open(folder)?;
+        let groups =
+            (0..number(&mut input)?).map(|_| Group::read(&mut input)).collect::<Option<_>>()?;
+        Some(Self { through, groups })
+    }
+
+    pub fn save(&self, folder: &Path) -> io::Result<()> {
+        let mut out = BufWriter::with_capacity(256 << 10, Draft::new(&folder.join(FILE), PRIVATE)?);
+        out.write_all(MAGIC)?;
+        write_numbers(&[self.through, self.groups.len() as u64], &mut out)?;
+        self.groups.iter().try_for_each(|group| group.write(&mut out))?;
+        out.into_inner().map_err(io::IntoInnerError::into_error)?.publish(true)
+    }
+
+    pub fn known(&self) -> Multiset {
+        let mut all = Vec::with_capacity(self.groups.iter().map(|group| group.records.len()).sum());
+        all.extend(
+            self.groups.iter().flat_map(|group| &group.records).map(|record| record.fingerprint),
+        );
+        all.into()
+    }
+
+    /// Whether anything changed. Of twins, the oldest count as the absent ones.
+    pub fn count_misses(&mut self, mut absent: Multiset, source: u64) -> bool {
+        let mut changed = false;
+        for group in &mut self.groups {
+            changed |= group.count_misses(&mut absent, source);
+        }
+        self.groups.retain(|group| !group.records.is_empty());
+        changed
+    }
+}
+
+/// The number of the last segment covered, without loading the rest.
+pub fn through(folder: &Path) -> Option<u64> {
+    open(folder).map(|(_, through)| through)
+}
+
+fn open(folder: &Path) -> Option<(BufReader<File>, u64)> {
+    let mut input = BufReader::new(File::open(folder.join(FILE)).ok()?);
+    (array(&mut input)? == *MAGIC).then_some(())?;
+    let through = number(&mut input).filter(|through| *through <= u32::MAX.into())?;
+    Some((input, through))
+}
+
+fn array<const N: usize>(input: &mut impl Read) -> Option<[u8; N]> {
+    let mut bytes = [0; N];
+    input.read_exact(&mut bytes).ok().map(|()| bytes)
+}
+
+fn number(input: &mut impl Read) -> Option<u64> {
+    array(input).map(u64::from_le_bytes)
+}
+
+fn write_numbers(numbers: &[u64], out: &mut impl Write) -> io::Result<()> {
+    numbers.iter().try_for_each(|number| out.write_all(&number.to_le_bytes()))
+}

@@ -1,0 +1,171 @@
+//! The list of a folder's segments. It is only appended to, and a run reads only its end.
+
+use std::fmt::Write as _;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::is_segment_name;
+use crate::archive::atomic::{PRIVATE, write_atomically};
+use crate::archive::parts::number_of;
+use crate::error::Result;
+use crate::model::{now, rfc3339};
+
+pub const FILE: &str = "manifest.jsonl";
+const VERSION: u64 = 1;
+
+/// The first line.
+#[derive(Serialize, Deserialize)]
+struct Heading {
+    manifest: u64,
+    #[serde(default)]
+    dlq: String,
+}
+
+/// Each other line.
+#[derive(Serialize, Deserialize)]
+pub struct Entry {
+    pub file: String,
+    pub messages: u64,
+    pub bytes: u64,
+    sha256: String,
+    #[serde(default)]
+    written: String,
+}
+
+impl Entry {
+    pub fn of(segment: &Path, messages: u64) -> io::Result<Self> {
+        Ok(Self {
+            file: segment.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            messages,
+            bytes: segment.metadata()?.len(),
+            sha256: sha256(segment)?,
+            written: rfc3339(now()),
+        })
+    }
+
+    fn parse(line: &[u8]) -> Option<Self> {
+        serde_json::from_slice::<Self>(line).ok().filter(|entry| is_segment_name(&entry.file))
+    }
+
+    pub fn number(&self) -> u64 {
+        number_of(Path::new(&self.file)).unwrap_or_default()
+    }
+
+    /// The error says how `segment` differs from what was written.
+    pub fn check(&self, segment: &Path) -> Result<(), String> {
+        let Self { messages, bytes, .. } = self;
+        let size = match segment.metadata() {
+            Ok(found) => found.len(),
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                return Err(format!(
+                    "the segment is missing; the manifest lists {messages} messages in it"
+                ));
+            }
+            Err(cause) => return Err(cause.to_string()),
+        };
+        if size != *bytes {
+            let what = if size < *bytes { "cut short" } else { "altered" };
+            return Err(format!(
+                "the segment was {what}: it has {size} bytes, and the manifest says {bytes}"
+            ));
+        }
+        if sha256(segment).map_err(|cause| cause.to_string())? != self.sha256 {
+            return Err("the segment was altered: its SHA-256 hash is not the manifest's".into());
+        }
+        Ok(())
+    }
+}
+
+fn sha256(path: &Path) -> io::Result<String> {
+    let (mut file, mut hash, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 128 << 10]);
+    while let count @ 1.. = file.read(&mut buffer)? {
+        hash.update(&buffer[..count]);
+    }
+    Ok(hash.finalize().iter().fold(String::new(), |mut hex, byte| {
+        let _ = write!(hex, "{byte:02x}");
+        hex
+    }))
+}
+
+fn line_of(value: &impl Serialize) -> Vec<u8> {
+    let mut line = serde_json::to_vec(value).unwrap_or_default();
+    line.push(b'\n');
+    line
+}
+
+pub fn start(folder: &Path, dlq: &str) -> Result<()> {
+    let path = folder.join(FILE);
+    if path.metadata().is_ok_and(|found| found.len() > 0) {
+        return Ok(());
+    }
+    write_atomically(&path, &line_of(&Heading { manifest: VERSION, dlq: dlq.to_owned() }), PRIVATE)
+}
+
+/// Whether the first line is a heading; an error if it is a newer one.
+fn check_heading(start: &[u8]) -> io::Result<bool> {
+    let first = start.split(|byte| *byte == b'\n').next().unwrap_or_default();
+    match serde_json::from_slice(first) {
+        Ok(Heading { manifest, .. }) if manifest > VERSION => Err(io::Error::other(format!(
+            "its manifest has version {manifest}, and this dlqctl reads version {VERSION}: upgrade dlqctl"
+        ))),
+        heading => Ok(heading.is_ok()),
+    }
+}
+
+/// More than any line.
+const END_BYTES: u64 = 16 << 10;
+
+fn read_at(file: &mut File, from: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    file.seek(SeekFrom::Start(from))?;
+    file.take(END_BYTES).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The number of the last segment listed, or 0. Mends a last line that a crash left unfinished.
+pub fn last_number(folder: &Path) -> io::Result<u64> {
+    let mut file = File::options().read(true).append(true).open(folder.join(FILE))?;
+    check_heading(&read_at(&mut file, 0)?)?;
+    let size = file.metadata()?.len();
+    let end = read_at(&mut file, size.saturating_sub(END_BYTES))?;
+    let lines = || end.rsplit(|byte| *byte == b'\n');
+    match lines().next().unwrap_or_default() {
+        [] => {}
+        last if Entry::parse(last).is_some() || last.len() == end.len() => file.write_all(b"\n")?,
+        torn => file.set_len(size - torn.len() as u64)?,
+    }
+    Ok(lines().find_map(Entry::parse).map_or(0, |entry| entry.number()))
+}
+
+pub fn append(folder: &Path, entry: &Entry) -> io::Result<()> {
+    let mut file = File::options().append(true).open(folder.join(FILE))?;
+    let size = file.metadata()?.len();
+    // A full disk may take half a line.
+    file.write_all(&line_of(entry)).inspect_err(|_| drop(file.set_len(size)))?;
+    file.sync_all()
+}
+
+/// Every entry, or the number of the line that should have been one.
+pub fn read(folder: &Path) -> io::Result<Vec<Result<Entry, usize>>> {
+    /// Over a million segments.
+    const MOST_BYTES: u64 = 256 << 20;
+    const MOST_BAD_LINES: usize = 100;
+    let mut text = Vec::new();
+    crate::text::decoded(File::open(folder.join(FILE))?).take(MOST_BYTES).read_to_end(&mut text)?;
+    let has_heading = check_heading(&text)?;
+    let lines = text.split(|byte| *byte == b'\n').zip(1..).skip(has_heading.into());
+    let entries = lines
+        .filter(|(line, number)| *number == 1 || !line.trim_ascii().is_empty())
+        .map(|(line, number)| Entry::parse(line).ok_or(number));
+    let mut bad_lines = 0;
+    Ok(entries
+        .take_while(|entry| {
+            bad_lines += usize::from(entry.is_err());
+            bad_lines <= MOST_BAD_LINES
+        })
+        .collect())
+}

@@ -1,0 +1,114 @@
+//! The files that a path stands for.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::format::format_by_name;
+use super::reader::Item;
+use super::source::Source;
+use super::{directory, is_standard_stream, parts, unreadable};
+use crate::error::Result;
+
+#[derive(Default)]
+pub struct Listing {
+    pub items: Vec<Item>,
+    /// About how many rows they hold.
+    pub expected: Option<u64>,
+}
+
+pub fn of(path: &Path) -> Result<Listing> {
+    let pipe = || Listing { items: vec![Item::Pipe(path.to_owned())], expected: None };
+    if is_standard_stream(path) {
+        return Ok(pipe());
+    }
+    let unfinished = parts::folder_for(path);
+    let has_parts = parts::files(&unfinished).is_ok_and(|parts| !parts.is_empty());
+    match path.metadata() {
+        Ok(found) if found.is_dir() => of_folder(path),
+        Ok(found) if !found.is_file() => Ok(pipe()),
+        Ok(found) => {
+            if has_parts {
+                let folder = unfinished.display();
+                tracing::warn!(
+                    "an unfinished run left more messages in {folder}; --file {folder} reads those"
+                );
+            }
+            let source = Source::open(path).map_err(|why| unreadable(path, why))?;
+            let expected = Some(source.rows_in(found.len()));
+            Ok(Listing { items: vec![Item::Open(Box::new(source))], expected })
+        }
+        Err(_) if has_parts => {
+            let (path, folder) = (path.display(), unfinished.display());
+            tracing::warn!("{path} is unfinished: reading what is saved so far, in {folder}");
+            of_folder(&unfinished)
+        }
+        Err(cause) => Err(unreadable(path, cause)),
+    }
+}
+
+fn of_folder(folder: &Path) -> Result<Listing> {
+    let mut items = Vec::new();
+    if !collect(folder, &mut items)? {
+        return Err(unreadable(folder, "it holds no archive")
+            .hint("archives end in .csv or .jsonl, or in .gz or .zst after that"));
+    }
+    Ok(Listing { expected: estimate(&items), items })
+}
+
+/// Whether there is an archive below `folder`, even an empty one.
+fn collect(folder: &Path, items: &mut Vec<Item>) -> Result<bool> {
+    let failed = |cause| unreadable(folder, cause);
+    if directory::is_dlq_folder(folder) {
+        items.extend(directory::items(folder).map_err(failed)?);
+        return Ok(true);
+    }
+    let mut found = false;
+    for path in if parts::is_folder(folder) { parts::files(folder) } else { entries(folder) }
+        .map_err(failed)?
+    {
+        if !path.is_dir() {
+            if format_by_name(&path).is_some() {
+                items.push(Item::File(path));
+                found = true;
+            }
+        } else if path.is_symlink() {
+            // It could lead in a circle, or to files that are read anyway.
+            tracing::warn!("{} is a link to a directory, and is not read", path.display());
+        } else if !path.ends_with("lost+found") {
+            found |= collect(&path, items)?;
+        }
+    }
+    Ok(found)
+}
+
+/// By name, and without hidden ones.
+pub fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        if !entry.file_name().as_encoded_bytes().starts_with(b".") {
+            paths.push(entry.path());
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+/// Files without a manifest are taken to be like the first of them.
+fn estimate(items: &[Item]) -> Option<u64> {
+    let (mut rows, mut bytes, mut first) = (0u64, 0, None);
+    for item in items {
+        match item {
+            Item::Segment(_, entry) => rows = rows.saturating_add(entry.messages),
+            Item::File(path) => {
+                bytes += path.metadata().ok().filter(|found| found.is_file())?.len();
+                first = first.or(Some(path));
+            }
+            _ => {}
+        }
+    }
+    match first {
+        Some(path) => Some(rows.saturating_add(Source::open(path).ok()?.rows_in(bytes))),
+        None => Some(rows),
+    }
+}

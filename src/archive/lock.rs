@@ -1,0 +1,80 @@
+//! A folder that one run at a time may write to.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use super::atomic::{PRIVATE, folder_of, sync_folder_of};
+use super::file::unwritable;
+use crate::error::{Error, Result};
+
+const LOCK_FILE: &str = ".lock";
+
+/// The kernel ends the lock with the process, so a crash leaves none that is stale.
+pub struct LockedFolder {
+    pub path: PathBuf,
+    lock: File,
+}
+
+impl LockedFolder {
+    /// Makes the folder if need be. `subject` is what the user asked to write.
+    pub fn take(path: &Path, subject: &Path) -> Result<Self> {
+        match try_lock(path) {
+            Ok(lock) => Ok(Self { path: path.to_owned(), lock }),
+            Err(TryLockError::Error(cause)) => Err(unwritable(subject, &cause)),
+            Err(TryLockError::WouldBlock) => {
+                let message =
+                    format!("cannot write {}: another run is writing to it", subject.display());
+                Err(Error::refused(message).hint("wait for that run to end"))
+            }
+        }
+    }
+
+    /// Leaves a folder that holds anything else.
+    pub fn remove(self) {
+        let _ = fs::remove_file(self.path.join(LOCK_FILE));
+        let path = self.path.clone();
+        // NFS keeps an open file in its folder under another name.
+        drop(self);
+        let _ = fs::remove_dir(path);
+    }
+}
+
+impl Drop for LockedFolder {
+    fn drop(&mut self) {
+        // Closing would not do while a child that is being started shares the descriptor.
+        let _ = self.lock.unlock();
+    }
+}
+
+fn try_lock(folder: &Path) -> Result<File, TryLockError> {
+    let path = folder.join(LOCK_FILE);
+    make_folder(folder).map_err(TryLockError::Error)?;
+    let opened = File::options().write(true).create(true).truncate(false).mode(PRIVATE).open(&path);
+    let lock = opened.map_err(TryLockError::Error)?;
+    lock.try_lock()?;
+    // The last holder may have removed the file between the opening and the locking.
+    match (lock.metadata(), path.metadata()) {
+        (Ok(held), Ok(named)) if held.ino() == named.ino() => Ok(lock),
+        _ => Err(TryLockError::WouldBlock),
+    }
+}
+
+fn make_folder(path: &Path) -> io::Result<()> {
+    match DirBuilder::new().mode(0o700).create(path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.is_dir() => Ok(()),
+        made => made.and_then(|()| sync_folder_of(path)),
+    }
+}
+
+/// With its parents, each synced, since a file is only as durable as the path to it.
+pub fn make_folders(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        return Ok(());
+    }
+    if folder_of(path) != path {
+        make_folders(folder_of(path))?;
+    }
+    make_folder(path)
+}

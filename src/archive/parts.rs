@@ -1,0 +1,233 @@
+//! A durable archive: whole part files in `PATH.parts/`, which become `PATH` at the end.
+//!
+//! At every moment each confirmed row is in exactly one file that counts:
+//!
+//! 1. Each commit publishes the next part.
+//! 2. The end joins them into one more part, whose name says that it replaces those before it.
+//! 3. Those are deleted, and the folder is marked as publishing.
+//! 4. The joined part is renamed to `PATH`, and the folder is removed.
+//!
+//! A run that finds the folder goes on from there. If it finds the mark and no part, the last run
+//! died in step 4, and `PATH` is taken back as a part.
+
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use super::atomic;
+use super::encode;
+use super::file::{NewFile, unwritable};
+use super::format::{Compression, Kind, decompressed, format_by_name};
+use super::lock::LockedFolder;
+use super::sink::Store;
+use crate::error::{Error, Result};
+
+pub const SUFFIX: &str = ".parts";
+const JOINED: &str = "joined";
+const PUBLISHING: &str = ".publishing";
+
+pub fn folder_for(path: &Path) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(SUFFIX);
+    name.into()
+}
+
+pub fn is_folder(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().ends_with(SUFFIX)) && path.is_dir()
+}
+
+/// The parts that count, in order; none if there is no such folder.
+pub fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut parts = numbered(folder)?;
+    let replaced = parts.iter().rposition(|(_, path)| is_joined(path)).unwrap_or(0);
+    Ok(parts.drain(replaced..).map(|(_, path)| path).collect())
+}
+
+fn numbered(folder: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
+    if !folder.is_dir() {
+        return Ok(Vec::new());
+    }
+    let entries = super::listing::entries(folder)?.into_iter();
+    let mut parts: Vec<_> = entries.filter_map(|path| Some((number_of(&path)?, path))).collect();
+    parts.sort();
+    Ok(parts)
+}
+
+/// The number that a part's or a segment's name starts with.
+pub fn number_of(path: &Path) -> Option<u64> {
+    format_by_name(path)?;
+    path.file_name()?.to_str()?.split('.').next()?.parse::<u32>().ok().map(u64::from)
+}
+
+fn is_joined(path: &Path) -> bool {
+    path.file_name().and_then(|name| name.to_str()?.split('.').nth(1)) == Some(JOINED)
+}
+
+pub struct Parts {
+    path: PathBuf,
+    kind: Kind,
+    overwrite: bool,
+    folder: LockedFolder,
+    last_number: u64,
+    open: Option<NewFile>,
+}
+
+impl Parts {
+    /// Starts, or goes on with what an earlier run left.
+    pub fn resume(path: &Path, kind: Kind, overwrite: bool) -> Result<Self> {
+        let folder = LockedFolder::take(&folder_for(path), path)?;
+        let mut parts =
+            Self { path: path.to_owned(), kind, overwrite, folder, last_number: 0, open: None };
+        let found = parts.adopt().map_err(|cause| unwritable(path, &cause))?;
+        if found.iter().any(|part| format_by_name(part) != Some(kind.format)) {
+            let folder = parts.folder.path.display();
+            return Err(Error::usage(format!(
+                "{folder} holds an unfinished export in another format"
+            ))
+            .hint("run the command that began it again, or choose another name"));
+        }
+        Ok(parts)
+    }
+
+    fn adopt(&mut self) -> io::Result<Vec<PathBuf>> {
+        self.last_number = numbered(&self.folder.path)?.last().map_or(0, |(number, _)| *number);
+        let mark = self.folder.path.join(PUBLISHING);
+        if mark.exists() {
+            if self.last_number == 0 && self.path.is_file() {
+                let part = self.next_joined();
+                atomic::rename(&self.path, &part, false)?;
+            }
+            fs::remove_file(&mark)?;
+            atomic::sync_folder_of(&mark)?;
+        }
+        files(&self.folder.path)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.last_number == 0
+    }
+
+    /// Removes the folder unless it holds parts.
+    pub fn leave(self) {
+        if self.is_empty() {
+            drop(self.open);
+            self.folder.remove();
+        }
+    }
+
+    fn name(&self, extension: &str) -> PathBuf {
+        self.folder.path.join(format!("{:06}.{extension}", self.last_number + 1))
+    }
+
+    fn next_joined(&mut self) -> PathBuf {
+        let name = self.name(&format!("{JOINED}.{}", self.kind.extension()));
+        self.last_number += 1;
+        name
+    }
+
+    fn join(&mut self) -> Result<PathBuf> {
+        let parts = files(&self.folder.path).map_err(|cause| unwritable(&self.path, &cause))?;
+        if let [only] = &parts[..]
+            && only.to_string_lossy().ends_with(&self.kind.extension())
+        {
+            return Ok(only.clone());
+        }
+        let path = self.next_joined();
+        let mut joined = NewFile::create(&path, self.kind, false)?;
+        let mut buffer = vec![0; 256 << 10];
+        for part in &parts {
+            let unreadable = |cause| Error::file("read", part, cause);
+            let mut rows = rows_of(part, self.kind).map_err(unreadable)?;
+            while let count @ 1.. = rows.read(&mut buffer).map_err(unreadable)? {
+                joined.write(&buffer[..count])?;
+            }
+        }
+        joined.publish()?;
+        Ok(path)
+    }
+
+    fn publish(&self, joined: &Path) -> io::Result<()> {
+        for (_, part) in numbered(&self.folder.path)?.iter().filter(|(_, part)| part != joined) {
+            fs::remove_file(part)?;
+        }
+        let mark = self.folder.path.join(PUBLISHING);
+        File::create(&mark)?;
+        atomic::sync_folder_of(&mark)?;
+        atomic::rename(joined, &self.path, self.overwrite)?;
+        fs::remove_file(mark)
+    }
+
+    fn whereabouts(&self) -> String {
+        format!(
+            "the messages saved so far are in {}; --file {} reads them, and the same command run again completes the file",
+            self.folder.path.display(),
+            self.path.display(),
+        )
+    }
+}
+
+/// A part without its header.
+fn rows_of(part: &Path, kind: Kind) -> io::Result<impl Read> {
+    let header = encode::header(kind.format);
+    let mut bytes = decompressed(BufReader::new(File::open(part)?))?;
+    let mut start = vec![0; header.len()];
+    bytes.read_exact(&mut start)?;
+    if start != header.as_bytes() {
+        return Err(io::Error::other("it was changed after it was written"));
+    }
+    Ok(bytes)
+}
+
+impl Store for Parts {
+    const DURABLE: bool = true;
+
+    fn write(&mut self, rows: &[u8]) -> Result<()> {
+        let part = match self.open.take() {
+            Some(part) => part,
+            None => {
+                let mut kind = self.kind;
+                // Removals wait for this, and joining compresses again in any case.
+                if kind.compression == Compression::Gzip {
+                    kind.compression = Compression::Zstd;
+                }
+                NewFile::create(&self.name(&kind.extension()), kind, false)?
+            }
+        };
+        self.open.insert(part).write(rows)
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        if let Some(part) = self.open.take() {
+            part.publish()?;
+            self.last_number += 1;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, finished: bool) -> Result<()> {
+        if !finished {
+            // Joined now, the file would stand in the way of the same command.
+            self.give_up();
+            return Ok(());
+        }
+        if self.is_empty() && self.path.exists() {
+            // It may be the only copy of what this same command removed a moment ago.
+            tracing::warn!("there was nothing to save, so {} stays as it was", self.path.display());
+        } else {
+            let published = self.join().and_then(|joined| {
+                self.publish(&joined).map_err(|cause| unwritable(&self.path, &cause))
+            });
+            published.map_err(|error| error.detail(self.whereabouts()))?;
+            self.last_number = 0;
+        }
+        self.leave();
+        Ok(())
+    }
+
+    fn give_up(self) {
+        if !self.is_empty() {
+            tracing::warn!("{}", self.whereabouts());
+        }
+        self.leave();
+    }
+}
