@@ -1,0 +1,44 @@
+# ElasticMQ, which speaks the Amazon SQS API and keeps its messages in an H2 database.
+# shellcheck shell=bash disable=SC2154 # scripts/brokers sets $cache and $state
+
+sqs_port=34510
+
+sqs_configure() {
+  cat >"$state/sqs/elasticmq.conf" <<CONF
+include classpath("application.conf")
+node-address { protocol = http, host = "127.0.0.1", port = $sqs_port, context-path = "" }
+rest-sqs { bind-hostname = "127.0.0.1", bind-port = $sqs_port, sqs-limits = strict }
+aws { region = us-east-1, accountId = "000000000000" }
+messages-storage { enabled = true, uri = "jdbc:h2:$state/sqs/messages" }
+pekko.loglevel = WARNING
+pekko.http.server.backlog = 1024
+CONF
+  cat >"$state/sqs/logback.xml" <<'XML'
+<configuration>
+  <appender name="out" class="ch.qos.logback.core.ConsoleAppender">
+    <encoder><pattern>%d %level %logger %msg%n</pattern></encoder>
+  </appender>
+  <root level="WARN"><appender-ref ref="out"/></root>
+</configuration>
+XML
+}
+
+sqs_up() {
+  maven_jars "$cache/elasticmq" org.elasticmq:elasticmq-server_2.13:1.7.1
+  sqs_configure
+  start sqs elasticmq java -Xmx2g -XX:+UseParallelGC -Dfile.encoding=UTF-8 \
+    -Dconfig.file="$state/sqs/elasticmq.conf" -Dlogback.configurationFile="$state/sqs/logback.xml" \
+    -cp "$cache/elasticmq/*" org.elasticmq.server.Main
+  await sqs elasticmq listening "$sqs_port"
+}
+
+sqs_env() {
+  cat <<EXPORTS
+export DLQCTL_TEST_SQS=http://127.0.0.1:$sqs_port
+export AWS_ENDPOINT_URL=http://127.0.0.1:$sqs_port
+export AWS_REGION=us-east-1
+export AWS_ACCESS_KEY_ID=test
+export AWS_SECRET_ACCESS_KEY=test
+export AWS_EC2_METADATA_DISABLED=true
+EXPORTS
+}
