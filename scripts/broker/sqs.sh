@@ -11,13 +11,14 @@ rest-sqs { bind-hostname = "127.0.0.1", bind-port = $sqs_port, sqs-limits = stri
 aws { region = us-east-1, accountId = "000000000000" }
 messages-storage { enabled = true, uri = "jdbc:h2:$state/sqs/messages" }
 pekko.loglevel = WARNING
-pekko.http.server.backlog = 1024
+pekko.http.server { backlog = 1024, max-connections = 4096 }
 CONF
   cat >"$state/sqs/logback.xml" <<'XML'
 <configuration>
   <appender name="out" class="ch.qos.logback.core.ConsoleAppender">
     <encoder><pattern>%d %level %logger %msg%n</pattern></encoder>
   </appender>
+  <logger name="org.elasticmq.server" level="INFO"/>
   <root level="WARN"><appender-ref ref="out"/></root>
 </configuration>
 XML
@@ -26,10 +27,12 @@ XML
 sqs_up() {
   maven_jars "$cache/elasticmq" org.elasticmq:elasticmq-server_2.13:1.7.1
   sqs_configure
+  running "$state/sqs/elasticmq.pid" || : >"$state/sqs/elasticmq.log"
   start sqs elasticmq java -Xmx2g -XX:+UseParallelGC -Dfile.encoding=UTF-8 \
     -Dconfig.file="$state/sqs/elasticmq.conf" -Dlogback.configurationFile="$state/sqs/logback.xml" \
     -cp "$cache/elasticmq/*" org.elasticmq.server.Main
-  await sqs elasticmq listening "$sqs_port"
+  # The port opens before the stored queues are back.
+  await sqs elasticmq grep -q 'ElasticMQ server .* started in' "$state/sqs/elasticmq.log"
 }
 
 sqs_env() {
