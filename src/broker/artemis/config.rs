@@ -1,2 +1,170 @@
-#[derive(Debug)]
-pub struct Configuration {}
+//! Queues and address settings as plain data, from a live broker or from its XML.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer};
+
+#[derive(Debug, Clone, Default)]
+pub struct Configuration {
+    pub queues: Vec<Queue>,
+    /// What is in force for each address that has a queue or is a dead-letter address.
+    pub settings: BTreeMap<String, AddressSettings>,
+}
+
+/// A row of `listQueues`, which gives every value as a string.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Queue {
+    #[serde(deserialize_with = "parsed")]
+    pub id: i64,
+    pub name: String,
+    pub address: String,
+    pub routing_type: String,
+    pub filter: String,
+    pub last_value_key: String,
+    #[serde(rename = "durable", deserialize_with = "negated")]
+    pub transient: bool,
+    #[serde(rename = "enabled", deserialize_with = "negated")]
+    pub disabled: bool,
+    #[serde(deserialize_with = "parsed")]
+    pub temporary: bool,
+    #[serde(deserialize_with = "parsed")]
+    pub internal_queue: bool,
+    #[serde(deserialize_with = "parsed")]
+    pub auto_delete: bool,
+    #[serde(deserialize_with = "parsed")]
+    pub purge_on_no_consumers: bool,
+    #[serde(deserialize_with = "parsed")]
+    pub last_value: bool,
+    /// A ring if positive.
+    #[serde(deserialize_with = "parsed")]
+    pub ring_size: i64,
+    #[serde(deserialize_with = "parsed")]
+    pub consumer_count: i64,
+    #[serde(deserialize_with = "parsed")]
+    pub message_count: i64,
+    #[serde(deserialize_with = "parsed")]
+    pub delivering_count: i64,
+    #[serde(deserialize_with = "parsed")]
+    pub scheduled_count: i64,
+    #[serde(deserialize_with = "parsed")]
+    pub messages_added: i64,
+}
+
+fn parsed<'de, D: Deserializer<'de>, T>(input: D) -> Result<T, D::Error>
+where
+    T: FromStr<Err: std::fmt::Display>,
+{
+    String::deserialize(input)?.parse().map_err(serde::de::Error::custom)
+}
+
+fn negated<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
+    parsed(input).map(|flag: bool| !flag)
+}
+
+impl Queue {
+    /// The fully qualified name, which reaches this queue alone.
+    pub fn qualified(&self) -> String {
+        format!("{}::{}", self.address, self.name)
+    }
+
+    pub fn is_multicast(&self) -> bool {
+        self.routing_type.eq_ignore_ascii_case("multicast")
+    }
+
+    pub fn depth(&self) -> u64 {
+        self.message_count.try_into().unwrap_or(0)
+    }
+
+    /// The messages that a browser is sure to see.
+    pub fn visible(&self) -> u64 {
+        (self.message_count - self.delivering_count - self.scheduled_count).try_into().unwrap_or(0)
+    }
+
+    /// The only address whose dead letters it takes, if it is a per-address DLQ.
+    pub fn dedicated_to(&self) -> Option<&str> {
+        let rest = self.filter.trim().strip_prefix("_AMQ_ORIG_ADDRESS")?;
+        let quoted = rest.trim_start().strip_prefix('=')?.trim_start();
+        quoted.strip_prefix('\'')?.strip_suffix('\'').filter(|address| !address.contains('\''))
+    }
+
+    pub fn takes_dead_letters_of(&self, address: &str) -> bool {
+        self.dedicated_to().is_none_or(|only| only == address)
+    }
+}
+
+/// `None` where nothing sets a value.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct AddressSettings {
+    pub dead_letter_address: Option<String>,
+    pub max_delivery_attempts: Option<i64>,
+    pub redelivery_delay: Option<i64>,
+    pub expiry_address: Option<String>,
+    pub expiry_delay: Option<i64>,
+    pub max_expiry_delay: Option<i64>,
+    pub no_expiry: Option<bool>,
+    pub address_full_message_policy: Option<String>,
+    pub max_size_bytes: Option<i64>,
+    pub max_size_messages: Option<i64>,
+    pub page_full_message_policy: Option<String>,
+    pub page_limit_bytes: Option<i64>,
+    pub page_limit_messages: Option<i64>,
+    pub disk_full_message_policy: Option<String>,
+    pub auto_create_dead_letter_resources: Option<bool>,
+    pub dead_letter_queue_prefix: Option<String>,
+    pub dead_letter_queue_suffix: Option<String>,
+    pub auto_delete_queues_message_count: Option<i64>,
+}
+
+/// -1 stands for no limit.
+pub fn limit(setting: Option<i64>) -> Option<u64> {
+    setting?.try_into().ok()
+}
+
+impl AddressSettings {
+    /// An empty one overrides what would be inherited, and means none.
+    pub fn dead_letters_to(&self) -> Option<&str> {
+        self.dead_letter_address.as_deref().filter(|address| !address.is_empty())
+    }
+
+    /// `None` if a message is redelivered for ever.
+    pub fn attempts(&self) -> Option<i64> {
+        Some(self.max_delivery_attempts.unwrap_or(10)).filter(|attempts| *attempts > 0)
+    }
+
+    pub fn full_policy(&self) -> &str {
+        self.address_full_message_policy.as_deref().unwrap_or("PAGE")
+    }
+
+    /// What happens at the page limit, if the address pages and has one.
+    pub fn page_full_policy(&self) -> Option<&str> {
+        let limited = limit(self.page_limit_bytes).or(limit(self.page_limit_messages)).is_some();
+        self.page_full_message_policy.as_deref().filter(|_| limited && self.full_policy() == "PAGE")
+    }
+
+    /// The setting that makes a full address discard what it is sent, without telling the sender.
+    pub fn dropping_policy(&self) -> Option<&'static str> {
+        let policies = [
+            ("address-full-policy", Some(self.full_policy())),
+            ("page-full-policy", self.page_full_policy()),
+            ("disk-full-policy", self.disk_full_message_policy.as_deref()),
+        ];
+        policies.into_iter().find(|(_, policy)| *policy == Some("DROP")).map(|(name, _)| name)
+    }
+
+    /// The milliseconds after which a message that has no expiry of its own is given one.
+    pub fn lifetime(&self) -> Option<u64> {
+        let delay = limit(self.expiry_delay).or(limit(self.max_expiry_delay));
+        delay.filter(|_| self.no_expiry != Some(true))
+    }
+
+    /// The DLQ that the broker creates for `address` when its first message dies.
+    pub fn automatic_dlq(&self, address: &str) -> Option<String> {
+        let prefix = self.dead_letter_queue_prefix.as_deref().unwrap_or("DLQ.");
+        let suffix = self.dead_letter_queue_suffix.as_deref().unwrap_or_default();
+        (self.auto_create_dead_letter_resources == Some(true) && self.dead_letters_to().is_some())
+            .then(|| format!("{prefix}{address}{suffix}"))
+    }
+}

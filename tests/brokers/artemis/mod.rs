@@ -1,1 +1,8 @@
-//! Tests of the artemis adapter.
+//! Artemis, with a real JMS producer and consumer.
+
+mod fixture;
+mod jms;
+
+pub use fixture::Artemis;
+
+conformance!(conformance, Artemis);

@@ -1,0 +1,100 @@
+//! A browsing link: it gets copies, and the queue keeps the messages.
+
+use fe2o3_amqp::Receiver;
+use fe2o3_amqp::link::RecvError;
+use fe2o3_amqp::types::messaging::{Body, DistributionMode, Source};
+use fe2o3_amqp::types::primitives::{Symbol, Value as Amqp};
+use serde_amqp::described::Described;
+use serde_amqp::descriptor::Descriptor;
+
+use super::client::Client;
+use super::config::Queue;
+use super::connection::Link;
+use super::convert::Wire;
+use super::errors::{self, within};
+use super::management::connection_lost;
+use crate::broker::ScanOptions;
+use crate::error::Result;
+
+const DOING: &str = "browse the DLQ";
+const FIRST_WINDOW: usize = 16;
+
+/// Attaches without credit. The queue must exist, or the broker may create it.
+pub async fn attach(
+    client: &Client,
+    queue: &Queue,
+    selector: Option<&str>,
+) -> Result<Link<Receiver>> {
+    let mut source = Source::builder()
+        .address(queue.qualified())
+        .distribution_mode(DistributionMode::Copy)
+        .capabilities(vec![capability(queue)]);
+    if let Some(selector) = selector {
+        let descriptor = Descriptor::Name("apache.org:selector-filter:string".into());
+        let filter = Described { descriptor, value: Amqp::from(selector) };
+        source = source.add_to_filter("jms-selector", filter);
+    }
+    client.connection.receiver(&format!("browse {:?}", queue.name), source.build()).await
+}
+
+/// With the wrong one, the broker adds a routing type to the address.
+pub fn capability(queue: &Queue) -> Symbol {
+    Symbol::from(if queue.is_multicast() { "topic" } else { "queue" })
+}
+
+pub struct Browser {
+    link: Link<Receiver>,
+    /// The most messages on their way. It starts small and doubles, as credit is not in bytes.
+    window: usize,
+    most: usize,
+    /// The weight of the heaviest recent message.
+    heaviest: usize,
+}
+
+impl Browser {
+    pub async fn open(client: &Client, queue: &Queue, most: usize) -> Result<Self> {
+        let size =
+            client.on_queue::<usize>(&queue.name, "getPersistentSize", serde_json::json!([]));
+        let (link, size) = tokio::try_join!(attach(client, queue, None), size)?;
+        let average = size / usize::try_from(queue.depth()).unwrap_or(1).max(1);
+        let most = most.min(ScanOptions::READ_AHEAD_BYTES / average.max(1)).max(2);
+        let small = size <= ScanOptions::READ_AHEAD_BYTES;
+        let window = if small { most } else { most.min(FIRST_WINDOW) };
+        Ok(Self { link, window, most, heaviest: average })
+    }
+
+    /// Tops up the credit if it runs low.
+    pub async fn refill(&mut self) -> Result<()> {
+        if self.link.end.credit() as usize > self.window / 2 {
+            return Ok(());
+        }
+        let fitting = ScanOptions::READ_AHEAD_BYTES / self.heaviest.max(1);
+        self.window = (self.window * 2).min(self.most).min(fitting).max(2);
+        self.heaviest /= 2;
+        self.prompt().await
+    }
+
+    /// Restates the credit, which also wakes a browser that thinks it has finished.
+    pub async fn prompt(&mut self) -> Result<()> {
+        // Taking credit back would make an error of the messages already on their way.
+        let credit = self.link.end.credit().max(self.window.try_into().unwrap_or(u32::MAX));
+        within(DOING, self.link.end.set_credit(credit)).await
+    }
+
+    /// The next message, or why it cannot be decoded. Safe to cancel.
+    pub async fn receive(&mut self) -> Result<Result<Wire, String>> {
+        match self.link.end.recv::<Body<Amqp>>().await {
+            Ok(delivery) => Ok(Ok(delivery.into_message())),
+            Err(RecvError::MessageDecode(error)) => Ok(Err(error.source.to_string())),
+            Err(error) => Err(errors::failed(DOING, connection_lost(error))),
+        }
+    }
+
+    pub fn note_weight(&mut self, weight: usize) {
+        self.heaviest = self.heaviest.max(weight);
+    }
+
+    pub async fn close(self) -> Result<()> {
+        self.link.close().await
+    }
+}

@@ -1,0 +1,137 @@
+//! The one AMQP 1.0 connection, and its links.
+
+use std::sync::Arc;
+
+use fe2o3_amqp::connection::ConnectionHandle;
+use fe2o3_amqp::link::receiver::CreditMode;
+use fe2o3_amqp::sasl_profile::SaslProfile;
+use fe2o3_amqp::session::SessionHandle;
+use fe2o3_amqp::types::definitions::SenderSettleMode;
+use fe2o3_amqp::types::messaging::{Source, Target};
+use fe2o3_amqp::{Receiver, Sender, Session};
+use rustls::pki_types::ServerName;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::sync::Mutex;
+use tokio_rustls::TlsConnector;
+
+use super::errors::{self, within};
+use crate::broker::{Address, CONNECT_TIMEOUT, Settings};
+use crate::error::{Error, Result};
+
+const DEFAULT_PORT: u16 = 61616;
+const MAX_FRAME_BYTES: u32 = 128 << 10;
+
+pub struct Connection(Mutex<ConnectionHandle<()>>);
+
+/// A link on a session of its own, so that an error on one cannot end another.
+pub struct Link<T> {
+    pub end: T,
+    session: SessionHandle<()>,
+}
+
+impl Connection {
+    /// Connects to the first host that answers: a backup broker does not listen until it takes over.
+    pub async fn open(settings: &Settings) -> Result<Self> {
+        let address = &settings.address;
+        if address.path.is_some() {
+            return Err(Error::usage("cannot read the broker URL: Artemis takes no /path"));
+        }
+        let tls = address.tls.then(|| settings.tls.client_config()).transpose()?;
+        let tls = tls.map(|config| TlsConnector::from(Arc::new(config)));
+        let mut failure = errors::unreachable(address, "no host");
+        for (host, port) in address.endpoints(DEFAULT_PORT) {
+            let dialing = dial(address, &host, port, tls.as_ref());
+            failure = match tokio::time::timeout(CONNECT_TIMEOUT, dialing).await {
+                Ok(Ok(handle)) => return Ok(Self(Mutex::new(handle))),
+                Ok(Err(error)) => error,
+                Err(_) => errors::unreachable(address, "it does not answer"),
+            };
+        }
+        Err(failure)
+    }
+
+    async fn session(&self, doing: &str) -> Result<SessionHandle<()>> {
+        within(doing, async { Session::begin(&mut *self.0.lock().await).await }).await
+    }
+
+    /// A receiver that has no credit yet, and whose deliveries need no answer.
+    pub async fn receiver(&self, doing: &str, source: Source) -> Result<Link<Receiver>> {
+        let mut session = self.session(doing).await?;
+        let builder = Receiver::builder()
+            .name(unique_name())
+            .source(source)
+            .sender_settle_mode(SenderSettleMode::Settled)
+            .credit_mode(CreditMode::Manual);
+        let end = within(doing, builder.attach(&mut session)).await?;
+        Ok(Link { end, session })
+    }
+
+    /// A queue that the broker names, and deletes when the link ends.
+    pub async fn temporary_queue(&self) -> Result<(String, Link<Receiver>)> {
+        let doing = "create a temporary queue";
+        let link = self.receiver(doing, Source::builder().dynamic(true).build()).await?;
+        let name = link.end.source().as_ref().and_then(|source| source.address.clone());
+        Ok((name.ok_or_else(|| errors::failed(doing, "the broker gave it no name"))?, link))
+    }
+
+    pub async fn sender(&self, doing: &str, target: Target) -> Result<Link<Sender>> {
+        let mut session = self.session(doing).await?;
+        let builder = Sender::builder().name(unique_name()).target(target);
+        let end = within(doing, builder.attach(&mut session)).await?;
+        Ok(Link { end, session })
+    }
+}
+
+impl Link<Receiver> {
+    /// Returns once the broker has dropped the consumer.
+    pub async fn close(mut self) -> Result<()> {
+        within("close a link", self.end.close()).await?;
+        within("end a session", self.session.end()).await
+    }
+}
+
+fn unique_name() -> String {
+    format!("dlqctl-{:016x}", fastrand::u64(..))
+}
+
+async fn dial(
+    address: &Address,
+    host: &str,
+    port: u16,
+    tls: Option<&TlsConnector>,
+) -> Result<ConnectionHandle<()>> {
+    let unreachable = |cause: std::io::Error| errors::unreachable(address, cause);
+    let stream = TcpStream::connect((host, port)).await.map_err(unreachable)?;
+    stream.set_nodelay(true).map_err(unreachable)?;
+    let Some(tls) = tls else {
+        return log_in(address, host, stream).await;
+    };
+    let name = ServerName::try_from(host.to_owned());
+    let name = name.map_err(|cause| errors::unreachable(address, cause))?;
+    let stream = tls.connect(name, stream).await.map_err(|cause| {
+        unreachable(cause).hint("check that the acceptor has TLS; --tls-ca names a private CA")
+    })?;
+    log_in(address, host, stream).await
+}
+
+async fn log_in<S>(address: &Address, host: &str, stream: S) -> Result<ConnectionHandle<()>>
+where
+    S: AsyncRead + AsyncWrite + std::fmt::Debug + Send + Unpin + 'static,
+{
+    let profile = match &address.user {
+        Some(user) => SaslProfile::Plain {
+            username: user.clone(),
+            password: address.password.as_ref().map_or("", |secret| secret.expose()).to_owned(),
+        },
+        None => SaslProfile::Anonymous,
+    };
+    fe2o3_amqp::Connection::builder()
+        .container_id(unique_name())
+        .hostname(host)
+        .max_frame_size(MAX_FRAME_BYTES)
+        .sasl_profile(profile)
+        .open_with_stream(stream)
+        .await
+        .map_err(|error| errors::not_opened(address, &error))
+}

@@ -1,0 +1,168 @@
+//! From an AMQP message to a dead letter. `compose` goes the other way.
+
+use fe2o3_amqp::types::messaging::annotations::OwnedKey;
+use fe2o3_amqp::types::messaging::{Annotations, Body, Message, Properties};
+use fe2o3_amqp::types::primitives::Value as Amqp;
+
+use super::body;
+use super::key::{Key, RESTORE_ANNOTATION, Scope, UserId};
+use super::values::{from_amqp, from_id};
+use crate::model::{BrokerKind, Caveat, DeadLetter, Fields, Value, content_id};
+
+pub type Wire = Message<Body<Amqp>>;
+
+pub const ORIGINAL_ADDRESS: &str = "_AMQ_ORIG_ADDRESS";
+const ORIGINAL_QUEUE: &str = "_AMQ_ORIG_QUEUE";
+const ORIGINAL_ID: &str = "_AMQ_ORIG_MESSAGE_ID";
+const EXPIRED_AT: &str = "_AMQ_ACTUAL_EXPIRY";
+
+/// Death marks as a Core message's properties and as an AMQP message's annotations. A dead letter
+/// has them as headers, under the first names, whoever produced it.
+pub const MARKS: [(&str, &str); 5] = [
+    (ORIGINAL_ADDRESS, "x-opt-ORIG-ADDRESS"),
+    (ORIGINAL_QUEUE, "x-opt-ORIG-QUEUE"),
+    (ORIGINAL_ID, "x-opt-ORIG-MESSAGE-ID"),
+    ("_AMQ_ORIG_ROUTING_TYPE", "x-opt-ORIG-ROUTING-TYPE"),
+    (EXPIRED_AT, "x-opt-ACTUAL-EXPIRY"),
+];
+
+pub struct Browsed {
+    pub letter: DeadLetter,
+    pub key: Key,
+    pub priority: u8,
+}
+
+pub fn read(message: Wire, dlq: &str) -> Browsed {
+    let header = message.header.unwrap_or_default();
+    let mut letter = DeadLetter {
+        broker: Some(BrokerKind::Artemis),
+        dlq: dlq.to_owned(),
+        ..DeadLetter::default()
+    };
+    letter.native.set("durable", Value::Bool(header.durable));
+    letter.native.set("priority", Value::U8(header.priority.0));
+    read_properties(message.properties.unwrap_or_default(), &mut letter);
+    letter.body = body::read(message.body, &mut letter.native);
+
+    let properties = message.application_properties.into_iter().flat_map(|all| all.0);
+    letter.headers = properties.map(|(name, value)| (name, from_amqp(value.into()))).collect();
+    let mut annotations = by_name(message.message_annotations.map(|all| all.0));
+    let restore = annotations.remove(RESTORE_ANNOTATION).and_then(|copy| copy.as_i64());
+    let annotated = adopt_marks(&mut annotations, &mut letter.headers);
+    letter.headers.0.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    letter.caveat = damage(&letter, &annotations, annotated).map(|why| Caveat::Lossy(why.into()));
+    let footer = by_name(message.footer.map(|all| all.0));
+    for (name, fields) in [("annotations", annotations), ("footer", footer)] {
+        if !fields.is_empty() {
+            letter.native.set(name, Value::Table(fields));
+        }
+    }
+
+    read_death(&mut letter);
+    let id = letter.native.text("message_id");
+    letter.id = id.map_or_else(|| content_id(&letter), str::to_owned);
+    let key = key_of(&letter, annotated, restore);
+    if let Key::Marked { scope, original_id, sent_at, .. } = &key {
+        let queue = scope.queue.as_deref().unwrap_or_default();
+        letter.record = Some(format!("{original_id}/{sent_at}/{queue}"));
+    }
+    Browsed { letter, key, priority: header.priority.0 }
+}
+
+fn read_properties(properties: Properties, letter: &mut DeadLetter) {
+    letter.born_at = properties.creation_time.map(|at| at.milliseconds());
+    letter.expires_at =
+        properties.absolute_expiry_time.map(|at| at.milliseconds()).filter(|at| *at > 0);
+    let all = [
+        ("message_id", properties.message_id.map(from_id)),
+        ("correlation_id", properties.correlation_id.map(from_id)),
+        ("type", properties.subject.map(Value::from)),
+        ("reply_to", properties.reply_to.map(Value::from)),
+        ("content_type", properties.content_type.map(|symbol| symbol.0.into())),
+        ("content_encoding", properties.content_encoding.map(|symbol| symbol.0.into())),
+        ("user_id", properties.user_id.map(|id| Value::Bytes(id.into_vec()))),
+        ("group_id", properties.group_id.map(Value::from)),
+        ("group_sequence", properties.group_sequence.map(Value::U32)),
+        ("reply_to_group_id", properties.reply_to_group_id.map(Value::from)),
+    ];
+    letter.native.0.extend(all.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
+}
+
+/// Numeric keys are reserved by the AMQP standard, which defines none.
+fn by_name(annotations: Option<Annotations>) -> Fields {
+    let named = annotations.into_iter().flatten().filter_map(|(key, value)| match key {
+        OwnedKey::Symbol(name) => Some((name.0, from_amqp(value))),
+        OwnedKey::Ulong(_) => None,
+    });
+    let mut fields: Fields = named.collect();
+    fields.0.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    fields
+}
+
+/// Moves the marks from annotations to headers, if they are there. Properties of the same names
+/// are then left over from an earlier death.
+fn adopt_marks(annotations: &mut Fields, headers: &mut Fields) -> bool {
+    let annotated = annotations.get("x-opt-ORIG-MESSAGE-ID").is_some();
+    for (header, annotation) in MARKS.iter().filter(|_| annotated) {
+        headers.remove(header);
+        if let Some(value) = annotations.remove(annotation).filter(|value| *value != Value::Null) {
+            headers.set(header, value);
+        }
+    }
+    annotated
+}
+
+fn read_death(letter: &mut DeadLetter) {
+    let address = letter.headers.text(ORIGINAL_ADDRESS);
+    let queue = letter.headers.text(ORIGINAL_QUEUE);
+    letter.topic = address.and_then(|name| name.split("::").next()).unwrap_or_default().to_owned();
+    // A DLQ that is its own dead-letter address overwrites the origin with its own name.
+    letter.group = queue.filter(|queue| *queue != letter.dlq).map(str::to_owned);
+    letter.died_at = letter.headers.get(EXPIRED_AT).and_then(Value::as_i64);
+    let reason = match (letter.died_at, queue, address) {
+        (Some(_), ..) => Some("expired"),
+        (None, Some(_), _) => Some("rejected"),
+        (None, None, Some(_)) => Some("unroutable"),
+        (None, None, None) => None,
+    };
+    letter.reason = reason.map(str::to_owned);
+    let cause = letter.headers.iter().find(|(name, _)| name.ends_with("dlqDeliveryFailureCause"));
+    letter.error = cause.and_then(|(_, text)| text.as_str()).map(str::to_owned);
+}
+
+/// What the broker did to the body in converting a Core message to AMQP.
+fn damage(letter: &DeadLetter, annotations: &Fields, stored_as_amqp: bool) -> Option<&'static str> {
+    const UNTYPED: i64 = 0;
+    const BYTES: i64 = 3;
+    if stored_as_amqp {
+        return None;
+    }
+    let header = |name| letter.headers.get(name);
+    // Only JMS sets a connection id, and its untyped message has no body to lose.
+    let bodiless = letter.body.is_empty() && header("__AMQ_CID").is_some();
+    let compressed = header("_AMQ_LARGE_COMPRESSED") == Some(&Value::Bool(true));
+    let size = header("_AMQ_LARGE_SIZE").and_then(Value::as_i64);
+    match annotations.get("x-opt-jms-msg-type")?.as_i64()? {
+        UNTYPED if !bodiless => {
+            Some("the broker cannot hand over the body of an untyped Core message")
+        }
+        BYTES if compressed && size != letter.body.len().try_into().ok() => {
+            Some("the broker cuts the body of a compressed BytesMessage as it hands it over")
+        }
+        _ => None,
+    }
+}
+
+fn key_of(letter: &DeadLetter, annotated: bool, restore: Option<i64>) -> Key {
+    let sent_at = letter.born_at.unwrap_or(0);
+    if let Some(original_id) = letter.headers.get(ORIGINAL_ID).and_then(Value::as_i64) {
+        let queue = letter.headers.text(ORIGINAL_QUEUE).map(str::to_owned);
+        return Key::Marked { scope: Scope { annotated, queue }, original_id, sent_at, restore };
+    }
+    let user_id = match letter.native.get("message_id") {
+        None => UserId::Absent,
+        Some(Value::Tagged(tag, _)) if tag == "binary" => UserId::Opaque,
+        Some(_) => UserId::Text(letter.id.clone()),
+    };
+    Key::Unmarked { user_id, sent_at }
+}

@@ -1,0 +1,57 @@
+//! The broker-side move, which keeps a message's type, id and body as they are stored.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::client::Client;
+use super::scan::Ledger;
+use super::shifter::Shifter;
+use super::target::Targets;
+use crate::broker::{Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
+use crate::error::{Error, Result};
+
+pub struct Mover {
+    targets: Targets,
+    shifter: Shifter,
+    ledger: Ledger,
+}
+
+impl Mover {
+    pub async fn open(
+        client: Arc<Client>,
+        shifter: Shifter,
+        ledger: Ledger,
+        options: SinkOptions,
+    ) -> Result<Self> {
+        Ok(Self { targets: Targets::open(client, &options).await?, shifter, ledger })
+    }
+}
+
+#[async_trait]
+impl Sink for Mover {
+    async fn prepare(&mut self, message: &Outgoing) -> Result<Prepared> {
+        Ok(match self.targets.of(&message.letter).await? {
+            Ok(target) if *target.name == message.letter.dlq => {
+                Prepared::Refused("it is in that queue already".to_owned())
+            }
+            Ok(target) => Prepared::Ready(target.name.clone()),
+            Err(why) => Prepared::Refused(why),
+        })
+    }
+
+    async fn send(&mut self, batch: Vec<(Outgoing, Arc<str>)>) -> Pending {
+        // No destination would mean removal, so an unknown target must stop the batch.
+        let moves = batch.iter().map(|(message, name)| {
+            Some((message.receipt, Some((self.targets.named(name)?, message.letter.weight()))))
+        });
+        match moves.collect::<Option<Vec<_>>>() {
+            Some(moves) => self.shifter.submit(&self.ledger, moves.into_iter()),
+            None => Sent::stopped(batch.len(), Error::failed("a target was not prepared")).ready(),
+        }
+    }
+
+    async fn close(&mut self, _finished: bool) -> Result<()> {
+        Ok(())
+    }
+}

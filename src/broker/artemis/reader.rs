@@ -1,0 +1,257 @@
+//! Reading a queue to its end. A browser gets no end marker, so the queue's own counts say when
+//! everything has come; silence alone never does.
+
+use std::collections::{HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::time::{Instant, timeout};
+
+use super::browser::Browser;
+use super::client::Client;
+use super::config::Queue;
+use super::convert::{self, Browsed, Wire};
+use super::key::Key;
+use crate::broker::{Damaged, ScanOptions, Verdict};
+use crate::error::Result;
+use crate::model::Fingerprint;
+
+const PROMPT_AFTER: Duration = Duration::from_millis(200);
+/// Silence after which the queue is browsed again from its head, if it has shrunk or if not.
+const SHORT_SILENCE: Duration = Duration::from_secs(1);
+const LONG_SILENCE: Duration = Duration::from_secs(15);
+const PASSES: u32 = 3;
+
+#[derive(Default)]
+pub struct Read {
+    pub letters: Vec<Browsed>,
+    pub damaged: Vec<Damaged>,
+    weight: usize,
+}
+
+impl Read {
+    fn len(&self) -> usize {
+        self.letters.len() + self.damaged.len()
+    }
+}
+
+pub struct Reader {
+    client: Arc<Client>,
+    /// As it was when the scan began.
+    queue: Queue,
+    /// Every id that the broker has given out since then is higher.
+    watermark: i64,
+    options: ScanOptions,
+    browser: Option<Browser>,
+    seen: Seen,
+    /// Messages still to come.
+    due: u64,
+    /// In a later pass: how many messages, seen before or not, the queue had at its start.
+    due_in_pass: Option<u64>,
+    passes: u32,
+    arrivals: u64,
+    newcomers: u64,
+    /// The priorities met, until they have been checked.
+    priorities: Option<HashSet<u8>>,
+    verdict: Option<Verdict>,
+}
+
+/// The browser repeats messages when the broker loads pages meanwhile, as does a later pass.
+#[derive(Default)]
+struct Seen {
+    hasher: RandomState,
+    exact: HashSet<u64>,
+    /// Twins that have no marks: how many were handed out, and how many this pass has met.
+    twins: HashMap<u64, (u32, u32)>,
+}
+
+impl Seen {
+    fn is_new(&mut self, browsed: &Browsed) -> bool {
+        if browsed.key.is_exact() {
+            return self.exact.insert(self.hasher.hash_one(&browsed.key));
+        }
+        self.is_new_twin(Fingerprint::of(&browsed.letter).short())
+    }
+
+    fn is_new_twin(&mut self, digest: u64) -> bool {
+        let (handed_out, met) = self.twins.entry(digest).or_default();
+        *met += 1;
+        let new = met > handed_out;
+        *handed_out += u32::from(new);
+        new
+    }
+}
+
+impl Reader {
+    pub fn new(client: Arc<Client>, queue: Queue, watermark: i64, options: ScanOptions) -> Self {
+        Self {
+            client,
+            due: queue.visible(),
+            queue,
+            watermark,
+            options,
+            browser: None,
+            seen: Seen::default(),
+            due_in_pass: None,
+            passes: 1,
+            arrivals: 0,
+            newcomers: 0,
+            priorities: Some(HashSet::new()),
+            verdict: None,
+        }
+    }
+
+    /// The next messages, or the verdict.
+    pub async fn next(&mut self) -> Result<Result<Read, Verdict>> {
+        let mut read = Read::default();
+        let mut heard_at = Instant::now();
+        while read.len() < self.options.batch_size && read.weight <= ScanOptions::BATCH_BYTES {
+            if self.verdict.is_some() {
+                break;
+            } else if self.due == 0 || self.due_in_pass == Some(0) {
+                self.conclude().await?;
+            } else if let Some(message) = self.receive(read.len() == 0).await? {
+                self.admit(message, &mut read).await?;
+                heard_at = Instant::now();
+            } else if read.len() > 0 {
+                break;
+            } else if self.on_silence(heard_at.elapsed()).await? {
+                heard_at = Instant::now();
+            }
+        }
+        Ok(self.verdict.clone().filter(|_| read.len() == 0).map_or(Ok(read), Err))
+    }
+
+    /// A batch that has begun waits only a moment for more.
+    async fn receive(&mut self, patient: bool) -> Result<Option<Result<Wire, String>>> {
+        let browser = match &mut self.browser {
+            Some(browser) => browser,
+            none => none
+                .insert(Browser::open(&self.client, &self.queue, self.options.read_ahead).await?),
+        };
+        browser.refill().await?;
+        if let Some(ready) = browser.receive().now_or_never() {
+            return ready.map(Some);
+        }
+        let wait = if patient { PROMPT_AFTER } else { Duration::from_millis(5) };
+        timeout(wait, browser.receive()).await.ok().transpose()
+    }
+
+    async fn admit(&mut self, message: Result<Wire, String>, read: &mut Read) -> Result<()> {
+        self.due_in_pass = self.due_in_pass.map(|due| due - 1);
+        let browsed = match message {
+            Ok(message) => convert::read(message, &self.queue.name),
+            Err(why) => {
+                if self.seen.is_new_twin(0) {
+                    self.due -= 1;
+                    let place = format!("a message in {:?}", self.queue.name);
+                    read.damaged.push(Damaged { place, id: None, why });
+                }
+                return Ok(());
+            }
+        };
+        let weight = browsed.letter.weight();
+        self.browser.iter_mut().for_each(|browser| browser.note_weight(weight));
+        self.priorities.iter_mut().for_each(|met| _ = met.insert(browsed.priority));
+        if self.seen.is_new(&browsed) && !self.is_newcomer(&browsed.key).await? {
+            self.due -= 1;
+            read.weight += weight;
+            read.letters.push(browsed);
+        }
+        Ok(())
+    }
+
+    /// Whether it was sent after the scan began, as a bounce was. Ids from another broker may be
+    /// high too, so no more are passed over than have arrived.
+    async fn is_newcomer(&mut self, key: &Key) -> Result<bool> {
+        let Key::Marked { original_id, .. } = key else { return Ok(false) };
+        if *original_id <= self.watermark {
+            return Ok(false);
+        }
+        if self.newcomers >= self.arrivals {
+            self.look().await?;
+        }
+        let newcomer = self.newcomers < self.arrivals;
+        self.newcomers += u64::from(newcomer);
+        Ok(newcomer)
+    }
+
+    /// The queue as it is now. One that the broker has deleted on becoming empty counts as empty.
+    async fn look(&mut self) -> Result<Queue> {
+        let now = self.client.find_queue(&self.queue.name).await?.unwrap_or_default();
+        self.arrivals = arrivals(&self.queue, &now);
+        Ok(now)
+    }
+
+    /// Returns whether a new pass has begun.
+    async fn on_silence(&mut self, silence: Duration) -> Result<bool> {
+        let now = self.look().await?;
+        let shrunk = now.visible() < self.queue.visible() + self.arrivals;
+        if now.visible() > 0 && silence < if shrunk { SHORT_SILENCE } else { LONG_SILENCE } {
+            if let Some(browser) = &mut self.browser {
+                browser.prompt().await?;
+            }
+            return Ok(false);
+        }
+        if now.visible() > 0 && self.passes == PASSES {
+            self.verdict = Some(Verdict::incomplete(
+                format!("the broker counted {} more messages than it showed", self.due),
+                "stop the DLQ's other consumers, then run the same command again",
+            ));
+            return Ok(false);
+        }
+        self.close().await?;
+        self.passes += 1;
+        self.due_in_pass = Some(now.visible());
+        self.seen.twins.values_mut().for_each(|(_, met)| *met = 0);
+        Ok(true)
+    }
+
+    async fn conclude(&mut self) -> Result<()> {
+        let now = self.look().await?;
+        if self.due == 0 && self.may_be_overtaken().await? {
+            self.due = self.arrivals.saturating_sub(self.newcomers);
+            return Ok(());
+        }
+        // Consumers may have taken what did not come, or may have held some from the start.
+        let before = if self.due == 0 { &self.queue } else { &now };
+        let (held, scheduled) = (before.delivering_count, before.scheduled_count);
+        self.verdict = Some(match () {
+            () if now.depth() == 0 => Verdict::Complete,
+            () if held > 0 => Verdict::incomplete(
+                format!("{held} messages are held by the DLQ's consumers, and cannot be browsed"),
+                "stop those consumers, then run the same command again",
+            ),
+            () if scheduled > 0 => Verdict::incomplete(
+                format!("{scheduled} messages are scheduled for later, and cannot be browsed"),
+                "run the same command again once they are due",
+            ),
+            () => Verdict::Complete,
+        });
+        Ok(())
+    }
+
+    /// An arrival with a higher priority is browsed first, and counted in an older message's place.
+    async fn may_be_overtaken(&mut self) -> Result<bool> {
+        let highest = self.priorities.take().and_then(|met| met.into_iter().max());
+        let Some(highest) = highest.filter(|_| self.arrivals > self.newcomers) else {
+            return Ok(false);
+        };
+        Ok(self.client.count(&self.queue.name, &format!("AMQPriority < {highest}")).await? > 0)
+    }
+
+    pub async fn close(&mut self) -> Result<()> {
+        match self.browser.take() {
+            Some(browser) => browser.close().await,
+            None => Ok(()),
+        }
+    }
+}
+
+/// The count starts again in a queue that the broker has deleted and created anew.
+pub fn arrivals(before: &Queue, now: &Queue) -> u64 {
+    let earlier = if now.id == before.id { before.messages_added } else { 0 };
+    (now.messages_added - earlier).try_into().unwrap_or(0)
+}

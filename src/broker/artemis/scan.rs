@@ -1,0 +1,147 @@
+//! A scan: browse the DLQ, and take messages out of it by management.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use fe2o3_amqp::Receiver;
+
+use super::claim::claim;
+use super::client::Client;
+use super::config::{AddressSettings, Queue};
+use super::connection::Link;
+use super::key::Key;
+use super::management::lock;
+use super::mover::Mover;
+use super::reader::{Reader, arrivals};
+use super::shifter::Shifter;
+use crate::broker::{
+    Batch, Held, Outcome, Receipt, Scan, ScanInfo, ScanOptions, Secured, Sink, SinkOptions, Step,
+};
+use crate::error::{Error, Result};
+
+/// The keys of the messages that await an answer.
+pub type Ledger = Arc<Mutex<HashMap<Receipt, Key>>>;
+
+pub struct ArtemisScan {
+    client: Arc<Client>,
+    queue: Queue,
+    removing: bool,
+    reader: tokio::sync::Mutex<Reader>,
+    receipts: AtomicU64,
+    ledger: Ledger,
+    shifter: Shifter,
+    /// The scratch queue and the claim, which last as long as these links.
+    links: Mutex<Vec<Link<Receiver>>>,
+}
+
+impl ArtemisScan {
+    pub async fn open(client: Arc<Client>, mut queue: Queue, options: ScanOptions) -> Result<Self> {
+        let mut links = Vec::new();
+        let mut scratch = Queue::default();
+        // An empty queue is left untouched: a consumer's leaving would let it be auto-deleted.
+        if queue.depth() > 0 {
+            refuse_if_reading_deletes(&client, &queue).await?;
+            if options.removing {
+                links.push(claim(&client, &queue).await?);
+            }
+            let (name, link) = client.connection.temporary_queue().await?;
+            links.push(link);
+            (scratch, queue) = tokio::try_join!(client.queue(&name), client.queue(&queue.name))?;
+        }
+        Ok(Self {
+            removing: options.removing,
+            // Queues and messages get their ids from one counter.
+            reader: Reader::new(client.clone(), queue.clone(), scratch.id, options).into(),
+            shifter: Shifter::start(client.clone(), &queue, scratch.name),
+            client,
+            queue,
+            receipts: AtomicU64::new(0),
+            ledger: Ledger::default(),
+            links: links.into(),
+        })
+    }
+}
+
+async fn refuse_if_reading_deletes(client: &Client, queue: &Queue) -> Result<()> {
+    if !queue.auto_delete || queue.consumer_count > 0 {
+        return Ok(());
+    }
+    let settings: AddressSettings = client.settings(&queue.address).await?;
+    let threshold = settings.auto_delete_queues_message_count.unwrap_or(0);
+    if threshold != -1 && threshold < queue.message_count {
+        return Ok(());
+    }
+    Err(Error::refused(format!(
+        "cannot read {:?}: the broker would delete it, with its messages, when the reader leaves",
+        queue.name
+    ))
+    .detail(format!("it is auto-delete, and auto-delete-queues-message-count is {threshold}"))
+    .hint("move its messages to an ordinary queue in the broker's console, and read that"))
+}
+
+#[async_trait]
+impl Scan for ArtemisScan {
+    fn info(&self) -> ScanInfo {
+        let expected = Some(self.queue.visible());
+        ScanInfo { name: self.queue.name.clone(), expected, removable: true, hold_limit: None }
+    }
+
+    async fn next(&self) -> Result<Step> {
+        let read = match self.reader.lock().await.next().await? {
+            Ok(read) => read,
+            Err(verdict) => return Ok(Step::End(verdict)),
+        };
+        let mut ledger = lock(&self.ledger);
+        let letters = read.letters.into_iter().map(|browsed| {
+            let receipt = Receipt(self.receipts.fetch_add(1, Ordering::Relaxed));
+            if self.removing {
+                ledger.insert(receipt, browsed.key);
+            }
+            Held { letter: browsed.letter, receipt, aliases: Vec::new() }
+        });
+        Ok(Step::Batch(Batch { letters: letters.collect(), damaged: read.damaged }))
+    }
+
+    fn keep(&self, receipts: &[Receipt]) {
+        let mut ledger = lock(&self.ledger);
+        receipts.iter().for_each(|receipt| _ = ledger.remove(receipt));
+    }
+
+    async fn remove(&self, secured: Secured) -> Result<Vec<(Receipt, String)>> {
+        let receipts = secured.receipts();
+        let named = receipts.iter().map(|receipt| (*receipt, None));
+        let done = self.shifter.submit(&self.ledger, named).await;
+        if let Some(error) = done.stop {
+            return Err(error);
+        }
+        let left =
+            receipts.iter().zip(done.outcomes).filter_map(|(receipt, outcome)| match outcome {
+                Outcome::Confirmed => None,
+                Outcome::Rejected(why) | Outcome::Unknown(why) => Some((*receipt, why)),
+                Outcome::NotSent => Some((*receipt, "the run stopped first".to_owned())),
+            });
+        Ok(left.collect())
+    }
+
+    async fn arrivals(&self) -> Result<u64> {
+        let now = self.client.find_queue(&self.queue.name).await?;
+        Ok(now.map_or(0, |now| arrivals(&self.queue, &now)))
+    }
+
+    async fn mover(&self, options: SinkOptions) -> Result<Option<Box<dyn Sink>>> {
+        let (client, shifter) = (self.client.clone(), self.shifter.clone());
+        Ok(Some(Box::new(Mover::open(client, shifter, self.ledger.clone(), options).await?)))
+    }
+
+    async fn close(&self) -> Result<()> {
+        let links = std::mem::take(&mut *lock(&self.links));
+        let mut reader = self.reader.lock().await;
+        let others = futures_util::future::try_join_all(links.into_iter().map(Link::close));
+        // A browser holds nothing, so a link that cannot be closed leaves nothing hidden.
+        let closing = async { tokio::try_join!(reader.close(), others) };
+        let _ = tokio::time::timeout(crate::broker::CONNECT_TIMEOUT, closing).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,196 @@
+//! Sending copies, each to one queue by its fully qualified name.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use fe2o3_amqp::link::SendError;
+use fe2o3_amqp::link::delivery::DeliveryFut;
+use fe2o3_amqp::types::definitions::{AmqpError, ErrorCondition};
+use fe2o3_amqp::types::messaging::{self, Outcome as Disposition};
+use fe2o3_amqp::{Sendable, Sender};
+
+use super::browser::capability;
+use super::client::Client;
+use super::compose::compose;
+use super::config::Queue;
+use super::connection::Link;
+use super::errors::{self, within};
+use super::reader::arrivals;
+use super::target::{Target, Targets};
+use crate::broker::{Outcome, Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
+use crate::error::{Error, Result};
+use crate::model::DeadLetter;
+
+const DOING: &str = "send a message";
+
+enum Progress {
+    Settled(Outcome),
+    Sent(Arc<str>, DeliveryFut<Result<Disposition, SendError>>),
+}
+
+pub struct ArtemisSink {
+    client: Arc<Client>,
+    targets: Targets,
+    links: HashMap<Arc<str>, Link<Sender>>,
+}
+
+impl ArtemisSink {
+    pub async fn open(client: Arc<Client>, options: SinkOptions) -> Result<Self> {
+        let targets = Targets::open(client.clone(), &options).await?;
+        Ok(Self { client, targets, links: HashMap::new() })
+    }
+
+    async fn sender(&mut self, target: &Target) -> Result<&mut Sender> {
+        let link = match self.links.entry(target.name.clone()) {
+            Entry::Occupied(link) => link.into_mut(),
+            Entry::Vacant(slot) => {
+                let terminus = messaging::Target::builder()
+                    .address(target.queue.qualified())
+                    .capabilities(vec![capability(&target.queue)]);
+                let doing = format!("send to {:?}", target.name);
+                slot.insert(self.client.connection.sender(&doing, terminus.build()).await?)
+            }
+        };
+        Ok(&mut link.end)
+    }
+
+    /// Sends messages that have one target, and adds to `progress` for each that it tries.
+    async fn send_run(
+        &mut self,
+        mut run: &[(Outgoing, Arc<str>)],
+        progress: &mut Vec<Progress>,
+    ) -> Result<()> {
+        let target = self.targets.named(&run[0].1);
+        let target = target.ok_or_else(|| Error::failed("a target was not prepared"))?;
+        while !run.is_empty() {
+            let weights = run.iter().map(|(message, _)| message.letter.weight());
+            let (now, later) = run.split_at(target.room_for(&self.client, weights).await?);
+            if target.queue.filter.is_empty() {
+                self.send_all(now, &target, progress).await?;
+            } else {
+                self.send_through_filter(now, &target, progress).await?;
+            }
+            run = later;
+        }
+        Ok(())
+    }
+
+    async fn send_all(
+        &mut self,
+        run: &[(Outgoing, Arc<str>)],
+        target: &Target,
+        progress: &mut Vec<Progress>,
+    ) -> Result<()> {
+        let sender = self.sender(target).await?;
+        for (message, _) in run {
+            let wire = match compose(message, &target.queue) {
+                Ok(wire) => Sendable::builder().message(wire).build(),
+                Err(why) => {
+                    progress.push(Progress::Settled(Outcome::Rejected(why)));
+                    continue;
+                }
+            };
+            let sent = within(DOING, sender.send_batchable(wire)).await.inspect_err(|error| {
+                progress.push(Progress::Settled(Outcome::Unknown(error.message.clone())));
+            })?;
+            progress.push(Progress::Sent(target.name.clone(), sent));
+        }
+        Ok(())
+    }
+
+    /// The broker accepts a message that the queue's filter then turns away, so the queue's count
+    /// must bear the answers out.
+    async fn send_through_filter(
+        &mut self,
+        run: &[(Outgoing, Arc<str>)],
+        target: &Target,
+        progress: &mut Vec<Progress>,
+    ) -> Result<()> {
+        let before = self.client.queue(&target.name).await?;
+        let mut own = Vec::new();
+        let stop = self.send_all(run, target, &mut own).await.err();
+        let Sent { mut outcomes, stop } = settle(own, stop, run.len()).await;
+        let added = self.client.queue(&target.name).await.map(|now| arrivals(&before, &now));
+        let accepted: Vec<_> = outcomes.iter_mut().filter(|o| **o == Outcome::Confirmed).collect();
+        let doubt = match &added {
+            Ok(added) if *added >= accepted.len() as u64 => None,
+            Ok(0) => Some(Outcome::Rejected("the queue's filter turned it away".to_owned())),
+            Ok(_) => Some(Outcome::Unknown("the queue's filter turned some away".to_owned())),
+            Err(error) => Some(Outcome::Unknown(error.message.clone())),
+        };
+        if let Some(doubt) = doubt {
+            accepted.into_iter().for_each(|outcome| *outcome = doubt.clone());
+        }
+        progress.extend(outcomes.into_iter().map(Progress::Settled));
+        stop.or(added.err()).map_or(Ok(()), Err)
+    }
+}
+
+/// A copy goes through a filter only to a queue that has taken the message before.
+fn passes_filter(letter: &DeadLetter, queue: &Queue) -> bool {
+    queue.filter.is_empty()
+        || letter.group.as_ref() == Some(&queue.name)
+        || letter.dlq == queue.name
+}
+
+async fn settle(progress: Vec<Progress>, mut stop: Option<Error>, count: usize) -> Sent {
+    let mut outcomes = Vec::with_capacity(count);
+    let mut lost: Option<Error> = None;
+    for step in progress {
+        outcomes.push(match (step, &lost) {
+            (Progress::Settled(outcome), _) => outcome,
+            (Progress::Sent(..), Some(error)) => Outcome::Unknown(error.message.clone()),
+            (Progress::Sent(target, answer), None) => match within(DOING, answer).await {
+                Ok(Disposition::Accepted(_)) => Outcome::Confirmed,
+                Ok(other) => refusal(other, &target, &mut stop),
+                Err(error) => Outcome::Unknown(lost.insert(error).message.clone()),
+            },
+        });
+    }
+    outcomes.resize(count, Outcome::NotSent);
+    Sent { outcomes, stop: stop.or(lost) }
+}
+
+fn refusal(disposition: Disposition, target: &str, stop: &mut Option<Error>) -> Outcome {
+    let Disposition::Rejected(messaging::Rejected { error: Some(error) }) = disposition else {
+        return Outcome::Rejected("the broker did not accept it".to_owned());
+    };
+    if error.condition == ErrorCondition::AmqpError(AmqpError::ResourceLimitExceeded) {
+        stop.get_or_insert_with(|| errors::full(target, "policy FAIL"));
+    }
+    Outcome::Rejected(error.description.unwrap_or_else(|| format!("{:?}", error.condition)))
+}
+
+#[async_trait]
+impl Sink for ArtemisSink {
+    async fn prepare(&mut self, message: &Outgoing) -> Result<Prepared> {
+        let ready = self.targets.of(&message.letter).await?.and_then(|target| {
+            if !passes_filter(&message.letter, &target.queue) {
+                return Err(format!("{:?} has a filter, which may discard a copy", target.name));
+            }
+            compose(message, &target.queue)?;
+            Ok(target.name.clone())
+        });
+        Ok(ready.map_or_else(Prepared::Refused, Prepared::Ready))
+    }
+
+    async fn send(&mut self, batch: Vec<(Outgoing, Arc<str>)>) -> Pending {
+        let mut progress = Vec::with_capacity(batch.len());
+        let mut stop = None;
+        let runs: Vec<_> = batch.chunk_by(|a, b| a.1 == b.1).collect();
+        for run in runs {
+            stop = self.send_run(run, &mut progress).await.err();
+            if stop.is_some() {
+                break;
+            }
+        }
+        Box::pin(settle(progress, stop, batch.len()))
+    }
+
+    async fn close(&mut self, _finished: bool) -> Result<()> {
+        self.links.clear();
+        Ok(())
+    }
+}

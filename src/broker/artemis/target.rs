@@ -1,0 +1,150 @@
+//! Where messages go, and whether the queue there would really keep them.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::client::Client;
+use super::config::{AddressSettings, Queue, limit};
+use super::errors;
+use crate::broker::SinkOptions;
+use crate::error::{Error, Result};
+use crate::model::DeadLetter;
+
+pub struct Target {
+    pub name: Arc<str>,
+    pub queue: Queue,
+    settings: AddressSettings,
+}
+
+/// Looks each target up once.
+pub struct Targets {
+    client: Arc<Client>,
+    to: Option<Arc<Target>>,
+    known: HashMap<String, Option<Arc<Target>>>,
+}
+
+impl Targets {
+    pub async fn open(client: Arc<Client>, options: &SinkOptions) -> Result<Self> {
+        let mut targets = Self { client, to: None, known: HashMap::new() };
+        if let Some(name) = &options.to {
+            let to = targets.find(name).await?.ok_or_else(|| errors::no_queue(name))?;
+            targets.known.insert(to.queue.name.clone(), Some(to.clone()));
+            targets.to = Some(to);
+        }
+        Ok(targets)
+    }
+
+    async fn find(&mut self, name: &str) -> Result<Option<Arc<Target>>> {
+        if let Some(known) = self.known.get(name) {
+            return Ok(known.clone());
+        }
+        let mut found = None;
+        if let Some(queue) = self.client.find_queue(name).await? {
+            let settings = self.client.settings(&queue.address).await?;
+            let target = Target { name: queue.name.as_str().into(), queue, settings };
+            target.refuse_if_it_discards()?;
+            found = Some(Arc::new(target));
+        }
+        self.known.insert(name.to_owned(), found.clone());
+        Ok(found)
+    }
+
+    /// The target of a letter, or why it cannot go.
+    pub async fn of(&mut self, letter: &DeadLetter) -> Result<Result<Arc<Target>, String>> {
+        let target = match (&self.to, &letter.group) {
+            (Some(to), _) => to.clone(),
+            (None, Some(group)) => match self.find(group).await? {
+                Some(target) => target,
+                None => return Ok(Err(format!("the queue {group:?} does not exist; use --to"))),
+            },
+            (None, None) => return Ok(Err("the queue it died in is unknown; use --to".to_owned())),
+        };
+        let key = Some(&*target.queue.last_value_key).filter(|key| !key.is_empty());
+        let key = key.or(target.queue.last_value.then_some("_AMQ_LVQ_NAME"));
+        if key.is_some_and(|key| letter.headers.get(key).is_some()) {
+            let name = &target.name;
+            return Ok(Err(format!(
+                "it would replace a newer message in the last-value queue {name:?}"
+            )));
+        }
+        Ok(Ok(target))
+    }
+
+    /// A target that [`Targets::of`] has given.
+    pub fn named(&self, name: &str) -> Option<Arc<Target>> {
+        self.known.get(name)?.clone()
+    }
+}
+
+impl Target {
+    /// The broker confirms a send or a move that it then discards, and a producer can fill the
+    /// address between any check and the move. So these are refused even while they have room.
+    fn refuse_if_it_discards(&self) -> Result<()> {
+        let Self { name, queue, settings } = self;
+        let (why, way) = if let Some(policy) = settings.dropping_policy() {
+            (
+                format!("its address drops messages when it is full ({policy} DROP)"),
+                format!("set {policy} to FAIL for {:?} during the replay", queue.address),
+            )
+        } else if queue.ring_size > 0 {
+            let why = format!("it is a ring queue of {}, which evicts when full", queue.ring_size);
+            (why, "set its ring-size to -1 during the replay".to_owned())
+        } else if queue.disabled {
+            ("it is disabled".to_owned(), "enable it".to_owned())
+        } else if queue.purge_on_no_consumers && queue.consumer_count == 0 {
+            ("it keeps nothing while it has no consumer".to_owned(), "start one".to_owned())
+        } else {
+            return Ok(());
+        };
+        Err(Error::refused(format!("cannot send to {name:?}: {why}"))
+            .detail("messages would be lost without notice")
+            .hint(format!("{way}, or choose another queue with --to")))
+    }
+
+    /// How many messages of these weights fit, counted from the first; an error if none does.
+    /// A move ignores BLOCK, and one that runs into FAIL leaves the DLQ's counts wrong.
+    pub async fn room_for(
+        &self,
+        client: &Client,
+        weights: impl ExactSizeIterator<Item = usize>,
+    ) -> Result<usize> {
+        let settings = &self.settings;
+        let (policy, bytes, messages, size) = match settings.page_full_policy() {
+            Some(policy) => (policy, settings.page_limit_bytes, settings.page_limit_messages, None),
+            None if settings.full_policy() == "PAGE" => return Ok(weights.len()),
+            None => {
+                let size = Some("getAddressSize");
+                (settings.full_policy(), settings.max_size_bytes, settings.max_size_messages, size)
+            }
+        };
+        let address = format!("address.{}", self.queue.address);
+        let ask = |operation| client.management.call::<u64>(&address, operation, json!([]));
+        let (used, count, percent) = match size {
+            Some(size) => {
+                tokio::try_join!(ask(size), ask("getMessageCount"), ask("getAddressLimitPercent"))?
+            }
+            None => {
+                let (pages, page_size, count) = tokio::try_join!(
+                    ask("getNumberOfPages"),
+                    ask("getNumberOfBytesPerPage"),
+                    ask("getMessageCount")
+                )?;
+                (pages * page_size, count, 0)
+            }
+        };
+        let slots = limit(messages).map_or(u64::MAX, |most| most.saturating_sub(count));
+        let mut free = limit(bytes).map_or(u64::MAX, |most| most.saturating_sub(used));
+        let fitting = weights.take(slots.try_into().unwrap_or(usize::MAX)).take_while(|weight| {
+            // The broker takes a message while any room is left, and holds text as UTF-16.
+            let any_room = free > 0 && percent < 100;
+            free = free.saturating_sub(3 * *weight as u64);
+            any_room
+        });
+        match fitting.count() {
+            0 => Err(errors::full(&self.name, &format!("{count} messages, policy {policy}"))),
+            fitting => Ok(fitting),
+        }
+    }
+}
