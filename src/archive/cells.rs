@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use memchr::{memchr, memchr2};
+use memchr::{memchr, memchr_iter, memchr2, memchr3};
 
 use super::limits;
 
@@ -63,8 +63,16 @@ impl Cells {
                 used = written;
                 at = skip(start + 1 + read, b" \r");
             } else {
-                let end =
-                    memchr2(separator, line_end, &input[at..]).map_or(input.len(), |n| at + n);
+                let find = |found: Option<usize>| found.map_or(input.len(), |length| at + length);
+                let mut end = find(memchr3(separator, line_end, b'"', &input[at..]));
+                if input.get(end) == Some(&b'"') {
+                    end = find(memchr2(separator, line_end, &input[at..]));
+                    // JSON that was left unquoted has its quotes in pairs. The end of a quoted cell
+                    // whose start was lost has not.
+                    if memchr_iter(b'"', &input[at..end]).count() % 2 == 1 {
+                        return Err(Malformed::StrayQuote);
+                    }
+                }
                 self.spans.push(Span::Bare(at..end));
                 at = end;
             }

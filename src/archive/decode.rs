@@ -98,24 +98,19 @@ impl Decoder {
         exact: Option<Millis>,
         ours: bool,
     ) -> Option<Millis> {
-        const DAY: u64 = 86_400_000;
-        const SECONDS_IN_USE: std::ops::Range<i64> = 1_000_000_000..10_000_000_000;
         if cell.trim_ascii().is_empty() {
             return None;
         }
-        let number = numbers::whole(cell);
-        if ours && number.is_some() {
-            return number;
+        // In a row of ours, a number is never seconds unless it was changed.
+        if ours
+            && let Some(millis) =
+                numbers::whole(cell).filter(|at| exact.is_none_or(|exact| exact == *at))
+        {
+            return Some(millis);
         }
-        let read = match number {
-            // As milliseconds, these would be early in 1970.
-            Some(seconds) if SECONDS_IN_USE.contains(&seconds) => Ok(seconds * 1000),
-            Some(millis) => Ok(millis),
-            None => numbers::date(cell, &TimeZone::system()),
-        };
-        match (read, exact) {
-            // So near, it is the same instant without its zone or its time of day.
-            (Ok(at), Some(exact)) if at.abs_diff(exact) < 2 * DAY => Some(exact),
+        let local = TimeZone::system();
+        match (numbers::instant(cell, &local), exact) {
+            (Ok(_), Some(exact)) if numbers::stands_for(cell, exact, &local) => Some(exact),
             (Ok(at), _) | (Err(_), Some(at)) => Some(at),
             (Err(why), None) => {
                 self.doubt = Some(format!("{} {:?} {why}", column.name(), format!("{cell:.40}")));

@@ -46,8 +46,33 @@ fn scientific(mantissa: &str, exponent: usize) -> Option<i64> {
     rest.bytes().all(|digit| digit == b'0').then(|| digits(&format!("{units}{kept}")))?
 }
 
-/// A date, with or without a time; in `local` unless it names an offset. The error says why not.
-pub fn date(text: &str, local: &TimeZone) -> Result<Millis, &'static str> {
+/// Epoch milliseconds or seconds, or a date. The error says why not.
+pub fn instant(text: &str, local: &TimeZone) -> Result<Millis, &'static str> {
+    match whole(text) {
+        // As milliseconds, these would be early in 1970.
+        Some(seconds @ 1_000_000_000..10_000_000_000) => Ok(seconds * 1000),
+        Some(millis) => Ok(millis),
+        None => date(text, local),
+    }
+}
+
+/// Whether `text` is `exact` with less precision, rather than another time.
+pub fn stands_for(text: &str, exact: Millis, local: &TimeZone) -> bool {
+    let precision = |at: Millis| match whole(text) {
+        Some(_) => (0..8)
+            .map(|zeros| 10i64.pow(zeros))
+            .take_while(|unit| at % unit == 0)
+            .last()
+            .unwrap_or(1),
+        None if text.contains(':') => 60_000,
+        None => 86_400_000,
+    };
+    let readings = [local, &TimeZone::UTC].map(|zone| instant(text, zone));
+    readings.into_iter().flatten().any(|at| at.abs_diff(exact) < precision(at).unsigned_abs())
+}
+
+/// With or without a time; in `local` unless it names an offset.
+fn date(text: &str, local: &TimeZone) -> Result<Millis, &'static str> {
     const UNREADABLE: &str = "is neither a date nor epoch milliseconds";
     let text = text.trim().trim_start_matches('\'');
     if text.contains(['E', 'e']) && text.replace(',', ".").parse::<f64>().is_ok() {

@@ -78,7 +78,7 @@ fn explain(malformed: Malformed, ended: bool) -> String {
     match malformed {
         Malformed::OpenQuote if !ended => CUT_SHORT,
         Malformed::OpenQuote => "a quoted cell is never closed",
-        Malformed::StrayQuote => "a quote inside a quoted cell is not doubled",
+        Malformed::StrayQuote => "it has a stray quote",
         Malformed::TooManyCells => "it has far more cells than the header",
     }
     .to_owned()

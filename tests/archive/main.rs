@@ -1,0 +1,14 @@
+//! Archives, through the library and through the binary. No broker is needed.
+
+mod damage;
+mod directories;
+mod durability;
+mod files;
+mod letters;
+mod limits;
+mod round_trip;
+mod samples;
+mod spellings;
+#[path = "../support/mod.rs"]
+mod support;
+mod tools;
