@@ -1,0 +1,188 @@
+//! Which entries apply to an address, and how they merge: field by field, the most specific first.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+
+use regex::Regex;
+use serde_json::{Map, Value as Json};
+
+use super::rules::{AMBIGUOUS_MATCH, DUPLICATE_MATCH};
+use super::xml::{Entry, Server};
+use crate::audit::Finding;
+use crate::broker::artemis::config::{AddressSettings, Configuration};
+
+/// Stands for "any other word" when a pattern is audited as if it were an address.
+const SOME_WORD: &str = "\u{1}";
+
+/// Lower is more specific. Equal ranks have no defined order.
+type Rank = (bool, Reverse<usize>, Vec<bool>);
+
+struct Repository<'a> {
+    server: &'a Server,
+    exact: HashMap<&'a str, &'a Entry>,
+    literal: HashMap<&'a str, &'a Entry>,
+    wild: Vec<(Rank, Regex, &'a Entry)>,
+    findings: Vec<Finding>,
+}
+
+/// What would be in force for each address that the file mentions, and faults in the matches.
+pub fn resolve(server: &Server) -> (Configuration, Vec<Finding>) {
+    let mut repository = Repository::new(server);
+    let named = |address: &str| {
+        let names = |entry: &Entry| entry.values.values().any(|value| value == address);
+        server.entries.iter().any(names)
+    };
+    let has_work_queues = server.queues.iter().any(|queue| !named(&queue.address));
+    // Patterns stand in for the queues that will be created later.
+    let patterns = server.entries.iter().filter(|entry| {
+        let routes = entry.values.get("deadLetterAddress").is_some_and(|address| address != "");
+        routes || !has_work_queues || repository.exact.contains_key(&*entry.pattern)
+    });
+    let addresses = server.queues.iter().map(|queue| queue.address.clone());
+    let mut wanted: Vec<_> = addresses.chain(patterns.map(|entry| entry.pattern.clone())).collect();
+    let mut settings = BTreeMap::new();
+    while let Some(address) = wanted.pop() {
+        if !settings.contains_key(&address) {
+            let found = repository.settings_of(&address);
+            wanted.extend(found.dead_letters_to().map(str::to_owned));
+            settings.insert(address, found);
+        }
+    }
+    (Configuration { queues: server.queues.clone(), settings }, repository.findings)
+}
+
+impl<'a> Repository<'a> {
+    fn new(server: &'a Server) -> Self {
+        let (exact, literal) = Default::default();
+        let mut repository =
+            Self { server, exact, literal, wild: Vec::new(), findings: Vec::new() };
+        let mut by_pattern: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
+        for entry in &server.entries {
+            by_pattern.entry(&entry.pattern).or_default().push(entry);
+        }
+        for (pattern, same) in by_pattern {
+            let (which, entry) = match server.dialect.is_hornetq() {
+                true => ("last", same[same.len() - 1]),
+                false => ("first", same[0]),
+            };
+            if same.len() > 1 {
+                repository.findings.push(DUPLICATE_MATCH.finding(
+                    pattern,
+                    format!("{} entries have this match, and only the {which} counts", same.len()),
+                    "merge them into one address-setting",
+                ));
+            }
+            repository.add(entry);
+        }
+        repository.wild.sort_by(|a, b| a.0.cmp(&b.0));
+        repository
+    }
+
+    fn unmarked(&self, pattern: &'a str) -> Option<&'a str> {
+        let (open, close) = self.server.wildcards.literal_markers?;
+        pattern.strip_prefix(open)?.strip_suffix(close)
+    }
+
+    fn add(&mut self, entry: &'a Entry) {
+        let wildcards = &self.server.wildcards;
+        let pattern = entry.pattern.as_str();
+        if let Some(literal) = self.unmarked(pattern) {
+            self.literal.insert(literal, entry);
+        } else if !pattern.contains([wildcards.any_words, wildcards.single_word]) {
+            self.exact.insert(pattern, entry);
+        } else if let Ok(regex) = Regex::new(&self.expression(pattern)) {
+            self.wild.push((self.rank(pattern), regex, entry));
+        }
+    }
+
+    fn rank(&self, pattern: &str) -> Rank {
+        let wildcards = &self.server.wildcards;
+        if pattern.contains(wildcards.any_words) {
+            return (true, Reverse(pattern.chars().count()), Vec::new());
+        }
+        let is_wild = |word: &str| word.parse() == Ok(wildcards.single_word);
+        (false, Reverse(0), pattern.split(wildcards.delimiter).map(is_wild).collect())
+    }
+
+    /// In Artemis `a.#` and `a#` match `a` and `a.b`; in HornetQ, `ab` and `a.b`.
+    fn expression(&self, pattern: &str) -> String {
+        let wildcards = &self.server.wildcards;
+        let escape = |c: char| regex::escape(&c.to_string());
+        let delimiter = escape(wildcards.delimiter);
+        let any = wildcards.any_words.to_string();
+        let pattern = pattern.replace(&format!("{}{any}", wildcards.delimiter), &any);
+        let parts = pattern.chars().map(|c| match c {
+            _ if c == wildcards.single_word => format!("[^{delimiter}]+"),
+            _ if c != wildcards.any_words => escape(c),
+            _ if self.server.dialect.is_hornetq() => ".+".to_owned(),
+            _ if pattern == any => ".*".to_owned(),
+            _ => format!("(?:{delimiter}.+)*"),
+        });
+        format!("^{}$", parts.collect::<String>())
+    }
+
+    /// An address that a pattern matches, and that no more specific entry does.
+    fn example(&self, name: &str) -> String {
+        let wildcards = &self.server.wildcards;
+        let example = name.replace(wildcards.single_word, SOME_WORD);
+        match example.strip_suffix(wildcards.any_words) {
+            Some("") => SOME_WORD.to_owned(),
+            Some(stem) => {
+                let delimiter = wildcards.delimiter;
+                format!("{}{delimiter}{SOME_WORD}", stem.trim_end_matches(delimiter))
+            }
+            None => example,
+        }
+    }
+
+    fn settings_of(&mut self, name: &str) -> AddressSettings {
+        let address = self.example(name);
+        let own = [self.exact.get(name), self.literal.get(self.unmarked(name).unwrap_or(name))];
+        let mut merged = Map::new();
+        for entry in own.into_iter().flatten() {
+            inherit(&mut merged, entry);
+        }
+        let matching: Vec<_> =
+            self.wild.iter().filter(|(_, regex, _)| regex.is_match(&address)).collect();
+        for (place, (rank, _, entry)) in matching.iter().enumerate() {
+            // HornetQ's order of two patterns that have only single-word wildcards is inconsistent.
+            let undefined = |other: &Rank| {
+                other == rank
+                    || (self.server.dialect.is_hornetq() && !other.0 && crosses(&rank.2, &other.2))
+            };
+            let rivals = matching[place + 1..].iter().filter(|(other, ..)| undefined(other));
+            self.findings
+                .extend(rivals.filter_map(|(.., rival)| clash(name, &merged, entry, rival)));
+            inherit(&mut merged, entry);
+        }
+        serde_json::from_value(Json::Object(merged)).unwrap_or_default()
+    }
+}
+
+/// Whether each has a wildcard where the other has a word.
+fn crosses(left: &[bool], right: &[bool]) -> bool {
+    let pairs = || left.iter().zip(right);
+    pairs().any(|(left, right)| left > right) && pairs().any(|(left, right)| left < right)
+}
+
+fn inherit(merged: &mut Map<String, Json>, entry: &Entry) {
+    for (name, value) in &entry.values {
+        merged.entry(name).or_insert_with(|| value.clone());
+    }
+}
+
+fn clash(
+    address: &str,
+    settled: &Map<String, Json>,
+    one: &Entry,
+    other: &Entry,
+) -> Option<Finding> {
+    let (name, _) = one.values.iter().find(|(name, value)| {
+        !settled.contains_key(*name) && other.values.get(*name).is_some_and(|rival| rival != *value)
+    })?;
+    let evidence = format!(
+        "{:?} and {:?} disagree on {name}, and neither is more specific",
+        one.pattern, other.pattern
+    );
+    Some(AMBIGUOUS_MATCH.finding(address, evidence, "give the address an entry of its own"))
+}
