@@ -84,9 +84,7 @@ impl Decoder {
         letter.error = envelope.error;
         letter.expires_at = envelope.expires_at;
         letter.caveat = envelope.caveat;
-        if let Some(native) = envelope.native {
-            letter.native = object("the envelope's native", native.get())?;
-        }
+        letter.native = envelope.native.map(|native| native.0).unwrap_or_default();
         self.header_types.restore(&mut letter.headers, envelope.types)?;
         self.native_types.restore(&mut letter.native, envelope.native_types)
     }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::Format;
-use super::json::complaint;
+use super::json::{Object, complaint};
 use super::spreadsheet::is_fragile;
 use super::types::TypesOf;
 use crate::model::{BrokerKind, Caveat, DeadLetter, Fields, Millis};
@@ -63,7 +63,7 @@ pub struct Exact<Text> {
 }
 
 pub type Written<'a> = Envelope<&'a str, &'a Caveat, &'a Fields, TypesOf<'a>>;
-pub type Parsed<'a> = Envelope<String, Caveat, &'a RawValue, &'a RawValue>;
+pub type Parsed<'a> = Envelope<String, Caveat, Object, &'a RawValue>;
 
 impl<'a> Written<'a> {
     pub fn of(letter: &'a DeadLetter, format: Format) -> Self {

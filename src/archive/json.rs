@@ -23,6 +23,17 @@ pub fn complaint(error: &serde_json::Error) -> String {
     format!("{what:.200} at character {}", error.column())
 }
 
+pub struct Object(pub Fields);
+
+impl<'de> de::Deserialize<'de> for Object {
+    fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match Plain.deserialize(input)? {
+            Value::Table(fields) => Ok(Self(fields)),
+            _ => Err(de::Error::custom("expected an object")),
+        }
+    }
+}
+
 pub struct Plain;
 
 impl<'de> DeserializeSeed<'de> for Plain {
