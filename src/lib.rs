@@ -5,6 +5,9 @@
 pub mod archive;
 pub mod audit;
 pub mod broker;
+pub mod cli;
 pub mod error;
 pub mod model;
+pub mod select;
 pub mod text;
+pub mod transfer;

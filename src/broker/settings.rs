@@ -8,6 +8,9 @@ pub struct Settings {
     pub address: Address,
     /// RabbitMQ's management API. It may hold credentials of its own.
     pub management_url: Option<Secret>,
+    /// The SQS queue URL or ARN on the command line, if any. It supplies the region, account and
+    /// endpoint that the address and the environment leave open.
+    pub queue_address: Option<String>,
     pub tls: TlsFiles,
     pub options: AdapterOptions,
 }
@@ -17,6 +20,7 @@ impl Settings {
         Self {
             address,
             management_url: None,
+            queue_address: None,
             tls: TlsFiles::default(),
             options: AdapterOptions::default(),
         }

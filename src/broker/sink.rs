@@ -33,6 +33,8 @@ pub struct SinkOptions {
     pub to: Option<String>,
     /// Nothing will be sent, so nothing may be declared.
     pub dry_run: bool,
+    /// Each original is removed once its copy is confirmed, so a second copy is never wanted.
+    pub moving: bool,
 }
 
 #[derive(Debug, Clone)]

@@ -12,9 +12,8 @@ pub fn now() -> Millis {
 
 /// RFC 3339, or an ISO date with or without a time, in `local`.
 pub fn parse_date(text: &str, local: &TimeZone) -> Option<Millis> {
-    let instant = text
-        .parse::<Timestamp>()
-        .or_else(|_| local.to_timestamp(text.parse::<civil::DateTime>()?));
+    let instant =
+        text.parse::<Timestamp>().or_else(|_| local.to_timestamp(text.parse::<civil::DateTime>()?));
     instant.ok().map(|instant| instant.as_millisecond())
 }
 

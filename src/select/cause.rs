@@ -1,0 +1,130 @@
+//! Causes: failures that are the same once numbers, ids and addresses are masked.
+
+use crate::model::{DeadLetter, Fingerprint};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Cause {
+    key: u64,
+    /// The error text, with `#` for what varies.
+    pub pattern: Option<String>,
+}
+
+impl Cause {
+    pub fn of(letter: &DeadLetter) -> Self {
+        let pattern = letter.error.as_deref().map(mask);
+        let parts = [&letter.group, &letter.reason, &pattern];
+        let text = parts.map(|part| part.as_deref().unwrap_or_default()).join("\0");
+        Self { key: Fingerprint::of_text(&text).short(), pattern }
+    }
+
+    pub fn key(&self) -> u64 {
+        self.key
+    }
+
+    /// The same in every run and on every machine.
+    pub fn id(&self) -> String {
+        format!("c{:09x}", self.key >> 28)
+    }
+
+    pub fn is_id(text: &str) -> bool {
+        let digits = text.strip_prefix('c').unwrap_or_default();
+        digits.len() == 9 && digits.bytes().all(|byte| byte.is_ascii_hexdigit())
+    }
+}
+
+/// Punctuation that can stand inside an id, a number, a path or an address.
+fn joins(c: char) -> bool {
+    matches!(c, '-' | '_' | '.' | ':' | '/' | '@' | '+' | '%' | '[' | ']' | ',')
+}
+
+fn mask(error: &str) -> String {
+    let in_word = |c: char| c.is_ascii_alphanumeric() || joins(c);
+    let mut masked = String::with_capacity(error.len());
+    let mut rest = error.trim();
+    while let Some(start) = rest.find(in_word) {
+        masked.push_str(&rest[..start]);
+        rest = &rest[start..];
+        let (word, after) = rest.split_at(rest.find(|c| !in_word(c)).unwrap_or(rest.len()));
+        let core = word.trim_end_matches(joins);
+        mask_word(core, &mut masked);
+        masked.push_str(&word[core.len()..]);
+        rest = after;
+    }
+    masked + rest
+}
+
+fn mask_word(word: &str, masked: &mut String) {
+    let has_digit = word.bytes().any(|byte| byte.is_ascii_digit());
+    if is_address(word) {
+        return masked.push('#');
+    }
+    let mut after_mask = false;
+    let mut rest = word;
+    while let Some(start) = rest.find(|c| !joins(c)) {
+        let end = rest[start..].find(joins).map_or(rest.len(), |length| start + length);
+        let (joint, part) = (&rest[..start], &rest[start..end]);
+        let varies = varies(part, has_digit);
+        // Neighbouring masks merge, and a leading sign or bracket goes with its number.
+        if !(varies && (after_mask || rest.len() == word.len())) {
+            masked.push_str(joint);
+        }
+        if !(varies && after_mask) {
+            masked.push_str(if varies { "#" } else { part });
+        }
+        after_mask = varies;
+        rest = &rest[end..];
+    }
+}
+
+fn is_address(word: &str) -> bool {
+    let port = |(host, port): (&str, &str)| {
+        (host.contains('.') || host == "localhost") && port.parse::<u16>().is_ok()
+    };
+    word.split_once('@').is_some_and(|(_, domain)| domain.contains('.'))
+        || word.rsplit_once(':').is_some_and(|split| port(split) || word.contains("://"))
+}
+
+fn varies(part: &str, beside_digits: bool) -> bool {
+    if part.bytes().any(|byte| byte.is_ascii_digit()) {
+        // `Int32OverflowException` is a name, not an id.
+        return !["Exception", "Error"].iter().any(|suffix| part.ends_with(suffix));
+    }
+    // Some random hex has no digit in it.
+    (beside_digits || part.len() >= 6) && part.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_varies_is_masked() {
+        for (error, pattern) in [
+            ("timeout after 3012ms (try 2)", "timeout after # (try #)"),
+            ("balance -1,204.50 too low.", "balance # too low."),
+            ("no order 550e8400-abcd-41d4-a716-446655440000", "no order #"),
+            ("no order ORD-abcd-17/lines", "no order ORD-#/lines"),
+            ("key deadbeef is gone", "key # is gone"),
+            ("10.0.0.7:5432 refused", "# refused"),
+            ("[fe80::a]:80 refused", "# refused"),
+            ("db.eu.example.com:5432 refused", "# refused"),
+            ("mail to ann@example.org: bounced", "mail to #: bounced"),
+            ("GET https://example.org/a failed", "GET # failed"),
+            ("Int32OverflowException: größe=7", "Int32OverflowException: größe=#"),
+        ] {
+            assert_eq!(mask(error), pattern);
+        }
+    }
+
+    #[test]
+    fn ids_are_stable_and_tell_groups_apart() {
+        let cause = |group: &str, error: &str| {
+            let (group, error) = (Some(group.into()), Some(error.into()));
+            Cause::of(&DeadLetter { group, error, ..DeadLetter::default() }).id()
+        };
+        assert_eq!(cause("orders", "no row 1"), "c248f7df3f");
+        assert_eq!(cause("orders", "no row 22"), "c248f7df3f");
+        assert_ne!(cause("billing", "no row 1"), "c248f7df3f");
+        assert!(Cause::is_id("c248f7df3f"));
+    }
+}

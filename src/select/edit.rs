@@ -1,0 +1,94 @@
+//! Editing a JSON body with jq.
+
+use std::str::FromStr;
+
+use bytes::Bytes;
+use jaq_json::{Rc, Val};
+
+use super::jq::{Jq, parse_json};
+
+#[derive(Debug, Clone)]
+pub struct Edit(Jq);
+
+impl FromStr for Edit {
+    type Err = String;
+
+    fn from_str(source: &str) -> Result<Self, String> {
+        source.parse().map(Self)
+    }
+}
+
+impl Edit {
+    /// The new body as compact JSON, or the same bytes if the edit changes nothing.
+    pub fn apply(&self, body: &Bytes) -> Result<Bytes, String> {
+        let original = parse_json(body).ok_or("the body is not JSON")?;
+        let mut outputs = self.0.run(original.clone());
+        let mut edited = outputs.next().ok_or("the edit gives no result")??;
+        if outputs.next().is_some() {
+            return Err("the edit gives more than one result".into());
+        }
+        // What `==` typed for `=`, or a misspelt path, would turn every body into.
+        if matches!((&original, &edited), (Val::Obj(_) | Val::Arr(_), Val::Null | Val::Bool(_))) {
+            return Err(format!("the edit would replace the whole body with {edited}"));
+        }
+        restore_key_order(&original, &mut edited);
+        let json = edited.to_string();
+        if json == original.to_string() {
+            return Ok(body.clone());
+        }
+        parse_json(json.as_bytes()).ok_or("the edit's result is not JSON")?;
+        Ok(json.into())
+    }
+}
+
+/// jaq fills the place of a deleted key with the last one. New keys go last.
+fn restore_key_order(original: &Val, edited: &mut Val) {
+    match (original, edited) {
+        (Val::Obj(before), Val::Obj(after)) if !Rc::ptr_eq(before, after) => {
+            let after = Rc::make_mut(after);
+            after.sort_by_cached_key(|key, _| before.get_index_of(key).unwrap_or(usize::MAX));
+            for (key, value) in after {
+                if let Some(was) = before.get(key) {
+                    restore_key_order(was, value);
+                }
+            }
+        }
+        (Val::Arr(before), Val::Arr(after)) if before.len() == after.len() => {
+            for (was, item) in before.iter().zip(Rc::make_mut(after)) {
+                restore_key_order(was, item);
+            }
+        }
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn edit(program: &str, body: &'static str) -> Result<Bytes, String> {
+        program.parse::<Edit>().unwrap().apply(&body.into())
+    }
+
+    #[test]
+    fn key_order_big_integers_and_decimals_survive() {
+        let body = r#"{"z":1,"n":123456789012345678901234567890,"d":1.10,"e":1e400,"o":{"x":1,"b":2,"a":3}}"#;
+        assert_eq!(
+            edit(r#"del(.z, .o.x) | .c = "é""#, body).unwrap(),
+            r#"{"n":123456789012345678901234567890,"d":1.10,"e":1e400,"o":{"b":2,"a":3},"c":"é"}"#
+        );
+    }
+
+    #[test]
+    fn an_edit_that_changes_nothing_keeps_the_bytes() {
+        assert_eq!(edit(".a = 1", "{ \"a\": 1 }\n").unwrap(), "{ \"a\": 1 }\n");
+    }
+
+    #[test]
+    fn doubtful_results_fail() {
+        for program in [".a == 1", ".typo", "empty", "., .", ".a = nan", ".a.b = 1"] {
+            assert!(edit(program, r#"{"a":1}"#).is_err(), "{program}");
+        }
+        assert_eq!(edit(".", "<xml/>").unwrap_err(), "the body is not JSON");
+    }
+}

@@ -1,0 +1,19 @@
+//! Which dead letters a command is about, and how they are grouped.
+
+mod cause;
+mod edit;
+mod histogram;
+mod ids;
+mod jq;
+mod selector;
+mod summary;
+mod times;
+
+pub use cause::Cause;
+pub use edit::Edit;
+pub use histogram::{Bucket, Histogram};
+pub use ids::parse_id_list;
+pub use jq::{Jq, pretty_json};
+pub use selector::{Absence, Criteria, Reviewed, Selector};
+pub use summary::{Group, Summary};
+pub use times::{parse_duration, parse_moment};

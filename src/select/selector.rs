@@ -1,0 +1,171 @@
+//! The selectors, combined with AND, and the account of what was asked for and not found.
+
+use std::collections::HashMap;
+
+use regex::bytes::Regex;
+
+use super::{Cause, Jq};
+use crate::broker::{Held, Hints};
+use crate::model::{DeadLetter, Fingerprint, Millis, Multiset};
+
+/// An empty list accepts everything; a longer one accepts any of its entries, except `headers`,
+/// which must all match.
+#[derive(Debug, Clone, Default)]
+pub struct Criteria {
+    pub group: Option<String>,
+    pub ids: Vec<String>,
+    pub since: Option<Millis>,
+    pub until: Option<Millis>,
+    pub expires_by: Option<Millis>,
+    pub reasons: Vec<String>,
+    pub headers: Vec<(String, String)>,
+    pub grep: Option<Regex>,
+    pub condition: Option<Jq>,
+    pub causes: Vec<String>,
+    pub only: Option<Reviewed>,
+    pub limit: Option<u64>,
+}
+
+/// The messages in an archive that someone has looked through.
+#[derive(Debug, Clone, Default)]
+pub struct Reviewed {
+    pub exact: Multiset,
+    /// For ten-column rows, by [`Fingerprint::of_id_and_body`].
+    pub by_id_and_body: Multiset,
+}
+
+impl Reviewed {
+    fn take(&mut self, letter: &DeadLetter) -> bool {
+        self.exact.take(Fingerprint::of(letter))
+            || self.by_id_and_body.take(Fingerprint::of_id_and_body(letter))
+    }
+
+    pub fn left(&self) -> usize {
+        self.exact.left() + self.by_id_and_body.left()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Absence {
+    Unseen,
+    /// It is there, but another selector turned it down.
+    Excluded,
+}
+
+pub struct Selector {
+    criteria: Criteria,
+    /// `None` once selected.
+    requested: HashMap<String, Option<Absence>>,
+    /// What a confirmed plan counted; nothing else is selected.
+    planned: Option<Multiset>,
+    matched: u64,
+}
+
+impl Selector {
+    pub fn new(criteria: Criteria) -> Self {
+        let requested = criteria.ids.iter().map(|id| (id.clone(), Some(Absence::Unseen))).collect();
+        Self { criteria, requested, planned: None, matched: 0 }
+    }
+
+    pub fn restrict_to(&mut self, planned: Multiset) {
+        self.planned = Some(planned);
+    }
+
+    pub fn hints(&self) -> Hints {
+        let Criteria { since, until, ids, .. } = &self.criteria;
+        Hints { since: *since, until: *until, ids: ids.clone() }
+    }
+
+    /// The most messages that can still match.
+    pub fn wanted(&self) -> Option<u64> {
+        let limit = self.criteria.limit.map(|limit| limit.saturating_sub(self.matched));
+        let reviewed = self.criteria.only.as_ref().map(|only| only.left() as u64);
+        let planned = self.planned.as_ref().map(|planned| planned.left() as u64);
+        [limit, reviewed, planned].into_iter().flatten().min()
+    }
+
+    pub fn reached_limit(&self) -> bool {
+        self.criteria.limit.is_some_and(|limit| self.matched >= limit)
+    }
+
+    /// Whether every message matches, up to the limit.
+    pub fn is_unfiltered(&self) -> bool {
+        let c = &self.criteria;
+        let lists = [&c.ids, &c.reasons, &c.causes];
+        lists.iter().all(|list| list.is_empty())
+            && [c.since, c.until, c.expires_by] == [None; 3]
+            && c.headers.is_empty()
+            && (c.group.is_none() && c.grep.is_none() && c.condition.is_none() && c.only.is_none())
+    }
+
+    /// An error says why a selector could not judge the message, which is then left out.
+    pub fn accepts(&mut self, held: &Held) -> Result<bool, String> {
+        let letter = &held.letter;
+        let names = || std::iter::once(&letter.id).chain(&held.aliases);
+        if !self.requested.is_empty() && !names().any(|name| self.requested.contains_key(name)) {
+            return Ok(false);
+        }
+        let verdict = self.criteria.judge(letter).map(|fits| {
+            fits && self.planned.as_mut().is_none_or(|plan| plan.take(Fingerprint::of(letter)))
+                && self.criteria.only.as_mut().is_none_or(|only| only.take(letter))
+        });
+        let accepted = verdict == Ok(true);
+        self.matched += u64::from(accepted);
+        for name in names() {
+            if let Some(state @ Some(_)) = self.requested.get_mut(name) {
+                *state = (!accepted).then_some(Absence::Excluded);
+            }
+        }
+        verdict
+    }
+
+    /// The requested ids that nothing matched, in the order given. Each is returned once.
+    pub fn take_absent_ids(&mut self) -> Vec<(String, Absence)> {
+        let absent = |id: &String| Some((id.clone(), self.requested.get_mut(id)?.take()?));
+        self.criteria.ids.iter().filter_map(absent).collect()
+    }
+
+    pub fn take_reviewed(&mut self) -> Option<Reviewed> {
+        self.criteria.only.take()
+    }
+}
+
+impl Criteria {
+    fn judge(&self, letter: &DeadLetter) -> Result<bool, String> {
+        let reason = letter.reason.as_deref().unwrap_or_default();
+        let has_header = |(name, wanted): &(String, String)| {
+            let value = letter.headers.get(name).or_else(|| letter.native.get(name));
+            value.is_some_and(|value| value.to_text() == **wanted)
+        };
+        let fits = (self.group.is_none() || letter.group.is_none() || self.group == letter.group)
+            && (self.reasons.is_empty()
+                || self.reasons.iter().any(|r| r.eq_ignore_ascii_case(reason)))
+            && self.headers.iter().all(has_header)
+            && self.grep.as_ref().is_none_or(|pattern| pattern.is_match(&letter.body))
+            && (self.causes.is_empty() || self.causes.contains(&Cause::of(letter).id()));
+        if fits && self.group.is_some() && letter.group.is_none() {
+            return Err("the group is not known".into());
+        }
+        Ok(fits && self.judge_times(letter)? && self.judge_condition(letter)?)
+    }
+
+    fn judge_times(&self, letter: &DeadLetter) -> Result<bool, String> {
+        if self.since.is_some() || self.until.is_some() {
+            let died = letter.died_at.ok_or("the time of death is not known")?;
+            if !(self.since.unwrap_or(Millis::MIN)..=self.until.unwrap_or(Millis::MAX))
+                .contains(&died)
+            {
+                return Ok(false);
+            }
+        }
+        let Some(deadline) = self.expires_by else {
+            return Ok(true);
+        };
+        Ok(letter.expires_at.ok_or("no expiry is known")? <= deadline)
+    }
+
+    fn judge_condition(&self, letter: &DeadLetter) -> Result<bool, String> {
+        let verdict = self.condition.as_ref().map_or(Ok(true), |jq| jq.holds_for(letter));
+        verdict.map_err(|why| format!("--where failed: {why}"))
+    }
+}

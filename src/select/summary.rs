@@ -1,0 +1,123 @@
+//! Counting dead letters by cause, or by a jq expression, in bounded memory.
+
+use std::collections::HashMap;
+
+use super::{Cause, Histogram, Jq};
+use crate::model::{DeadLetter, Fingerprint, Millis};
+
+/// At this many groups the rarer half is folded into [`Summary::others`].
+const MAX_GROUPS: usize = 20_000;
+const MAX_LABEL_CHARS: usize = 400;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Group {
+    /// The cause's id, or the value of the expression.
+    pub id: String,
+    pub count: u64,
+    pub group: Option<String>,
+    pub reason: Option<String>,
+    pub error: Option<String>,
+    pub first: Option<Millis>,
+    pub last: Option<Millis>,
+    pub sample_id: String,
+}
+
+pub struct Summary {
+    by: Option<Jq>,
+    groups: HashMap<u64, Group>,
+    /// Messages in groups too rare to keep. If there are any, counts are lower bounds.
+    pub others: u64,
+    /// Messages with no time of death.
+    pub undated: u64,
+    pub histogram: Histogram,
+}
+
+impl Summary {
+    pub fn new(by: Option<Jq>, histogram: Histogram) -> Self {
+        Self { by, groups: HashMap::new(), others: 0, undated: 0, histogram }
+    }
+
+    pub fn add(&mut self, letter: &DeadLetter) {
+        if self.groups.len() >= MAX_GROUPS {
+            self.fold_rare_groups();
+        }
+        let group = if let Some(by) = &self.by {
+            let value = by.text_for(letter).unwrap_or_else(|_| "(the expression failed)".into());
+            let key = Fingerprint::of_text(&value).short();
+            self.groups.entry(key).or_insert_with(|| Group::new(label(&value), letter))
+        } else {
+            let cause = Cause::of(letter);
+            self.groups.entry(cause.key()).or_insert_with(|| Group {
+                group: letter.group.as_deref().map(label),
+                reason: letter.reason.as_deref().map(label),
+                error: cause.pattern.as_deref().map(label),
+                ..Group::new(cause.id(), letter)
+            })
+        };
+        group.count += 1;
+        group.first = group.first.into_iter().chain(letter.died_at).min();
+        group.last = group.last.max(letter.died_at);
+        match letter.died_at {
+            Some(at) => self.histogram.add(at),
+            None => self.undated += 1,
+        }
+    }
+
+    fn fold_rare_groups(&mut self) {
+        let mut ranks: Vec<_> =
+            self.groups.iter().map(|(key, group)| (group.count, *key)).collect();
+        let (rare, ..) = ranks.select_nth_unstable(MAX_GROUPS / 2);
+        for (count, key) in rare {
+            self.groups.remove(key);
+            self.others += *count;
+        }
+    }
+
+    /// The largest first.
+    pub fn groups(&self) -> Vec<&Group> {
+        let mut groups: Vec<&Group> = self.groups.values().collect();
+        groups.sort_by(|a, b| b.count.cmp(&a.count).then_with(|| a.id.cmp(&b.id)));
+        groups
+    }
+}
+
+impl Group {
+    fn new(id: String, sample: &DeadLetter) -> Self {
+        let sample_id = label(&sample.id);
+        Self {
+            id,
+            count: 0,
+            group: None,
+            reason: None,
+            error: None,
+            first: None,
+            last: None,
+            sample_id,
+        }
+    }
+}
+
+fn label(text: &str) -> String {
+    text.chars().take(MAX_LABEL_CHARS).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_late_large_cause_shows_among_endless_small_ones() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut summary = Summary::new(None, Histogram::new(0));
+        for index in 0..60_000 {
+            let unique = || std::iter::repeat_with(|| random.char('g'..='z')).take(12).collect();
+            let error = (index > 30_000 && index % 10 == 0).then(|| "late".to_owned());
+            let error = Some(error.unwrap_or_else(unique));
+            summary.add(&DeadLetter { error, ..DeadLetter::default() });
+        }
+        let groups = summary.groups();
+        assert!(groups.len() <= MAX_GROUPS);
+        assert_eq!((groups[0].error.as_deref(), groups[0].count), (Some("late"), 2999));
+        assert_eq!(groups.iter().map(|group| group.count).sum::<u64>() + summary.others, 60_000);
+    }
+}

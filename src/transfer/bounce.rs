@@ -1,0 +1,153 @@
+//! Watching for replayed messages that die again.
+//!
+//! Bounces land behind the unread backlog, so a run only sees that *something* arrived. When too
+//! much has, it pauses and counts its own bounces with a separate scan: other traffic may be dying
+//! too, and that is no reason to stop.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+
+use crate::broker::{Broker, Scan, ScanOptions};
+use crate::error::Result;
+
+const POLL: Duration = Duration::from_millis(250);
+/// The bounce rate is taken over about this many of the latest messages.
+const WINDOW: u64 = 1000;
+/// Fewer messages than this give no meaningful percentage.
+const SMALLEST_SAMPLE: u64 = 20;
+/// Between polls a run sends this many, or half of what it has sent so far if that is more.
+/// Unchecked, it would be over before the first bounce came back.
+const FIRST_STEP: u64 = 50;
+
+/// Scans that are never read, and only count what arrives.
+#[derive(Default)]
+pub(super) struct Lookouts(Vec<Box<dyn Scan>>);
+
+impl Lookouts {
+    pub async fn post(broker: &dyn Broker, dlqs: impl Iterator<Item = &String>) -> Result<Self> {
+        let mut scans = Vec::new();
+        for dlq in dlqs {
+            scans.push(broker.scan(dlq, ScanOptions::default()).await?);
+        }
+        Ok(Self(scans))
+    }
+
+    pub async fn arrivals(&self) -> Result<u64> {
+        let mut total = 0;
+        for scan in &self.0 {
+            total += scan.arrivals().await?;
+        }
+        Ok(total)
+    }
+
+    pub async fn close(&self) -> Result<()> {
+        for scan in &self.0 {
+            scan.close().await?;
+        }
+        Ok(())
+    }
+}
+
+/// Arrivals among the latest messages sent.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) struct Suspicion {
+    pub sent: u64,
+    pub arrivals: u64,
+}
+
+pub(super) fn exceeds(bounces: u64, sent: u64, percent: f64) -> bool {
+    bounces as f64 * 100.0 > percent * sent as f64
+}
+
+#[derive(Clone, Copy)]
+struct Sample {
+    at: Instant,
+    sent: u64,
+    arrivals: u64,
+}
+
+/// The watch over one pass.
+pub(super) struct Watch {
+    percent: f64,
+    /// Arrivals per second that earlier counts showed to be someone else's.
+    background: f64,
+    /// Whether the pass's own scan is on a watched DLQ.
+    watches_source: bool,
+    pub lookouts: Lookouts,
+    samples: RefCell<VecDeque<Sample>>,
+    started: Instant,
+}
+
+impl Watch {
+    pub fn new(
+        percent: f64,
+        background: f64,
+        watches_source: bool,
+        lookouts: Lookouts,
+        sent: u64,
+    ) -> Self {
+        let started = Instant::now();
+        let samples = RefCell::new([Sample { at: started, sent, arrivals: 0 }].into());
+        Self { percent, background, watches_source, lookouts, samples, started }
+    }
+
+    /// How many more may be sent before the next look, unless too much has arrived.
+    pub async fn allowance(&self, scan: &dyn Scan, sent: u64) -> Result<Result<u64, Suspicion>> {
+        loop {
+            let last = self.latest();
+            let allowance = (last.sent + FIRST_STEP.max(last.sent / 2)).saturating_sub(sent);
+            if allowance > 0 && last.at.elapsed() < POLL {
+                return Ok(Ok(allowance));
+            }
+            sleep_until(last.at + POLL).await;
+            let own = if self.watches_source { scan.arrivals().await? } else { 0 };
+            let arrivals = own + self.lookouts.arrivals().await?;
+            if let Some(suspicion) = self.judge(Sample { at: Instant::now(), sent, arrivals }) {
+                return Ok(Err(suspicion));
+            }
+        }
+    }
+
+    fn latest(&self) -> Sample {
+        let samples = self.samples.borrow();
+        samples[samples.len() - 1]
+    }
+
+    fn judge(&self, sample: Sample) -> Option<Suspicion> {
+        let mut samples = self.samples.borrow_mut();
+        while samples.get(1).is_some_and(|second| sample.sent - second.sent >= WINDOW) {
+            samples.pop_front();
+        }
+        let oldest = samples[0];
+        samples.push_back(sample);
+        let sent = (sample.sent - oldest.sent).max(SMALLEST_SAMPLE);
+        let arrivals = sample.arrivals.saturating_sub(oldest.arrivals);
+        let foreign = (self.background * (sample.at - oldest.at).as_secs_f64()) as u64;
+        exceeds(arrivals.saturating_sub(foreign), sent, self.percent)
+            .then_some(Suspicion { sent, arrivals })
+    }
+
+    /// The background rate for the next pass, given that only `bounces` of all arrivals were ours.
+    pub fn background_after(&self, bounces: u64) -> f64 {
+        let last = self.latest();
+        let seconds = (last.at - self.started).as_secs_f64().max(POLL.as_secs_f64());
+        // With a margin, or every small swell would cost another count.
+        (1.25 * last.arrivals.saturating_sub(bounces) as f64 / seconds).max(self.background)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_good_start_does_not_hide_a_late_break() {
+        let watch = Watch::new(10.0, 0.0, true, Lookouts::default(), 0);
+        let sample = |sent, arrivals| watch.judge(Sample { at: Instant::now(), sent, arrivals });
+        assert!((1..=500).all(|step| sample(step * 100, step).is_none()));
+        assert_eq!(sample(50_100, 600), Some(Suspicion { sent: 1000, arrivals: 109 }));
+    }
+}

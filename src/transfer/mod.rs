@@ -1,0 +1,29 @@
+//! The one loop behind every command that reads messages: scan, select, send, confirm, remove.
+//!
+//! Only this module decides to remove a message, and it imports no broker's client.
+
+mod backlog;
+mod bounce;
+mod courier;
+mod interrupt;
+mod journal;
+mod originals;
+mod pace;
+mod pipeline;
+mod reader;
+mod replay;
+mod sentry;
+mod source;
+mod state;
+mod store;
+mod tally;
+
+pub use interrupt::Interrupt;
+pub use journal::{Journal, PastRun, Run, RunRecord};
+pub use pipeline::Limits;
+pub use reader::{Context, Observer, read};
+pub use replay::{Guards, Plan, Replay};
+pub use source::Source;
+pub use state::StateDir;
+pub use store::{Store, StoreTarget};
+pub use tally::{Fate, Note, Tally};

@@ -1,0 +1,181 @@
+//! Export and purge: the loop with an archive as its sink.
+
+use std::cell::RefCell;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::pipeline::{Limits, Mode, Pipeline, Policy, Skip};
+use super::reader::{Books, Context, scan_options};
+use super::{Fate, Source, StateDir, Tally};
+use crate::archive::{self, WriteOptions};
+use crate::broker::{Held, Outgoing, Pending, Prepared, Scan, ScanOptions, Sent, Sink};
+use crate::error::{Error, Result};
+use crate::model::{DeadLetter, Fingerprint, Multiset};
+use crate::select::{Criteria, Selector};
+
+pub enum StoreTarget {
+    /// One file for this source, or for several in turn. It is created when first needed, and
+    /// finished by [`StoreTarget::close`].
+    File { path: PathBuf, options: WriteOptions, sink: Option<Box<dyn Sink>> },
+    /// A directory that gains only what is new.
+    Increments { path: PathBuf, options: WriteOptions },
+}
+
+impl StoreTarget {
+    pub fn file(path: &Path, options: WriteOptions) -> Self {
+        Self::File { path: path.to_owned(), options, sink: None }
+    }
+
+    pub async fn close(self, finished: bool) -> Result<()> {
+        match self {
+            Self::File { sink: Some(mut sink), .. } => sink.close(finished).await,
+            _ => Ok(()),
+        }
+    }
+}
+
+pub struct Store<'a> {
+    pub source: &'a Source,
+    pub criteria: Criteria,
+    /// Removes each message once it is on disk.
+    pub remove: bool,
+    pub limits: Limits,
+    pub state: &'a StateDir,
+}
+
+impl Store<'_> {
+    /// Changes nothing. The second value restricts [`Store::run`] to what was counted here.
+    pub async fn dry_run(&self, context: Context<'_>) -> Result<(Tally, Option<Multiset>)> {
+        let mut selector = Selector::new(self.criteria.clone());
+        let scan = self.open(&selector, false).await?;
+        let books = Books::new(context);
+        let policy = Keeper { seen: Some(RefCell::default()), ..Keeper::default() };
+        let mode = Mode::DryRun(if self.remove { Fate::WouldRemove } else { Fate::WouldWrite });
+        Pipeline::new(&*scan, &policy, &books, mode, self.limits)
+            .run(&mut selector, &mut Nowhere)
+            .await;
+        books.close(&*scan).await;
+        let tally = books.finish(selector);
+        let planned =
+            policy.seen.filter(|_| tally.is_complete()).map(|seen| seen.into_inner().into());
+        Ok((tally, planned))
+    }
+
+    pub async fn run(
+        &self,
+        target: &mut StoreTarget,
+        planned: Option<Multiset>,
+        context: Context<'_>,
+    ) -> Result<Tally> {
+        let mut selector = Selector::new(self.criteria.clone());
+        if let Some(planned) = planned {
+            selector.restrict_to(planned);
+        }
+        let scan = self.open(&selector, self.remove).await?;
+        let books = Books::new(context);
+        books.check(self.write(&*scan, &mut selector, target, &books).await);
+        books.close(&*scan).await;
+        Ok(books.finish(selector))
+    }
+
+    async fn open(&self, selector: &Selector, removing: bool) -> Result<Box<dyn Scan>> {
+        let options =
+            ScanOptions { removing, batch_size: self.limits.batch_size, ..ScanOptions::default() };
+        let scan = self.source.open(scan_options(selector, options)).await?;
+        if self.remove && !scan.info().removable {
+            scan.close().await?;
+            return Err(Error::refused(format!("cannot remove from {:?}", self.source.name()))
+                .detail("it is a log or a file, from which single messages cannot be deleted")
+                .hint("`dlqctl export` without --remove keeps a copy"));
+        }
+        Ok(scan)
+    }
+
+    async fn write(
+        &self,
+        scan: &dyn Scan,
+        selector: &mut Selector,
+        target: &mut StoreTarget,
+        books: &Books<'_>,
+    ) -> Result<()> {
+        let competing = scan.info().hold_limit.is_some();
+        let _lock = self.remove.then(|| self.state.lock(self.source, competing)).transpose()?;
+        let mode = if self.remove { Mode::CopyThenRemove } else { Mode::Copy };
+        match target {
+            StoreTarget::File { path, options, sink } => {
+                let sink = match sink {
+                    Some(sink) => sink,
+                    None => sink.insert(archive::create(path, *options)?),
+                };
+                let policy = Keeper::default();
+                Pipeline::new(scan, &policy, books, mode, self.limits)
+                    .run(selector, &mut **sink)
+                    .await;
+                Ok(())
+            }
+            StoreTarget::Increments { path, options } => {
+                let mut increment = archive::increment(path, &scan.info().name, *options)?;
+                // Skipping must not stand in for a removal: the one in the directory may be a twin.
+                let known = (!self.remove).then(|| RefCell::new(increment.known));
+                let policy = Keeper { known, ..Keeper::default() };
+                let pipeline = Pipeline::new(scan, &policy, books, mode, self.limits);
+                let stopped = pipeline.run(selector, &mut *increment.sink).await;
+                let closed = increment.sink.close(!stopped).await;
+                if stopped || closed.is_err() {
+                    books.tally.borrow_mut().discard_written();
+                }
+                closed
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Keeper {
+    /// What the directory has already.
+    known: Option<RefCell<Multiset>>,
+    /// Collects what a dry run selects.
+    seen: Option<RefCell<Vec<Fingerprint>>>,
+}
+
+impl Policy for Keeper {
+    type Memo = ();
+    const CONFIRMED: [Fate; 2] = [Fate::Written, Fate::Removed];
+
+    fn memo(&self, letter: &DeadLetter) {
+        if let Some(seen) = &self.seen {
+            seen.borrow_mut().push(Fingerprint::of(letter));
+        }
+    }
+
+    fn outgoing(&self, Held { letter, receipt, .. }: Held, _: &mut ()) -> Result<Outgoing, Skip> {
+        if self
+            .known
+            .as_ref()
+            .is_some_and(|known| known.borrow_mut().take(Fingerprint::of(&letter)))
+        {
+            return Err((Fate::AlreadyExported, None));
+        }
+        Ok(Outgoing { letter, receipt, stamp: None })
+    }
+}
+
+/// The sink of a dry run, which must not create the archive.
+struct Nowhere;
+
+#[async_trait]
+impl Sink for Nowhere {
+    async fn prepare(&mut self, _: &Outgoing) -> Result<Prepared> {
+        Ok(Prepared::Ready(Arc::default()))
+    }
+
+    async fn send(&mut self, batch: Vec<(Outgoing, Arc<str>)>) -> Pending {
+        Sent::stopped(batch.len(), Error::failed("a dry run writes nothing")).ready()
+    }
+
+    async fn close(&mut self, _: bool) -> Result<()> {
+        Ok(())
+    }
+}
