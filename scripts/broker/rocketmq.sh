@@ -13,7 +13,7 @@ rocketmq_old_port=39900
 rocketmq_proxy_port=39890
 rocketmq_client_port=39930
 rocketmq_admin=administrator
-rocketmq_secret=admin-secret
+rocketmq_secret='admin-secret'
 
 # rocketmq_broker_conf HOME NAME PORT NAME_SERVERS
 rocketmq_broker_conf() {

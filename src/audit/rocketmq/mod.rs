@@ -1,11 +1,184 @@
-use super::{Report, Rule};
-use crate::broker::rocketmq::config::Configuration;
+//! Rules for RocketMQ's consumer groups and their DLQs.
 
-pub const RULES: &[&Rule] = &[];
+use std::time::Duration;
 
-pub fn audit(_configuration: &Configuration) -> Report {
-    Report {
-        unchecked: vec!["no rules are written for this broker yet".into()],
-        ..Report::default()
+use super::{Finding, Report, Route, Rule, Severity, shell_quote};
+use crate::broker::rocketmq::config::{Configuration, DlqState, GroupSettings, SOUND_RETRIES};
+use crate::model::{Millis, rfc3339};
+
+const NO_RETRY_QUEUE: Rule = Rule {
+    id: "rocketmq-no-retry-queue",
+    severity: Severity::Error,
+    summary: "A group has no retry queue, so the broker drops the messages that it fails",
+};
+const NO_RETRIES: Rule = Rule {
+    id: "rocketmq-no-retries",
+    severity: Severity::Warning,
+    summary: "A group dead-letters a message on its first failure",
+};
+const MANY_RETRIES: Rule = Rule {
+    id: "rocketmq-many-retries",
+    severity: Severity::Warning,
+    summary: "A group retries so often that a failing message takes days to reach the DLQ",
+};
+const WRITE_ONLY: Rule = Rule {
+    id: "rocketmq-dlq-write-only",
+    severity: Severity::Warning,
+    summary: "A DLQ cannot be read, so its dead letters expire unseen",
+};
+const NEAR_EXPIRY: Rule = Rule {
+    id: "rocketmq-dlq-near-expiry",
+    severity: Severity::Warning,
+    summary: "Dead letters are in the last third of the broker's retention, or past it",
+};
+
+pub const RULES: &[&Rule] =
+    &[&NO_RETRY_QUEUE, &NO_RETRIES, &MANY_RETRIES, &WRITE_ONLY, &NEAR_EXPIRY];
+
+pub fn audit(configuration: &Configuration) -> Report {
+    let Configuration { collected_at, groups, dlqs, unchecked } = configuration;
+    let of_groups = groups.iter().flat_map(|group| [no_retry_queue(group), retry_count(group)]);
+    let of_dlqs = dlqs.iter().flat_map(|dlq| [write_only(dlq), near_expiry(dlq, *collected_at)]);
+    let mut routes: Vec<_> = groups.iter().map(route).collect();
+    routes.sort();
+    routes.dedup();
+    let mut unchecked = unchecked.clone();
+    if !groups.is_empty() {
+        unchecked.push(
+            "the maxReconsumeTimes of remoting clients, which overrides their group's".into(),
+        );
+    }
+    Report { findings: of_groups.chain(of_dlqs).flatten().collect(), routes, unchecked }
+}
+
+fn setup(group: &str) -> String {
+    format!("dlqctl setup {}", shell_quote(group))
+}
+
+fn route(group: &GroupSettings) -> Route {
+    let (to, label) = match group.retry_queues {
+        1.. => (Some(group.dlq.clone()), format!("after {} retries", group.retries)),
+        _ => (None, "no retry queue".into()),
+    };
+    Route { from: group.name.clone(), to, label }
+}
+
+fn no_retry_queue(
+    GroupSettings { name, broker, retry_queues, .. }: &GroupSettings,
+) -> Option<Finding> {
+    (*retry_queues <= 0).then(|| {
+        let evidence = format!(
+            "retryQueueNums is {retry_queues} on broker {broker}: it acknowledges a failed message \
+             and neither retries nor dead-letters it"
+        );
+        NO_RETRY_QUEUE.finding(name, evidence, setup(name))
+    })
+}
+
+fn retry_count(GroupSettings { name, broker, retries, .. }: &GroupSettings) -> Option<Finding> {
+    let (rule, effect) = match retries {
+        _ if SOUND_RETRIES.contains(retries) => return None,
+        ..=0 => (NO_RETRIES, "any passing fault makes a dead letter"),
+        _ => (MANY_RETRIES, "at the default delays, a failing message circles for days"),
+    };
+    Some(rule.finding(
+        name,
+        format!("retryMaxTimes is {retries} on broker {broker}: {effect}"),
+        setup(name),
+    ))
+}
+
+fn write_only(DlqState { name, group, broker, readable, .. }: &DlqState) -> Option<Finding> {
+    (!readable).then(|| {
+        let evidence =
+            format!("it is write-only on broker {broker}: nothing can export or resend from it");
+        WRITE_ONLY.finding(name, evidence, setup(group))
+    })
+}
+
+fn near_expiry(dlq: &DlqState, now: Millis) -> Option<Finding> {
+    let (oldest_at, retention) = (dlq.oldest_at?, dlq.retention?);
+    let age = Duration::from_millis(now.checked_sub(oldest_at)?.try_into().ok()?);
+    (age >= retention * 2 / 3).then(|| {
+        let evidence = format!(
+            "its oldest dead letter on broker {} was stored at {}, and may be deleted {} hours after that",
+            dlq.broker,
+            rfc3339(oldest_at),
+            retention.as_secs() / 3600
+        );
+        let fix = format!("dlqctl export {} --incremental --out dead-letters", shell_quote(&dlq.name));
+        NEAR_EXPIRY.finding(&dlq.name, evidence, fix)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOUR: Millis = 3_600_000;
+
+    fn audit_with(change: impl FnOnce(&mut GroupSettings, &mut DlqState)) -> Report {
+        let mut group = GroupSettings {
+            name: "billing".into(),
+            dlq: "%DLQ%billing".into(),
+            retries: 16,
+            retry_queues: 1,
+            ..GroupSettings::default()
+        };
+        let retention = Some(Duration::from_hours(72));
+        let mut dlq = DlqState { readable: true, retention, ..DlqState::default() };
+        change(&mut group, &mut dlq);
+        audit(&Configuration {
+            collected_at: 100 * HOUR,
+            groups: vec![group],
+            dlqs: vec![dlq],
+            unchecked: vec![],
+        })
+    }
+
+    #[track_caller]
+    fn assert_finds(
+        expected: Option<Rule>,
+        change: impl FnOnce(&mut GroupSettings, &mut DlqState),
+    ) {
+        let found: Vec<_> =
+            audit_with(change).findings.iter().map(|finding| finding.rule).collect();
+        assert_eq!(found, Vec::from_iter(expected.map(|rule| rule.id)));
+    }
+
+    #[test]
+    fn a_group_needs_a_retry_queue() {
+        assert_finds(Some(NO_RETRY_QUEUE), |group, _| group.retry_queues = 0);
+        assert_finds(None, |group, _| group.retry_queues = 1);
+    }
+
+    #[test]
+    fn retry_counts_are_extreme_only_outside_the_sound_range() {
+        for (retries, rule) in
+            [(0, Some(NO_RETRIES)), (1, None), (50, None), (51, Some(MANY_RETRIES))]
+        {
+            assert_finds(rule, |group, _| group.retries = retries);
+        }
+    }
+
+    #[test]
+    fn a_dlq_must_be_readable() {
+        assert_finds(Some(WRITE_ONLY), |_, dlq| dlq.readable = false);
+        assert_finds(None, |_, dlq| dlq.readable = true);
+    }
+
+    #[test]
+    fn expiry_is_near_in_the_last_third() {
+        for (age, rule) in
+            [(-1, None), (47, None), (48, Some(NEAR_EXPIRY)), (90, Some(NEAR_EXPIRY))]
+        {
+            assert_finds(rule, |_, dlq| dlq.oldest_at = Some((100 - age) * HOUR));
+        }
+    }
+
+    #[test]
+    fn the_graph_shows_where_failures_end() {
+        assert_eq!(audit_with(|_, _| ()).routes[0].to.as_deref(), Some("%DLQ%billing"));
+        assert_eq!(audit_with(|group, _| group.retry_queues = 0).routes[0].to, None);
     }
 }

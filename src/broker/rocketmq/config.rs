@@ -1,2 +1,105 @@
-#[derive(Debug)]
-pub struct Configuration {}
+//! What the audit needs to know.
+
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+
+use super::cluster::Cluster;
+use super::discover::{CONCURRENCY, Survey};
+use super::errors;
+use super::names::Group;
+use super::remoting::QueueData;
+use crate::error::Result;
+use crate::model::{Millis, now};
+
+#[derive(Debug, Default)]
+pub struct Configuration {
+    pub collected_at: Millis,
+    pub groups: Vec<GroupSettings>,
+    pub dlqs: Vec<DlqState>,
+    pub unchecked: Vec<String>,
+}
+
+/// One group on one broker.
+#[derive(Debug, Clone, Default)]
+pub struct GroupSettings {
+    pub name: String,
+    pub dlq: String,
+    pub broker: String,
+    pub retries: i64,
+    pub retry_queues: i64,
+}
+
+/// One DLQ on one broker.
+#[derive(Debug, Clone, Default)]
+pub struct DlqState {
+    pub name: String,
+    pub group: String,
+    pub broker: String,
+    pub readable: bool,
+    pub oldest_at: Option<Millis>,
+    pub retention: Option<Duration>,
+}
+
+/// Fewer dead-letter a message at its first hiccup. With the default delays, more keep it from the
+/// DLQ for over three days, which is as long as brokers keep anything.
+pub const SOUND_RETRIES: std::ops::RangeInclusive<i64> = 1..=50;
+
+pub(super) async fn collect(cluster: &Cluster) -> Result<Configuration> {
+    let mut collected = Configuration { collected_at: now(), ..Configuration::default() };
+    for server in cluster.brokers().await? {
+        match server.current_groups().await {
+            Ok(groups) => {
+                collected.groups.extend(groups.into_iter().filter_map(|(name, config)| {
+                    let group = Group(name);
+                    (cluster.namespace.contains(&group) && !group.is_system()).then(|| {
+                        GroupSettings {
+                            name: cluster.namespace.short(&group.0).into(),
+                            dlq: group.dlq(),
+                            broker: server.name.clone(),
+                            retries: config.retry_max_times,
+                            retry_queues: config.retry_queue_nums,
+                        }
+                    })
+                }))
+            }
+            Err(fault) => {
+                let error = errors::on_broker("read the groups' settings", &server, &fault);
+                collected.unchecked.push(error.message);
+            }
+        }
+        if server.config().await.retention.is_none() {
+            collected.unchecked.push(format!("expiry on {server}: its settings cannot be read"));
+        }
+    }
+    let states = stream::iter(cluster.groups_with_dlq().await?);
+    let mut states = states.map(|group| dlq_states(cluster, group)).buffered(CONCURRENCY);
+    while let Some((dlqs, gaps)) = states.try_next().await? {
+        collected.dlqs.extend(dlqs);
+        collected.unchecked.extend(gaps);
+    }
+    Ok(collected)
+}
+
+async fn dlq_states(cluster: &Cluster, group: Group) -> Result<(Vec<DlqState>, Vec<String>)> {
+    let name = group.dlq();
+    let parts = cluster.route(&name).await?;
+    let survey = Survey::of(&name, &parts).await?;
+    let mut states = Vec::new();
+    for part in &parts {
+        let mut deaths = Vec::new();
+        for extent in survey.extents.iter().filter(|extent| extent.server.name == part.server.name)
+        {
+            deaths.extend(extent.oldest(&name).await);
+        }
+        states.push(DlqState {
+            name: name.clone(),
+            group: cluster.namespace.short(&group.0).into(),
+            broker: part.server.name.clone(),
+            readable: part.queues.perm & QueueData::READ != 0,
+            oldest_at: deaths.into_iter().min(),
+            retention: part.server.config().await.retention,
+        });
+    }
+    Ok((states, survey.gaps.into_iter().map(|gap| gap.message).collect()))
+}

@@ -1,13 +1,88 @@
+//! Apache RocketMQ 4.x and 5.x. A DLQ is a log: it is read by offset, and nothing can be removed.
+
+mod cluster;
 pub mod config;
+mod convert;
+mod deliver;
+mod discover;
+mod errors;
+mod locate;
+mod names;
+mod options;
+mod reader;
+pub mod remoting;
+mod scan;
+mod setup;
+mod sink;
+mod target;
 
 use std::sync::Arc;
 
-use super::{Broker, Settings};
-use crate::error::{Error, Result};
+use async_trait::async_trait;
 
-pub async fn connect(_settings: &Settings) -> Result<Arc<dyn Broker>> {
-    Err(Error::usage("this adapter is not written yet"))
+use self::cluster::Cluster;
+pub use self::options::{ConsumerType, RocketMqOptions};
+use super::{
+    Broker, Change, Configuration, Dlq, Listing, Load, Scan, ScanOptions, Settings, SetupRequest,
+    Sink, SinkOptions,
+};
+use crate::error::Result;
+use crate::model::BrokerKind;
+
+struct RocketMq(Arc<Cluster>);
+
+pub async fn connect(settings: &Settings) -> Result<Arc<dyn Broker>> {
+    Ok(Arc::new(RocketMq(Arc::new(Cluster::connect(settings).await?))))
 }
 
-#[derive(Debug, Clone, Default, clap::Args)]
-pub struct RocketMqOptions {}
+#[async_trait]
+impl Broker for RocketMq {
+    fn kind(&self) -> BrokerKind {
+        BrokerKind::RocketMq
+    }
+
+    fn identity(&self) -> String {
+        let url = format!("rocketmq://{}/{}", self.0.addresses.join(","), self.0.namespace.0);
+        url.trim_end_matches('/').to_owned()
+    }
+
+    async fn list(&self) -> Result<Listing> {
+        discover::list(&self.0).await
+    }
+
+    async fn describe(&self, dlq: &str) -> Result<Dlq> {
+        discover::describe(&self.0, &self.0.namespace.group(dlq)).await
+    }
+
+    async fn dlq_of(&self, group: &str) -> Result<String> {
+        let group = self.0.namespace.group(group);
+        self.0.dlq_route(&group).await?;
+        Ok(group.dlq())
+    }
+
+    fn group_name(&self, group: &str) -> String {
+        self.0.namespace.short(&self.0.namespace.group(group).0).to_owned()
+    }
+
+    async fn scan(&self, dlq: &str, options: ScanOptions) -> Result<Box<dyn Scan>> {
+        Ok(Box::new(
+            scan::LogScan::open(self.0.clone(), self.0.namespace.group(dlq), options).await?,
+        ))
+    }
+
+    async fn sink(&self, options: SinkOptions) -> Result<Box<dyn Sink>> {
+        Ok(Box::new(sink::TopicSink::open(self.0.clone(), options).await?))
+    }
+
+    async fn load(&self, target: &str) -> Result<Load> {
+        discover::load(&self.0, target).await
+    }
+
+    async fn configuration(&self) -> Result<Configuration> {
+        Ok(Configuration::RocketMq(config::collect(&self.0).await?))
+    }
+
+    async fn plan_setup(&self, request: &SetupRequest) -> Result<Vec<Change>> {
+        setup::plan(&self.0, request).await
+    }
+}

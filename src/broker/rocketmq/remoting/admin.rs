@@ -1,0 +1,227 @@
+//! Requests about routes, groups and settings.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use serde::de::{DeserializeOwned, IgnoredAny, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::frame::Request;
+use super::{Connection, Fault, Queue, Reply, code, json, unless};
+
+const QUERY_CONSUMER_OFFSET: u16 = 14;
+const UPDATE_AND_CREATE_TOPIC: u16 = 17;
+const GET_BROKER_CONFIG: u16 = 26;
+const GET_ROUTEINFO_BY_TOPIC: u16 = 105;
+const GET_BROKER_CLUSTER_INFO: u16 = 106;
+const UPDATE_AND_CREATE_SUBSCRIPTIONGROUP: u16 = 200;
+const GET_ALL_SUBSCRIPTIONGROUP_CONFIG: u16 = 201;
+const GET_CONSUMER_CONNECTION_LIST: u16 = 203;
+const GET_ALL_TOPIC_LIST_FROM_NAMESERVER: u16 = 206;
+const GET_CONSUME_STATS: u16 = 208;
+const QUERY_TOPIC_CONSUME_BY_WHO: u16 = 300;
+const QUERY_SUBSCRIPTION_BY_CONSUMER: u16 = 345;
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Route {
+    pub broker_datas: Vec<BrokerData>,
+    pub queue_datas: Vec<QueueData>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct BrokerData {
+    pub broker_name: String,
+    /// By broker id; the master's is 0.
+    pub broker_addrs: BTreeMap<i64, String>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct QueueData {
+    pub broker_name: String,
+    pub read_queue_nums: u16,
+    pub write_queue_nums: u16,
+    pub perm: u8,
+    pub topic_sys_flag: i32,
+}
+
+impl QueueData {
+    pub const READ: u8 = 4;
+    pub const WRITE: u8 = 2;
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GroupConfig {
+    pub retry_max_times: i64,
+    pub retry_queue_nums: i64,
+    #[serde(default)]
+    pub consume_message_orderly: bool,
+    /// Kept, since an update replaces the whole.
+    #[serde(flatten)]
+    others: serde_json::Map<String, serde_json::Value>,
+}
+
+/// The few settings that matter here. The rest holds passwords, and is dropped unread.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct BrokerConfig {
+    pub retention: Option<Duration>,
+    pub max_message_size: Option<usize>,
+    /// Whether POP consumers read `%RETRY%group_topic`. `None` where there is no other kind.
+    pub pops_v1_retry_topic: Option<bool>,
+}
+
+impl BrokerConfig {
+    fn parse(text: &str) -> Self {
+        let value = |name| text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix('='));
+        let number = |name| value(name)?.trim().parse::<u32>().ok();
+        let flag = |name| value(name)?.trim().parse::<bool>().ok();
+        Self {
+            retention: number("fileReservedTime").map(|hours| Duration::from_hours(hours.into())),
+            max_message_size: number("maxMessageSize").map(|bytes| bytes as usize),
+            pops_v1_retry_topic: flag("enableRetryTopicV2")
+                .map(|v2| !v2 || flag("retrieveMessageFromPopRetryTopicV1") == Some(true)),
+        }
+    }
+}
+
+/// A group's members that are connected to one broker. Those behind a proxy are not among them.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Members {
+    pub connection_set: Vec<IgnoredAny>,
+    /// By topic.
+    pub subscription_table: BTreeMap<String, IgnoredAny>,
+}
+
+impl Connection {
+    async fn read<T: DeserializeOwned>(&self, request: Request<'_>) -> Reply<T> {
+        json::parse(&self.ask(request).await?.body)
+    }
+
+    /// One member of the object that answers `request`.
+    async fn member<T: DeserializeOwned + Default>(
+        &self,
+        request: Request<'_>,
+        name: &str,
+    ) -> Reply<T> {
+        let members: BTreeMap<String, Box<serde_json::value::RawValue>> =
+            self.read(request).await?;
+        let member = members.get(name).map(|raw| serde_json::from_str(raw.get()));
+        Ok(member.transpose().map_err(Fault::malformed)?.unwrap_or_default())
+    }
+
+    pub async fn route(&self, topic: &str) -> Reply<Route> {
+        let request = Request::new(GET_ROUTEINFO_BY_TOPIC).text("topic", topic);
+        Ok(unless(code::TOPIC_NOT_EXIST, self.read(request).await)?.unwrap_or_default())
+    }
+
+    pub async fn brokers(&self) -> Reply<BTreeMap<String, BrokerData>> {
+        self.member(Request::new(GET_BROKER_CLUSTER_INFO), "brokerAddrTable").await
+    }
+
+    pub async fn topics(&self) -> Reply<Vec<String>> {
+        self.member(Request::new(GET_ALL_TOPIC_LIST_FROM_NAMESERVER), "topicList").await
+    }
+
+    pub async fn config(&self) -> Reply<BrokerConfig> {
+        let response = self.ask(Request::new(GET_BROKER_CONFIG)).await?;
+        Ok(BrokerConfig::parse(&String::from_utf8_lossy(&response.body)))
+    }
+
+    /// All of them: the request for a single group is missing from 4.x, and creates it on 5.x.
+    pub async fn groups(&self) -> Reply<BTreeMap<String, GroupConfig>> {
+        self.member(Request::new(GET_ALL_SUBSCRIPTIONGROUP_CONFIG), "subscriptionGroupTable").await
+    }
+
+    pub async fn put_group(&self, mut group: GroupConfig) -> Reply<()> {
+        // The broker reads these as changes to the attributes, and keeps those not named.
+        group.others.remove("attributes");
+        let body = serde_json::to_vec(&group).map_err(Fault::malformed)?;
+        let request = Request { body: &body, ..Request::new(UPDATE_AND_CREATE_SUBSCRIPTIONGROUP) };
+        self.ask(request).await.map(drop)
+    }
+
+    pub async fn put_topic(&self, topic: &str, queues: &QueueData) -> Reply<()> {
+        let request = Request::new(UPDATE_AND_CREATE_TOPIC)
+            .text("topic", topic)
+            .text("defaultTopic", "TBW102")
+            .number("readQueueNums", queues.read_queue_nums)
+            .number("writeQueueNums", queues.write_queue_nums)
+            .number("perm", queues.perm)
+            .text("topicFilterType", "SINGLE_TAG")
+            .number("topicSysFlag", queues.topic_sys_flag)
+            .text("order", "false");
+        self.ask(request).await.map(drop)
+    }
+
+    pub async fn members(&self, group: &str) -> Reply<Members> {
+        let request = Request::new(GET_CONSUMER_CONNECTION_LIST).text("consumerGroup", group);
+        Ok(unless(code::CONSUMER_NOT_ONLINE, self.read(request).await)?.unwrap_or_default())
+    }
+
+    /// Whether `group` has asked for `topic` in the last minutes, also through a proxy. `None` on 4.x.
+    pub async fn subscribes(&self, group: &str, topic: &str) -> Reply<Option<bool>> {
+        let request =
+            Request::new(QUERY_SUBSCRIPTION_BY_CONSUMER).text("group", group).text("topic", topic);
+        let found = self.member::<Option<IgnoredAny>>(request, "subscriptionData").await;
+        unless(code::NOT_SUPPORTED, found.map(|subscription| subscription.is_some()))
+    }
+
+    /// Only 5.x tells an offset that was never committed from 0.
+    pub async fn has_committed(&self, group: &str, queue: Queue<'_>) -> Reply<bool> {
+        let request = queue
+            .request(QUERY_CONSUMER_OFFSET)
+            .text("consumerGroup", group)
+            .text("setZeroIfNotFound", "false");
+        Ok(unless(code::QUERY_NOT_FOUND, self.ask(request).await)?.is_some())
+    }
+
+    /// The groups that have committed an offset in `topic`.
+    pub async fn groups_of(&self, topic: &str) -> Reply<Vec<String>> {
+        self.member(Request::new(QUERY_TOPIC_CONSUME_BY_WHO).text("topic", topic), "groupList")
+            .await
+    }
+
+    /// The messages of `topic` that `group` has yet to commit.
+    pub async fn lag(&self, group: &str, topic: &str) -> Reply<u64> {
+        let request =
+            Request::new(GET_CONSUME_STATS).text("consumerGroup", group).text("topic", topic);
+        Ok(self.member::<Lag>(request, "offsetTable").await?.0)
+    }
+}
+
+/// The sum over a map whose keys, the queues, do not survive [`json::parse`].
+#[derive(Default)]
+struct Lag(u64);
+
+impl<'de> Deserialize<'de> for Lag {
+    fn deserialize<D: Deserializer<'de>>(map: D) -> Result<Self, D::Error> {
+        map.deserialize_map(Self(0))
+    }
+}
+
+impl<'de> Visitor<'de> for Lag {
+    type Value = Self;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("offsets by queue")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut queues: A) -> Result<Self, A::Error> {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Offsets {
+            broker_offset: u64,
+            consumer_offset: u64,
+        }
+        while let Some((IgnoredAny, offsets)) = queues.next_entry::<_, Offsets>()? {
+            let lag = offsets.broker_offset.saturating_sub(offsets.consumer_offset);
+            self.0 = self.0.saturating_add(lag);
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,214 @@
+//! Requests that read and write messages.
+
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+use std::str::FromStr;
+
+use bytes::Bytes;
+
+use super::frame::Request;
+use super::record::Record;
+use super::{Connection, Cursor, Fault, Reply, code, unless};
+
+const PULL_MESSAGE: u16 = 11;
+const QUERY_MESSAGE: u16 = 12;
+const SEARCH_OFFSET_BY_TIMESTAMP: u16 = 29;
+const GET_MAX_OFFSET: u16 = 30;
+const GET_MIN_OFFSET: u16 = 31;
+const GET_EARLIEST_MSG_STORETIME: u16 = 32;
+const VIEW_MESSAGE_BY_ID: u16 = 33;
+const SEND_MESSAGE_V2: u16 = 310;
+/// The pull brings its own subscription, so it needs no heartbeat; it neither waits nor commits.
+const SUBSCRIPTION_ONLY: &str = "4";
+
+#[derive(Debug, Clone, Copy)]
+pub struct Queue<'a> {
+    pub topic: &'a str,
+    pub id: u32,
+}
+
+impl<'a> Queue<'a> {
+    pub(super) fn request(self, code: u16) -> Request<'a> {
+        Request::new(code).text("topic", self.topic).number("queueId", self.id)
+    }
+}
+
+/// A broker's address and a place in its log, written as 32 or 56 hex digits.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct OffsetId {
+    pub host: SocketAddr,
+    pub position: u64,
+}
+
+impl fmt::Display for OffsetId {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let place = u128::from(self.host.port()) << 64 | u128::from(self.position);
+        match self.host.ip() {
+            IpAddr::V4(ip) => write!(out, "{:032X}", u128::from(ip.to_bits()) << 96 | place),
+            IpAddr::V6(ip) => write!(out, "{:032X}{place:024X}", ip.to_bits()),
+        }
+    }
+}
+
+impl FromStr for OffsetId {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        if !matches!(text.len(), 32 | 56) {
+            return Err(());
+        }
+        let byte = |at: usize| u8::from_str_radix(text.get(at..at + 2)?, 16).ok();
+        let bytes: Vec<u8> =
+            (0..text.len()).step_by(2).map(byte).collect::<Option<_>>().ok_or(())?;
+        let mut rest = Cursor(&bytes);
+        Ok(Self { host: rest.host(text.len() == 56).ok_or(())?, position: rest.u64().ok_or(())? })
+    }
+}
+
+#[derive(Debug)]
+pub struct Pulled {
+    /// For [`Record::take`]. Brokers return fewer than were asked for as they see fit.
+    pub records: Bytes,
+    pub next_offset: u64,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Message<'a> {
+    /// ACL checks a send to a retry topic against this.
+    pub group: &'a str,
+    pub queue: Queue<'a>,
+    pub flag: i32,
+    pub system_flag: u32,
+    pub born_at: i64,
+    pub reconsume_times: u32,
+    pub properties: &'a str,
+    pub body: &'a [u8],
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct Stored {
+    /// In the broker's log.
+    pub position: u64,
+    /// False if the disk or a replica did not confirm in time.
+    pub durable: bool,
+}
+
+impl Connection {
+    pub async fn first_offset(&self, queue: Queue<'_>) -> Reply<u64> {
+        self.offset(queue.request(GET_MIN_OFFSET)).await
+    }
+
+    /// One past the last.
+    pub async fn end_offset(&self, queue: Queue<'_>) -> Reply<u64> {
+        self.offset(queue.request(GET_MAX_OFFSET)).await
+    }
+
+    /// Of a record that was stored about then: 4.x gives the nearest, on either side.
+    pub async fn offset_near(&self, queue: Queue<'_>, at: i64) -> Reply<u64> {
+        self.offset(queue.request(SEARCH_OFFSET_BY_TIMESTAMP).number("timestamp", at)).await
+    }
+
+    async fn offset(&self, request: Request<'_>) -> Reply<u64> {
+        // A queue that was never written to can answer -1.
+        Ok(self.ask(request).await?.field::<i64>("offset")?.try_into().unwrap_or(0))
+    }
+
+    pub async fn earliest_store_time(&self, queue: Queue<'_>) -> Reply<Option<i64>> {
+        let at = self.ask(queue.request(GET_EARLIEST_MSG_STORETIME)).await?.field("timestamp")?;
+        Ok((at > 0).then_some(at))
+    }
+
+    /// Sent at once. The broker may create `group` if it does not know it.
+    pub fn pull(
+        &self,
+        group: &str,
+        queue: Queue<'_>,
+        offset: u64,
+        most: u64,
+    ) -> impl Future<Output = Reply<Pulled>> + use<> {
+        let request = queue
+            .request(PULL_MESSAGE)
+            .text("consumerGroup", group)
+            .number("queueOffset", offset)
+            .number("maxMsgNums", most)
+            .text("sysFlag", SUBSCRIPTION_ONLY)
+            .text("commitOffset", "0")
+            .text("suspendTimeoutMillis", "0")
+            .text("subscription", "*")
+            .text("subVersion", "0")
+            .text("expressionType", "TAG");
+        let answer = self.call(request);
+        async move {
+            let response = answer.await?;
+            let response = match response.code {
+                code::PULL_NOT_FOUND | code::PULL_RETRY_IMMEDIATELY | code::PULL_OFFSET_MOVED => {
+                    response
+                }
+                _ => response.success()?,
+            };
+            Ok(Pulled { next_offset: response.field("nextBeginOffset")?, records: response.body })
+        }
+    }
+
+    /// Records of any age whose id or key has the same hash as `key`.
+    pub async fn indexed(&self, topic: &str, key: &str, most: usize) -> Reply<Vec<Record>> {
+        let request = Request::new(QUERY_MESSAGE)
+            .text("topic", topic)
+            .text("key", key)
+            .number("maxNum", most)
+            .text("beginTimestamp", "0")
+            .number("endTimestamp", i64::MAX);
+        let found = unless(code::QUERY_NOT_FOUND, self.ask(request).await)?;
+        let mut rest = found.map(|response| response.body).unwrap_or_default();
+        std::iter::from_fn(|| (!rest.is_empty()).then(|| take_record(&mut rest))).collect()
+    }
+
+    /// The record at `position` in the log. Only recent brokers hold it to `topic`, which may be empty.
+    pub async fn view(&self, topic: &str, position: u64) -> Reply<Record> {
+        let request =
+            Request::new(VIEW_MESSAGE_BY_ID).text("topic", topic).number("offset", position);
+        take_record(&mut self.ask(request).await?.body)
+    }
+
+    /// Whether the record at `position` is in `topic`.
+    pub async fn is_in_topic(&self, topic: &str, position: u64) -> Reply<bool> {
+        match self.view(topic, position).await {
+            Err(Fault::Refused { remark, .. }) if remark.contains("topic does not match") => {
+                Ok(false)
+            }
+            viewed => Ok(viewed?.topic == topic),
+        }
+    }
+
+    /// Sent at once. The broker may create the topic if it does not know it.
+    pub fn send(&self, message: Message<'_>) -> impl Future<Output = Reply<Stored>> + use<> {
+        let request = Request { body: message.body, ..Request::new(SEND_MESSAGE_V2) }
+            .text("a", message.group)
+            .text("b", message.queue.topic)
+            // The template for a new topic, and its number of queues.
+            .text("c", "TBW102")
+            .text("d", "1")
+            .number("e", message.queue.id)
+            .number("f", message.system_flag)
+            .number("g", message.born_at)
+            .number("h", message.flag)
+            .text("i", message.properties)
+            .number("j", message.reconsume_times)
+            // The most retries. Without it, 4.x dead-letters at once for a group that allows none.
+            .text("l", "2147483647");
+        let answer = self.call(request);
+        async move {
+            let response = answer.await?;
+            let durable = !matches!(
+                response.code,
+                code::FLUSH_DISK_TIMEOUT | code::SLAVE_NOT_AVAILABLE | code::FLUSH_SLAVE_TIMEOUT
+            );
+            let response = if durable { response.success()? } else { response };
+            Ok(Stored { position: response.field::<OffsetId>("msgId")?.position, durable })
+        }
+    }
+}
+
+fn take_record(bytes: &mut Bytes) -> Reply<Record> {
+    Record::take(bytes).ok_or_else(|| Fault::malformed("it holds a damaged record"))
+}

@@ -1,0 +1,144 @@
+//! A client for RocketMQ's remoting protocol. It knows nothing of DLQs.
+//!
+//! The decoders take untrusted bytes: they never panic, and allocate only in proportion to what has
+//! arrived or up to a stated limit.
+
+mod acl;
+mod admin;
+mod connection;
+pub mod frame;
+pub mod json;
+mod messages;
+pub mod record;
+
+pub use acl::Credentials;
+pub use admin::{BrokerConfig, BrokerData, GroupConfig, QueueData, Route};
+pub use connection::{Connection, Dialer};
+pub use messages::{Message, OffsetId, Pulled, Queue, Stored};
+
+/// Reply codes.
+pub mod code {
+    pub const SUCCESS: i32 = 0;
+    pub const SYSTEM_ERROR: i32 = 1;
+    pub const SYSTEM_BUSY: i32 = 2;
+    pub const NOT_SUPPORTED: i32 = 3;
+    pub const FLUSH_DISK_TIMEOUT: i32 = 10;
+    pub const SLAVE_NOT_AVAILABLE: i32 = 11;
+    pub const FLUSH_SLAVE_TIMEOUT: i32 = 12;
+    pub const MESSAGE_ILLEGAL: i32 = 13;
+    pub const NO_PERMISSION: i32 = 16;
+    pub const TOPIC_NOT_EXIST: i32 = 17;
+    pub const PULL_NOT_FOUND: i32 = 19;
+    pub const PULL_RETRY_IMMEDIATELY: i32 = 20;
+    pub const PULL_OFFSET_MOVED: i32 = 21;
+    pub const QUERY_NOT_FOUND: i32 = 22;
+    pub const GROUP_NOT_EXIST: i32 = 26;
+    pub const CONSUMER_NOT_ONLINE: i32 = 206;
+}
+
+pub type Reply<T> = Result<T, Fault>;
+
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum Fault {
+    /// No request was sent.
+    #[error("{0}")]
+    Unreachable(String),
+    /// The request may have been carried out.
+    #[error("the connection was lost: {0}")]
+    Lost(String),
+    /// The same.
+    #[error("no answer in {0} s")]
+    Silent(u64),
+    #[error("the answer makes no sense: {0}")]
+    Malformed(String),
+    #[error("{remark} (code {code})")]
+    Refused { code: i32, remark: String },
+}
+
+impl Fault {
+    fn malformed(why: impl ToString) -> Self {
+        Self::Malformed(why.to_string())
+    }
+
+    pub fn code(&self) -> Option<i32> {
+        match self {
+            Self::Refused { code, .. } => Some(*code),
+            _ => None,
+        }
+    }
+
+    /// ACL 1.0 refuses with the code of a system error.
+    pub fn is_denied(&self) -> bool {
+        matches!(self, Self::Refused { code, remark }
+            if *code == code::NO_PERMISSION || remark.contains("AclException"))
+    }
+
+    /// The request was shed before it was carried out. 4.x reports that as a system error too.
+    pub fn is_busy(&self) -> bool {
+        matches!(self, Self::Refused { code, remark } if *code == code::SYSTEM_BUSY
+            || *code == code::SYSTEM_ERROR && remark.contains("start flow control"))
+    }
+}
+
+/// Turns the refusal that means "there is none" into `None`.
+fn unless<T>(absent: i32, reply: Reply<T>) -> Reply<Option<T>> {
+    match reply {
+        Err(fault) if fault.code() == Some(absent) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// Reads big-endian fields off the front of some bytes.
+struct Cursor<'a>(&'a [u8]);
+
+impl<'a> Cursor<'a> {
+    fn take(&mut self, count: usize) -> Option<&'a [u8]> {
+        self.0.split_off(..count)
+    }
+
+    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
+        self.take(N)?.try_into().ok()
+    }
+
+    fn u16(&mut self) -> Option<u16> {
+        self.array().map(u16::from_be_bytes)
+    }
+
+    fn u32(&mut self) -> Option<u32> {
+        self.array().map(u32::from_be_bytes)
+    }
+
+    fn i32(&mut self) -> Option<i32> {
+        self.array().map(i32::from_be_bytes)
+    }
+
+    fn u64(&mut self) -> Option<u64> {
+        self.array().map(u64::from_be_bytes)
+    }
+
+    fn i64(&mut self) -> Option<i64> {
+        self.array().map(i64::from_be_bytes)
+    }
+
+    /// Bytes that follow a length of `WIDTH` bytes.
+    fn sized<const WIDTH: usize>(&mut self) -> Option<&'a [u8]> {
+        let length = self.take(WIDTH)?.iter().fold(0, |sum, byte| sum << 8 | usize::from(*byte));
+        self.take(length)
+    }
+
+    /// An IP address and a port.
+    fn host(&mut self, v6: bool) -> Option<std::net::SocketAddr> {
+        let ip: std::net::IpAddr =
+            if v6 { self.array::<16>()?.into() } else { self.array::<4>()?.into() };
+        Some((ip, self.u32()? as u16).into())
+    }
+}
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(4),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,181 @@
+//! Where each message goes, and in what order.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::cluster::Cluster;
+use super::convert::{self, Encoded, SHARDING_KEY};
+use super::deliver::{Parcel, deliver};
+use super::options::ConsumerType;
+use super::target::{Choice, Destination, Target, trace};
+use crate::broker::{Outcome, Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
+use crate::error::{Error, Result};
+use crate::model::{BrokerKind, DeadLetter, now};
+
+/// All that the choice of a target depends on: group, topic and [`trace`].
+type Question = (String, String, Option<ConsumerType>);
+
+pub struct TopicSink {
+    cluster: Arc<Cluster>,
+    to: Option<Destination>,
+    choices: HashMap<Question, Choice>,
+    targets: HashMap<Arc<str>, Arc<Target>>,
+    /// Retry topics, each with a broker, where a message has been seen to arrive.
+    proven: HashSet<(Arc<str>, String)>,
+    turn: u64,
+}
+
+impl TopicSink {
+    pub async fn open(cluster: Arc<Cluster>, options: SinkOptions) -> Result<Self> {
+        let to = match &options.to {
+            Some(_) if cluster.options.original_topic => {
+                return Err(Error::usage("--to and --original-topic name different targets"));
+            }
+            Some(name) => Some(Destination::named(&cluster, name).await?),
+            None => None,
+        };
+        let (choices, targets, proven) = Default::default();
+        Ok(Self { cluster, to, choices, targets, proven, turn: 0 })
+    }
+
+    async fn choose(&mut self, letter: &DeadLetter) -> Result<Choice> {
+        let cluster = &self.cluster;
+        let group = match (&self.to, &letter.group) {
+            (Some(Destination::Topic(target)), _) => return Ok(Ok(target.clone())),
+            (Some(Destination::Group(group)), _) => &group.0,
+            _ if cluster.options.original_topic => "",
+            (None, Some(group)) => group,
+            (None, None) => {
+                return Ok(Err("its group is not known; name a target with --to".into()));
+            }
+        };
+        let question = (group.to_owned(), letter.topic.clone(), trace(letter));
+        if let Some(choice) = self.choices.get(&question) {
+            return Ok(choice.clone());
+        }
+        let choice = if cluster.options.original_topic {
+            Target::topic(cluster, &letter.topic).await?
+        } else {
+            let group = cluster.namespace.group(group);
+            Target::retry_topic(cluster, &group, &letter.topic, question.2).await?
+        };
+        self.choices.insert(question, choice.clone());
+        Ok(choice)
+    }
+
+    fn encode(&self, message: &Outgoing, target: &Target) -> Result<Encoded, String> {
+        let letter = &message.letter;
+        // A push consumer shows RETRY_TOPIC as the topic. For POP the broker restores it.
+        let pushed = matches!(target.retry, Some((_, ConsumerType::Push)));
+        let shown = (pushed && convert::is_native(letter) && !letter.topic.is_empty())
+            .then(|| self.cluster.namespace.full(&letter.topic));
+        convert::encode(message, shown.as_deref(), target.max_size)
+    }
+
+    fn check(&self, message: &Outgoing, target: &Target) -> Result<(), String> {
+        let letter = &message.letter;
+        if message.stamp.is_some()
+            && convert::is_ordered(letter)
+            && !self.cluster.options.allow_ordered
+        {
+            return Err("it is an ordered message, and would arrive after its successors; \
+                        `dlqctl export` saves it, and --allow-ordered sends it anyway"
+                .into());
+        }
+        if target.retry.is_some() && letter.headers.get("__LITE_TOPIC").is_some() {
+            return Err("it belongs to a lite topic, which has no retry topic".into());
+        }
+        self.encode(message, target).map(drop)
+    }
+
+    fn parcel(&mut self, message: &Outgoing, target: &str) -> Result<Parcel, String> {
+        let target = self.targets.get(target).ok_or("it was not prepared")?.clone();
+        let letter = &message.letter;
+        let ordered = message.stamp.is_some() && convert::is_ordered(letter);
+        self.turn += 1;
+        // Messages that must stay in order share a queue.
+        let key = letter.headers.text(SHARDING_KEY).unwrap_or_default();
+        let spread =
+            if ordered { crate::model::Fingerprint::of_text(key).short() } else { self.turn };
+        let brokers = target.parts.len() as u64;
+        let home = convert::home_broker(letter);
+        let part = target.parts.iter().find(|part| Some(part.server.name.as_str()) == home);
+        let part = part.unwrap_or(&target.parts[(spread % brokers) as usize]);
+        // A queue past the readable ones would take the message and never deliver it.
+        let readable = Some(part.queues.read_queue_nums).filter(|count| *count > 0);
+        let queues = part.queues.write_queue_nums.min(readable.unwrap_or(u16::MAX));
+        Ok(Parcel {
+            encoded: self.encode(message, &target)?,
+            server: part.server.clone(),
+            queue: (spread / brokers % u64::from(queues)) as u32,
+            born_at: letter.born_at.unwrap_or_else(now),
+            // A replay gets a fresh retry budget; a restore keeps its count.
+            reconsume_times: letter.failures.filter(|_| message.stamp.is_none()).unwrap_or(0),
+            original_stays: letter.broker == Some(BrokerKind::RocketMq),
+            ordered,
+            target,
+        })
+    }
+
+    /// Brokers run sends in parallel, which would mix up ordered ones; and if a retry topic
+    /// bounces, one message is enough to find out.
+    fn must_go_alone(&mut self, parcel: &Parcel) -> bool {
+        let lane = || (parcel.target.topic.clone(), parcel.server.name.clone());
+        parcel.target.retry.is_some() && self.proven.insert(lane()) || parcel.ordered
+    }
+}
+
+#[async_trait]
+impl Sink for TopicSink {
+    async fn prepare(&mut self, message: &Outgoing) -> Result<Prepared> {
+        let choice = self.choose(&message.letter).await?;
+        Ok(match choice.and_then(|target| self.check(message, &target).map(|()| target)) {
+            Ok(target) => {
+                let topic = target.topic.clone();
+                self.targets.entry(topic.clone()).or_insert(target);
+                Prepared::Ready(topic)
+            }
+            Err(why) => Prepared::Refused(why),
+        })
+    }
+
+    async fn send(&mut self, batch: Vec<(Outgoing, Arc<str>)>) -> Pending {
+        let total = batch.len();
+        let (mut sent, mut together) = (Sent::default(), Vec::with_capacity(total));
+        for (message, target) in &batch {
+            match self.parcel(message, target) {
+                Ok(parcel) if self.must_go_alone(&parcel) => {
+                    for parcels in [std::mem::take(&mut together), vec![parcel]] {
+                        if sent.stop.is_none() {
+                            append(&mut sent, deliver(parcels).await.await);
+                        }
+                    }
+                }
+                Ok(parcel) => together.push(parcel),
+                Err(why) => {
+                    sent.stop = Some(Error::failed(format!("cannot send a message: {why}")))
+                }
+            }
+            if sent.stop.is_some() {
+                sent.outcomes.resize(total, Outcome::NotSent);
+                return sent.ready();
+            }
+        }
+        let rest = deliver(together).await;
+        Box::pin(async move {
+            append(&mut sent, rest.await);
+            sent
+        })
+    }
+
+    async fn close(&mut self, _finished: bool) -> Result<()> {
+        Ok(())
+    }
+}
+
+fn append(sent: &mut Sent, more: Sent) {
+    sent.outcomes.extend(more.outcomes);
+    sent.stop = more.stop;
+}

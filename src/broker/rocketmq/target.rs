@@ -1,0 +1,274 @@
+//! Choosing the topic through which a message reaches its group, and no one else.
+
+use std::sync::Arc;
+
+use super::cluster::{Cluster, Part};
+use super::convert::{RETRY_TOPIC, is_native};
+use super::errors;
+use super::names::{DLQ_PREFIX, Group, RETRY_PREFIX};
+use super::options::ConsumerType;
+use super::remoting::{Connection, Queue, QueueData, Reply};
+use crate::error::{Error, Result};
+use crate::model::DeadLetter;
+
+pub struct Target {
+    pub topic: Arc<str>,
+    /// For a retry topic: whose it is, and who reads it.
+    pub retry: Option<(Group, ConsumerType)>,
+    /// Those that take sends; never empty.
+    pub parts: Vec<Part>,
+    /// The smallest limit among the brokers, where it is known.
+    pub max_size: Option<usize>,
+}
+
+/// A target, or why a message cannot go there.
+pub type Choice = Result<Arc<Target>, String>;
+
+/// What `--to` names.
+pub enum Destination {
+    Topic(Arc<Target>),
+    Group(Group),
+}
+
+impl Destination {
+    /// Looks first, since a broker would create whatever topic it is sent to.
+    pub async fn named(cluster: &Cluster, name: &str) -> Result<Self> {
+        let group = cluster.namespace.group(name.strip_prefix(RETRY_PREFIX).unwrap_or(name));
+        if !name.starts_with(RETRY_PREFIX) {
+            let topic = if name.starts_with(DLQ_PREFIX) { group.dlq() } else { group.0.clone() };
+            let parts = cluster.route(&topic).await?;
+            if !parts.is_empty() {
+                let refused = |why| Error::refused(format!("cannot send to {name:?}: {why}"));
+                return Target::over(topic, None, parts).await.map(Self::Topic).map_err(refused);
+            }
+        }
+        if !name.starts_with(DLQ_PREFIX) && cluster.has_group(&group).await? {
+            return Ok(Self::Group(group));
+        }
+        Err(Error::usage(format!(
+            "cannot send to {name:?}: no such topic or consumer group exists"
+        )))
+    }
+}
+
+impl Target {
+    async fn over(
+        topic: String,
+        retry: Option<(Group, ConsumerType)>,
+        mut parts: Vec<Part>,
+    ) -> Choice {
+        if parts.is_empty() {
+            return Err(format!("the topic {topic:?} does not exist"));
+        }
+        parts.retain(|Part { server, queues }| {
+            server.is_master && queues.perm & QueueData::WRITE != 0 && queues.write_queue_nums > 0
+        });
+        if parts.is_empty() {
+            return Err(format!("no broker takes messages for {topic:?}: it is read-only"));
+        }
+        let mut limits = Vec::new();
+        for part in &parts {
+            limits.extend(part.server.config().await.max_message_size);
+        }
+        Ok(Arc::new(Self { topic: topic.into(), retry, parts, max_size: limits.into_iter().min() }))
+    }
+
+    pub async fn topic(cluster: &Cluster, topic: &str) -> Result<Choice> {
+        if topic.is_empty() {
+            return Ok(Err("its original topic is not known; name one with --to".into()));
+        }
+        let topic = cluster.namespace.full(topic);
+        let parts = cluster.route(&topic).await?;
+        Ok(Self::over(topic, None, parts).await)
+    }
+
+    /// `trace` is what the dead letter's marks say about who failed it.
+    pub async fn retry_topic(
+        cluster: &Cluster,
+        group: &Group,
+        topic: &str,
+        trace: Option<ConsumerType>,
+    ) -> Result<Choice> {
+        let topic = cluster.namespace.full(topic);
+        let (retry_topic, pop_topic) = (group.retry_topic(), group.pop_retry_topic(&topic));
+        let (push_parts, topic_parts) =
+            tokio::try_join!(cluster.route(&retry_topic), cluster.route(&topic))?;
+        let asked = if push_parts.is_empty() { &topic_parts } else { &push_parts };
+        let habits = Habits::of(group, &topic, asked).await?;
+        let name = &group.0;
+        if habits.fifo && !habits.reads_retry_topic {
+            return Ok(Err(format!(
+                "{name:?} is an ordered (FIFO) group, which reads no retry topic; \
+                 `dlqctl export` saves the messages, and --original-topic --allow-ordered sends them to all groups"
+            )));
+        }
+        let consumer = match cluster.options.consumer_type.map_or_else(|| habits.judge(trace), Ok) {
+            Ok(consumer) => consumer,
+            Err(why) => return Ok(Err(format!("group {name:?} {why}"))),
+        };
+        let retry = Some((group.clone(), consumer));
+        if consumer == ConsumerType::Push {
+            return Ok(Self::over(retry_topic, retry, push_parts).await);
+        }
+        if !cluster.has_group(group).await? || topic_parts.is_empty() {
+            return Ok(Err(format!("the group {name:?} or the topic {topic:?} does not exist")));
+        }
+        cluster.retry_groups.lock().await.insert(pop_topic.clone(), group.clone());
+        // Any broker of the topic serves its POP retry topic too, and creates it on first use.
+        let readable =
+            topic_parts.into_iter().filter(|part| part.queues.perm & QueueData::READ != 0);
+        let one_queue =
+            QueueData { perm: QueueData::WRITE, write_queue_nums: 1, ..QueueData::default() };
+        let mut parts = Vec::new();
+        for Part { server, .. } in readable {
+            if server.config().await.pops_v1_retry_topic != Some(false) {
+                parts.push(Part { server, queues: one_queue.clone() });
+            }
+        }
+        if parts.is_empty() {
+            return Ok(Err(format!(
+                "group {name:?} pops only from a retry topic that takes no sends; \
+                 set retrieveMessageFromPopRetryTopicV1=true on the broker, or use --original-topic"
+            )));
+        }
+        Ok(Self::over(pop_topic, retry, parts).await)
+    }
+}
+
+/// Which kind of retry topic a dead letter has been through, if any.
+pub fn trace(letter: &DeadLetter) -> Option<ConsumerType> {
+    let was_retried =
+        |name| letter.headers.text(name).is_some_and(|topic| topic.starts_with(RETRY_PREFIX));
+    match is_native(letter) {
+        true if was_retried(RETRY_TOPIC) => Some(ConsumerType::Pop),
+        true if was_retried("REAL_TOPIC") => Some(ConsumerType::Push),
+        _ => None,
+    }
+}
+
+/// What the brokers know about how a group consumes a topic.
+#[derive(Debug, Default, Clone, Copy)]
+struct Habits {
+    /// False on 4.x.
+    pop_exists: bool,
+    fifo: bool,
+    connected: bool,
+    reads_retry_topic: bool,
+    pops: bool,
+    has_read_retry_topic: bool,
+    has_popped: bool,
+}
+
+impl Habits {
+    /// One broker that answers is enough, since consumers talk to all of them.
+    async fn of(group: &Group, topic: &str, parts: &[Part]) -> Result<Self> {
+        let mut outcome = Ok(Self::default());
+        for Part { server, .. } in parts {
+            match server.ask(|c| Self::ask(c, group, topic)).await {
+                Ok(habits) => {
+                    let config = server.groups().await.ok().and_then(|groups| groups.get(&group.0));
+                    let fifo = config.is_some_and(|config| config.consume_message_orderly);
+                    outcome = Ok(Self { fifo, ..habits });
+                    if habits.judge(None).is_ok() {
+                        break;
+                    }
+                }
+                Err(fault) if outcome.as_ref().is_ok_and(|habits| !habits.pop_exists) => {
+                    let what = format!("learn how {:?} consumes", group.0);
+                    outcome = Err(errors::on_broker(&what, server, &fault));
+                }
+                Err(_) => {}
+            }
+        }
+        outcome
+    }
+
+    async fn ask(connection: Arc<Connection>, group: &Group, topic: &str) -> Reply<Self> {
+        let name = &group.0;
+        let [push, pop, pop_v2] =
+            [group.retry_topic(), group.pop_retry_topic(topic), group.pop_retry_topic_v2(topic)];
+        let committed = |topic| connection.has_committed(name, Queue { topic, id: 0 });
+        let (members, reads, pops, pops_v2, has_read, has_popped, has_popped_v2) = tokio::try_join!(
+            connection.members(name),
+            connection.subscribes(name, &push),
+            connection.subscribes(name, &pop),
+            connection.subscribes(name, &pop_v2),
+            committed(&push),
+            committed(&pop),
+            committed(&pop_v2),
+        )?;
+        Ok(Self {
+            pop_exists: pops.is_some(),
+            fifo: false,
+            connected: !members.connection_set.is_empty(),
+            reads_retry_topic: members.subscription_table.contains_key(&push)
+                || reads == Some(true),
+            pops: pops == Some(true) || pops_v2 == Some(true),
+            has_read_retry_topic: has_read,
+            has_popped: has_popped || has_popped_v2,
+        })
+    }
+
+    /// What the group does now counts for more than what it once did.
+    fn judge(self, trace: Option<ConsumerType>) -> Result<ConsumerType, &'static str> {
+        use ConsumerType::{Pop, Push};
+        match self {
+            Self { reads_retry_topic: true, pops: true, connected: false, .. } => {
+                trace.ok_or(UNSURE)
+            }
+            Self { reads_retry_topic: true, .. } => Ok(Push),
+            Self { pops: true, .. } => Ok(Pop),
+            Self { connected: true, .. } => {
+                Err("has only consumers that read no retry topic, such as pull consumers; \
+                 --original-topic sends to all groups instead")
+            }
+            Self { pop_exists: false, .. } => Ok(Push),
+            Self { has_read_retry_topic: true, has_popped: false, .. } => Ok(trace.unwrap_or(Push)),
+            Self { has_read_retry_topic: false, has_popped: true, .. } => Ok(trace.unwrap_or(Pop)),
+            _ => trace.ok_or(UNSURE),
+        }
+    }
+}
+
+const UNSURE: &str = "may be using push or POP (gRPC) consumers, which read different retry topics; \
+                      start one of them, or say which with --consumer-type";
+
+#[cfg(test)]
+mod tests {
+    use ConsumerType::{Pop, Push};
+
+    use super::*;
+
+    const IDLE: Habits = Habits {
+        pop_exists: true,
+        fifo: false,
+        connected: false,
+        reads_retry_topic: false,
+        pops: false,
+        has_read_retry_topic: false,
+        has_popped: false,
+    };
+
+    #[test]
+    fn a_group_that_changed_its_client_is_reached_as_it_consumes_now() {
+        assert_eq!(
+            Habits { pops: true, has_read_retry_topic: true, ..IDLE }.judge(Some(Push)),
+            Ok(Pop)
+        );
+        assert_eq!(
+            Habits { reads_retry_topic: true, has_popped: true, ..IDLE }.judge(Some(Pop)),
+            Ok(Push)
+        );
+    }
+
+    #[test]
+    fn without_evidence_nothing_is_guessed() {
+        assert_eq!(IDLE.judge(None), Err(UNSURE));
+        assert_eq!(
+            Habits { has_popped: true, has_read_retry_topic: true, ..IDLE }.judge(None),
+            Err(UNSURE)
+        );
+        assert_eq!(IDLE.judge(Some(Pop)), Ok(Pop));
+        assert_eq!(Habits { pop_exists: false, ..IDLE }.judge(None), Ok(Push));
+    }
+}
