@@ -56,7 +56,7 @@ impl Parcel {
 
 /// Returns once all are on their way. Each is a request of its own: 5.x refuses batches to retry topics.
 pub async fn deliver(parcels: Vec<Parcel>) -> Pending {
-    let started = start(parcels.iter()).await;
+    let started = start(parcels.iter().collect()).await;
     Box::pin(async move {
         let mut replies = finish(started).await;
         resend_shed(&parcels, &mut replies).await;
@@ -73,9 +73,7 @@ pub async fn deliver(parcels: Vec<Parcel>) -> Pending {
     })
 }
 
-async fn start<'a>(
-    parcels: impl Iterator<Item = &'a Parcel>,
-) -> Vec<BoxFuture<'static, Reply<Stored>>> {
+async fn start(parcels: Vec<&Parcel>) -> Vec<BoxFuture<'static, Reply<Stored>>> {
     let mut started = Vec::new();
     for parcel in parcels {
         started.push(parcel.start().await);
@@ -112,7 +110,7 @@ async fn resend_shed(parcels: &[Parcel], replies: &mut [Reply<Stored>]) {
         }
         tokio::time::sleep(delay).await;
         let again: Vec<&Parcel> = shed.iter().map(|index| &parcels[*index]).collect();
-        let started = start(again.into_iter()).await;
+        let started = start(again).await;
         for (index, reply) in shed.into_iter().zip(finish(started).await) {
             replies[index] = reply;
         }
