@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use backon::{BackoffBuilder, ExponentialBuilder, Retryable};
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, try_join_all};
 
@@ -202,23 +202,29 @@ impl Lane<'_> {
         }
     }
 
+    /// Their places in the batch.
     async fn bounced(&self, messages: &[(u64, usize)]) -> Reply<Vec<usize>> {
+        let looks: Vec<_> =
+            messages.iter().map(|(position, _)| self.has_arrived(*position).boxed()).collect();
+        let arrived = messages.iter().zip(try_join_all(looks).await?);
+        Ok(arrived.filter(|(_, arrived)| !arrived).map(|((_, at), _)| *at).collect())
+    }
+
+    async fn has_arrived(&self, position: u64) -> Reply<bool> {
         let Parcel { target, server, .. } = self.parcel;
-        let arrived = try_join_all(messages.iter().map(|&(position, _)| {
-            let look = move || {
-                server.ask(move |c| async move { c.is_in_topic(&target.topic, position).await })
-            };
+        let mut delays = patiently(Duration::from_secs(5)).build();
+        loop {
+            let reply =
+                server.ask(|c| async move { c.is_in_topic(&target.topic, position).await }).await;
             // A broker that buffers its log shows a record a moment after it has confirmed it.
             let not_yet =
                 |fault: &Fault| fault.code() == Some(code::SYSTEM_ERROR) && !fault.is_denied();
-            look.retry(patiently(Duration::from_secs(5))).when(not_yet)
-        }))
-        .await?;
-        Ok(messages
-            .iter()
-            .zip(arrived)
-            .filter(|(_, arrived)| !arrived)
-            .map(|((_, at), _)| *at)
-            .collect())
+            match delays.next() {
+                Some(delay) if reply.as_ref().is_err_and(not_yet) => {
+                    tokio::time::sleep(delay).await
+                }
+                _ => return reply,
+            }
+        }
     }
 }
