@@ -1,2 +1,211 @@
-#[derive(Debug)]
-pub struct Configuration {}
+//! Queues' settings, as plain data.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde_json::Value as Json;
+
+use super::names::{FIFO_SUFFIX, QueueRef, last_part};
+
+/// The longest that SQS keeps a message.
+pub const LONGEST_RETENTION: Duration = Duration::from_secs(14 * 24 * 3600);
+/// The most bytes in a message, and in a batch.
+pub const LARGEST_MESSAGE: usize = 1 << 20;
+/// Receives before dead-lettering: `setup`'s choice, and what the audit accepts.
+pub const USUAL_RECEIVES: u32 = 5;
+pub const SOUND_RECEIVES: std::ops::RangeInclusive<u32> = 2..=20;
+
+#[derive(Debug, Default)]
+pub struct Configuration {
+    /// By name.
+    pub queues: Vec<Queue>,
+    /// Queues whose settings could not be read, and why.
+    pub unreadable: Vec<(String, String)>,
+}
+
+/// `None` where the server did not say, as emulators often do not.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Queue {
+    pub name: String,
+    pub url: String,
+    pub arn: String,
+    pub counts: Option<Counts>,
+    pub retention: Option<Duration>,
+    pub largest_message: Option<usize>,
+    pub redrive: Option<Redrive>,
+    pub allowed_sources: Option<AllowedSources>,
+    pub kms_key: Option<String>,
+    /// With a key of SQS's own.
+    pub managed_encryption: bool,
+    /// Whether its policy lets an AWS service, such as SNS or EventBridge, send to it.
+    pub open_to_services: bool,
+}
+
+/// Approximate: on AWS they can be a minute old.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub visible: u64,
+    pub in_flight: u64,
+    pub delayed: u64,
+}
+
+impl Counts {
+    pub fn total(self) -> u64 {
+        self.visible.saturating_add(self.in_flight).saturating_add(self.delayed)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Redrive {
+    pub dlq_arn: String,
+    pub max_receives: u32,
+}
+
+impl Redrive {
+    pub fn dlq(&self) -> &str {
+        last_part(&self.dlq_arn)
+    }
+
+    /// As the `RedrivePolicy` attribute.
+    pub fn to_json(&self) -> String {
+        serde_json::json!({"deadLetterTargetArn": self.dlq_arn, "maxReceiveCount": self.max_receives})
+            .to_string()
+    }
+
+    fn parse(policy: &Json) -> Option<Self> {
+        let count = &policy["maxReceiveCount"];
+        let count = count.as_u64().or_else(|| count.as_str()?.parse().ok());
+        Some(Self {
+            dlq_arn: policy["deadLetterTargetArn"].as_str()?.to_owned(),
+            max_receives: count.and_then(|count| count.try_into().ok()).unwrap_or(10),
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum AllowedSources {
+    All,
+    /// By ARN.
+    Only(Vec<String>),
+}
+
+impl AllowedSources {
+    /// The most that a policy can list.
+    pub const MOST: usize = 10;
+
+    /// As the `RedriveAllowPolicy` attribute.
+    pub fn to_json(&self) -> String {
+        match self {
+            Self::All => serde_json::json!({"redrivePermission": "allowAll"}),
+            Self::Only(arns) => {
+                serde_json::json!({"redrivePermission": "byQueue", "sourceQueueArns": arns})
+            }
+        }
+        .to_string()
+    }
+
+    fn parse(policy: &Json) -> Option<Self> {
+        let arns = policy["sourceQueueArns"].as_array().into_iter().flatten();
+        Some(match policy["redrivePermission"].as_str()? {
+            "denyAll" => Self::Only(Vec::new()),
+            "byQueue" => Self::Only(arns.filter_map(Json::as_str).map(str::to_owned).collect()),
+            _ => Self::All,
+        })
+    }
+}
+
+impl Queue {
+    pub(super) fn from_attributes(url: &str, attributes: &HashMap<&str, &str>) -> Self {
+        let text = |name| attributes.get(name).copied().filter(|text| !text.is_empty());
+        let number = |name| text(name)?.parse::<u64>().ok();
+        let json = |name| serde_json::from_str::<Json>(text(name)?).ok();
+        Self {
+            name: last_part(url).to_owned(),
+            url: url.to_owned(),
+            arn: text("QueueArn").unwrap_or_default().to_owned(),
+            counts: number("ApproximateNumberOfMessages").map(|visible| Counts {
+                visible,
+                in_flight: number("ApproximateNumberOfMessagesNotVisible").unwrap_or(0),
+                delayed: number("ApproximateNumberOfMessagesDelayed").unwrap_or(0),
+            }),
+            retention: number("MessageRetentionPeriod").map(Duration::from_secs),
+            largest_message: number("MaximumMessageSize").and_then(|size| size.try_into().ok()),
+            redrive: json("RedrivePolicy").as_ref().and_then(Redrive::parse),
+            allowed_sources: json("RedriveAllowPolicy").as_ref().and_then(AllowedSources::parse),
+            kms_key: text("KmsMasterKeyId").map(str::to_owned),
+            managed_encryption: text("SqsManagedSseEnabled") == Some("true"),
+            open_to_services: json("Policy").as_ref().is_some_and(admits_services),
+        }
+    }
+
+    pub fn is_fifo(&self) -> bool {
+        self.name.ends_with(FIFO_SUFFIX)
+    }
+
+    pub fn kind(&self) -> &'static str {
+        if self.is_fifo() { "fifo" } else { "standard" }
+    }
+
+    pub fn depth(&self) -> Option<u64> {
+        self.counts.map(Counts::total)
+    }
+
+    /// Its allow policy with `source` let in, if that keeps `source` out now.
+    pub fn allow_policy_for(&self, source: &Queue) -> Option<AllowedSources> {
+        let Some(AllowedSources::Only(arns)) = &self.allowed_sources else { return None };
+        let wider = [&arns[..], std::slice::from_ref(&source.arn)].concat();
+        (!arns.contains(&source.arn)).then_some(if wider.len() > AllowedSources::MOST {
+            AllowedSources::All
+        } else {
+            AllowedSources::Only(wider)
+        })
+    }
+
+    /// Its account and region.
+    pub(super) fn home(&self) -> QueueRef {
+        QueueRef::from_arn(&self.arn).unwrap_or_default()
+    }
+}
+
+/// Services are admitted by name, or as anyone who comes from a given topic or rule.
+fn admits_services(policy: &Json) -> bool {
+    let statements = &policy["Statement"];
+    let statements = statements.as_array().map_or(std::slice::from_ref(statements), Vec::as_slice);
+    statements.iter().filter(|statement| statement["Effect"] == "Allow").any(|statement| {
+        let condition = statement["Condition"].to_string();
+        !statement["Principal"]["Service"].is_null()
+            || [":sns:", ":events:"].iter().any(|service| condition.contains(service))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn queue(name: &str, value: &str) -> Queue {
+        Queue::from_attributes("http://host/1/q", &HashMap::from([(name, value)]))
+    }
+
+    #[test]
+    fn the_receive_count_is_a_number_a_string_or_ten() {
+        for (field, expected) in [(r#","maxReceiveCount":3"#, 3), (r#","maxReceiveCount":"4""#, 4), ("", 10)] {
+            let policy = format!(r#"{{"deadLetterTargetArn":"arn:aws:sqs:r:1:d"{field}}}"#);
+            let redrive = queue("RedrivePolicy", &policy).redrive.unwrap();
+            assert_eq!((redrive.dlq(), redrive.max_receives), ("d", expected));
+        }
+        assert_eq!(queue("RedrivePolicy", "").redrive, None);
+    }
+
+    #[test]
+    fn only_a_policy_that_allows_a_service_opens_the_queue() {
+        for (statement, open) in [
+            (r#"{"Effect":"Allow","Principal":{"Service":"sns.amazonaws.com"}}"#, true),
+            (r#"[{"Effect":"Allow","Condition":{"ArnEquals":{"k":"arn:aws:sns:r:1:t"}}}]"#, true),
+            (r#"[{"Effect":"Allow","Principal":{"AWS":"1"}}]"#, false),
+            (r#"[{"Effect":"Deny","Principal":{"Service":"sns.amazonaws.com"}}]"#, false),
+        ] {
+            let policy = format!(r#"{{"Statement":{statement}}}"#);
+            assert_eq!(queue("Policy", &policy).open_to_services, open, "{statement}");
+        }
+    }
+}

@@ -1,10 +1,92 @@
+//! Amazon SQS. It has no way to browse: to read a message is to receive it, which hides it until it
+//! is deleted or handed back.
+
+mod batch;
+mod client;
 pub mod config;
+mod convert;
+mod digest;
+mod discover;
+mod encode;
+mod ending;
+mod errors;
+mod leases;
+mod ledger;
+mod names;
+mod order;
+mod receive;
+mod scan;
+mod send;
+mod setup;
+mod sink;
 
 use std::sync::Arc;
 
-use super::{Broker, Settings};
-use crate::error::{Error, Result};
+use async_trait::async_trait;
 
-pub async fn connect(_settings: &Settings) -> Result<Arc<dyn Broker>> {
-    Err(Error::usage("this adapter is not written yet"))
+use self::client::Api;
+use self::names::QueueRef;
+use self::receive::Unstamped;
+use super::{
+    Broker, Change, Configuration, Dlq, Listing, Load, Scan, ScanOptions, Settings, SetupRequest,
+    Sink, SinkOptions,
+};
+use crate::error::Result;
+use crate::model::BrokerKind;
+
+struct Sqs {
+    api: Api,
+    unstamped: Unstamped,
+}
+
+/// SQS has no session, so a wrong endpoint or key shows at the first request.
+pub async fn connect(settings: &Settings) -> Result<Arc<dyn Broker>> {
+    Ok(Arc::new(Sqs { api: Api::new(settings).await?, unstamped: Unstamped::default() }))
+}
+
+#[async_trait]
+impl Broker for Sqs {
+    fn kind(&self) -> BrokerKind {
+        BrokerKind::Sqs
+    }
+
+    fn identity(&self) -> String {
+        self.api.endpoint.clone().unwrap_or_else(|| format!("sqs://{}", self.api.region))
+    }
+
+    async fn list(&self) -> Result<Listing> {
+        Ok(self.api.configuration().await?.listing())
+    }
+
+    async fn describe(&self, dlq: &str) -> Result<Dlq> {
+        self.api.describe(dlq).await
+    }
+
+    async fn dlq_of(&self, group: &str) -> Result<String> {
+        self.api.dlq_of(group).await
+    }
+
+    fn group_name(&self, group: &str) -> String {
+        QueueRef::parse(group).map_or_else(|_| group.to_owned(), |queue| queue.name)
+    }
+
+    async fn scan(&self, dlq: &str, options: ScanOptions) -> Result<Box<dyn Scan>> {
+        Ok(Box::new(scan::open(&self.api, dlq, options, self.unstamped.clone()).await?))
+    }
+
+    async fn sink(&self, options: SinkOptions) -> Result<Box<dyn Sink>> {
+        Ok(Box::new(sink::open(&self.api, options, self.unstamped.clone()).await?))
+    }
+
+    async fn load(&self, target: &str) -> Result<Load> {
+        Ok(Load { backlog: self.api.queue(target).await?.depth(), consumers: None })
+    }
+
+    async fn configuration(&self) -> Result<Configuration> {
+        Ok(Configuration::Sqs(self.api.configuration().await?))
+    }
+
+    async fn plan_setup(&self, request: &SetupRequest) -> Result<Vec<Change>> {
+        setup::plan(&self.api, request).await
+    }
 }

@@ -1,0 +1,169 @@
+//! When a scan is over. SQS never says: a poll can be empty on a queue that is not, and its counts
+//! can be a minute old. So the two are weighed against each other.
+
+use std::time::Duration;
+
+use super::config::Counts;
+use super::ledger::LEASE;
+use crate::broker::Verdict;
+use crate::model::Millis;
+
+/// How long a scan waits for messages that are counted but do not come. It outlasts the leases of a
+/// killed run, so that running the same command again finishes the job.
+pub const PATIENCE: Duration = LEASE.saturating_add(Duration::from_secs(3));
+/// SQS lets "about 120,000" be in flight, and then answers long polls as if the queue were empty.
+const NEAR_IN_FLIGHT_CAP: u64 = 110_000;
+
+/// The moment at which the scan began, by the clock that stamps the messages.
+#[derive(Debug, Clone, Copy)]
+pub struct Start {
+    /// Our best guess.
+    pub likely: Millis,
+    pub latest: Millis,
+}
+
+impl Start {
+    /// From the `Date` of a reply that we asked for at `asked` and had at `answered`. That header
+    /// counts whole seconds, so our own clock decides within them.
+    pub fn new(asked: Millis, answered: Millis, date: Option<Millis>) -> Self {
+        let earliest = date.unwrap_or(answered);
+        let latest = earliest + 1000 + (answered - asked).max(0);
+        Self { likely: answered.clamp(earliest, latest), latest }
+    }
+}
+
+/// How things stand once polls have stopped bringing anything.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Standing {
+    pub opening: Counts,
+    pub now: Counts,
+    /// Messages received that were there at the start.
+    pub found: u64,
+    /// Whether any came that may be newer than the scan.
+    pub growing: bool,
+    pub held: u64,
+    pub removed: u64,
+    pub blocked_groups: usize,
+    pub over_limit: bool,
+    /// Whether a round of long polls has brought nothing.
+    pub confirmed_quiet: bool,
+    /// Since the last message was found.
+    pub idle: Duration,
+}
+
+impl Standing {
+    /// `None` means that long polls must go on.
+    pub fn verdict(&self) -> Option<Verdict> {
+        let unseen = self.now.total().saturating_sub(self.held);
+        let accounted_for = unseen == 0 || self.has_found_all();
+        // Counts that have moved since the start are not stale.
+        if accounted_for && self.now.visible == 0 && self.now != self.opening {
+            return Some(Verdict::Complete);
+        }
+        if !self.confirmed_quiet {
+            return None;
+        }
+        if unseen > 0 && self.blocked_groups > 0 {
+            return Some(Verdict::incomplete(
+                format!(
+                    "about {unseen} messages were not seen: a FIFO queue shows only the first 10 \
+                     of a message group until those are deleted"
+                ),
+                "without selectors, `redrive` and `export --remove` get everything; \
+                 select from that archive with --file",
+            ));
+        }
+        if unseen > 0 && (self.over_limit || self.held >= NEAR_IN_FLIGHT_CAP && !accounted_for) {
+            return Some(Verdict::incomplete(
+                format!("about {unseen} messages were not seen: SQS lets no more be in flight"),
+                "without selectors, `redrive` and `export --remove` hold few and get everything; \
+                 select from that archive with --file",
+            ));
+        }
+        if accounted_for {
+            return Some(Verdict::Complete);
+        }
+        (self.idle >= PATIENCE).then(|| {
+            Verdict::incomplete(
+                format!(
+                    "SQS counts {unseen} more messages than it handed out: another consumer holds \
+                     them, they are delayed, or the count is behind"
+                ),
+                "stop other consumers of the queue, or wait a minute, then run the same command again",
+            )
+        })
+    }
+
+    /// Whether as many were found as were counted, with no sign that this is a coincidence.
+    fn has_found_all(&self) -> bool {
+        let expected = self.opening.total();
+        let doubt = if self.growing {
+            // Newcomers may have made up the number for messages that someone else holds.
+            self.opening.in_flight > 0 && self.now.in_flight > self.held
+        } else {
+            // The opening count was too low.
+            self.now.total() > expected.max(self.held + self.removed)
+        };
+        self.found >= expected && !doubt
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn counts(visible: u64, in_flight: u64) -> Counts {
+        Counts { visible, in_flight, delayed: 0 }
+    }
+
+    fn holding(held: u64, opening: Counts, now: Counts) -> Standing {
+        Standing { opening, now, found: held, held, ..Standing::default() }
+    }
+
+    /// The verdict at once, after a round of long polls, and when patience has run out.
+    fn course(standing: Standing) -> [Option<bool>; 3] {
+        let quiet = Standing { confirmed_quiet: true, ..standing };
+        [standing, quiet, Standing { idle: PATIENCE, ..quiet }]
+            .map(|standing| standing.verdict().map(|verdict| verdict.is_complete()))
+    }
+
+    const AT_ONCE: [Option<bool>; 3] = [Some(true); 3];
+    const AFTER_LONG_POLLS: [Option<bool>; 3] = [None, Some(true), Some(true)];
+    const BLOCKED: [Option<bool>; 3] = [None, Some(false), Some(false)];
+    const WAITS_THEN_INCOMPLETE: [Option<bool>; 3] = [None, None, Some(false)];
+
+    #[test]
+    fn only_fresh_counts_end_a_scan_without_long_polls() {
+        assert_eq!(course(holding(5, counts(5, 0), counts(0, 5))), AT_ONCE);
+        assert_eq!(course(holding(5, counts(5, 0), counts(5, 0))), AFTER_LONG_POLLS);
+        assert_eq!(course(holding(0, counts(0, 0), counts(0, 0))), AFTER_LONG_POLLS);
+    }
+
+    #[test]
+    fn counted_messages_that_never_come_make_it_incomplete() {
+        assert_eq!(course(holding(3, counts(3, 2), counts(0, 5))), WAITS_THEN_INCOMPLETE);
+        assert_eq!(course(holding(0, counts(0, 0), counts(9, 0))), WAITS_THEN_INCOMPLETE);
+        let masked = Standing { growing: true, ..holding(5, counts(3, 2), counts(0, 7)) };
+        assert_eq!(course(masked), WAITS_THEN_INCOMPLETE);
+    }
+
+    #[test]
+    fn messages_that_another_run_removed_are_not_missing() {
+        assert_eq!(course(holding(3, counts(9, 0), counts(0, 3))), AT_ONCE);
+    }
+
+    #[test]
+    fn a_blocked_group_or_the_cap_needs_no_waiting() {
+        let deep = Standing { blocked_groups: 1, ..holding(10, counts(25, 0), counts(15, 10)) };
+        assert_eq!(course(deep), BLOCKED);
+        let capped = holding(119_990, counts(500_000, 0), counts(380_010, 119_990));
+        assert_eq!(course(capped), BLOCKED);
+    }
+
+    #[test]
+    fn the_servers_clock_overrules_ours() {
+        assert_eq!(Start::new(5_300, 5_320, Some(5_000)).likely, 5_320);
+        assert_eq!(Start::new(1_300, 1_320, Some(5_000)).likely, 5_000);
+        assert_eq!(Start::new(9_300, 9_320, Some(5_000)).likely, 6_020);
+    }
+}

@@ -1,0 +1,136 @@
+//! One poll: receiving, and sorting what came into found, newer than the scan, and seen before.
+
+use std::collections::HashSet;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Instant;
+
+use aws_sdk_sqs::operation::receive_message::builders::ReceiveMessageFluentBuilder;
+use aws_sdk_sqs::types::{Message, MessageSystemAttributeName};
+
+use super::batch::{Answer, ENTRIES};
+use super::convert::{Origin, sent_at, system};
+use super::ending::Start;
+use super::errors::{Failure, retrying};
+use super::leases::Leases;
+use super::ledger::{Delivery, LEASE};
+use crate::broker::{Batch, Held, Receipt};
+use crate::model::{Fingerprint, STAMP_HEADER};
+
+/// The ids of replays that had no room for the stamp. Dead-lettering keeps a message's id, so their
+/// bounces are known by it.
+#[derive(Clone, Default)]
+pub struct Unstamped(Arc<Mutex<HashSet<Fingerprint>>>);
+
+impl Unstamped {
+    pub fn add(&self, id: &str) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(Fingerprint::of_text(id));
+    }
+
+    fn contains(&self, key: Fingerprint) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).contains(&key)
+    }
+}
+
+pub struct Receiver {
+    /// Names the queue.
+    pub request: ReceiveMessageFluentBuilder,
+    pub leases: Arc<Leases>,
+    pub origin: Origin,
+    pub unstamped: Unstamped,
+    pub start: Start,
+    pub expected: u64,
+    pub fifo: bool,
+    pub removing: bool,
+    pub tally: Tally,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    /// Messages that were there at the start.
+    pub found: AtomicU64,
+    /// Those that came later.
+    pub late: AtomicU64,
+    /// Whether any may have come later.
+    pub growing: AtomicBool,
+}
+
+pub struct Poll {
+    pub batch: Batch,
+    /// Whether SQS gave as many as a receive can, of whatever sort.
+    pub full: bool,
+}
+
+impl Receiver {
+    /// A `long` poll asks all of SQS's servers, and waits a second if they have nothing.
+    pub async fn poll(self: Arc<Self>, long: bool) -> Answer<Poll> {
+        let request = (self.request.clone())
+            .max_number_of_messages(ENTRIES as i32)
+            .visibility_timeout(LEASE.as_secs() as i32)
+            .wait_time_seconds(long.into())
+            .message_attribute_names("All")
+            .message_system_attribute_names(MessageSystemAttributeName::All);
+        let (asked, reply) = retrying(|| async {
+            Ok::<_, Failure>((Instant::now(), request.clone().send().await?))
+        })
+        .await?;
+        let messages = reply.messages.unwrap_or_default();
+        let mut poll = Poll { batch: Batch::default(), full: messages.len() >= ENTRIES };
+        for (receipt, message) in self.admit(messages, asked + LEASE) {
+            match self.origin.letter(message) {
+                Ok(letter) => poll.batch.letters.push(Held { letter, receipt, aliases: Vec::new() }),
+                Err(damaged) => {
+                    self.leases.ledger().keep(receipt);
+                    poll.batch.damaged.push(damaged);
+                }
+            }
+        }
+        Ok(poll)
+    }
+
+    /// Leases them all, and returns those that the caller should get.
+    fn admit(&self, messages: Vec<Message>, until: Instant) -> Vec<(Receipt, Message)> {
+        let cut = messages.get(ENTRIES - 1).and_then(|last| self.group_of(last));
+        let mut ledger = self.leases.ledger();
+        let mut found = Vec::new();
+        for message in messages {
+            let key = Fingerprint::of_text(message.message_id().unwrap_or_default());
+            let handle = message.receipt_handle().unwrap_or_default().into();
+            let group = self.group_of(&message);
+            let delivery = Delivery { key, handle, group: group.clone(), until };
+            let Some(receipt) = ledger.admit(delivery) else { continue };
+            let late = self.is_late(&message, key);
+            if late || !self.removing {
+                ledger.keep(receipt);
+            }
+            if late {
+                self.tally.late.fetch_add(1, Relaxed);
+                group.inspect(|group| ledger.mark_ended(group));
+            } else {
+                self.tally.found.fetch_add(1, Relaxed);
+                found.push((receipt, message));
+            }
+        }
+        cut.inspect(|group| ledger.mark_cut(group));
+        found
+    }
+
+    /// A message group on a standard queue blocks nothing.
+    fn group_of(&self, message: &Message) -> Option<Arc<str>> {
+        let group = system(message, &MessageSystemAttributeName::MessageGroupId);
+        group.filter(|_| self.fifo).map(Arc::from)
+    }
+
+    fn is_late(&self, message: &Message, key: Fingerprint) -> bool {
+        let sent_at = sent_at(message).unwrap_or_default();
+        let bounced = self.unstamped.contains(key);
+        if sent_at <= self.start.likely && !bounced {
+            return false;
+        }
+        self.tally.growing.store(true, Relaxed);
+        // Our clock may be a little behind, so a close call is taken while messages are missing.
+        let stamped = message.message_attributes().is_some_and(|it| it.contains_key(STAMP_HEADER));
+        let missing = self.tally.found.load(Relaxed) < self.expected;
+        bounced || stamped || !missing || sent_at > self.start.latest
+    }
+}

@@ -1,0 +1,312 @@
+//! Reading a DLQ: many polls at once, with everything received kept hidden until the scan closes.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use tokio::sync::Mutex;
+use tokio::task::{JoinError, JoinSet};
+
+use super::batch::{Answer, ENTRIES};
+use super::client::Api;
+use super::config::{Counts, Queue};
+use super::convert::Origin;
+use super::ending::{PATIENCE, Standing, Start};
+use super::errors::{Failure, Kind};
+use super::leases::Leases;
+use super::receive::{Poll, Receiver, Tally, Unstamped};
+use crate::audit::shell_quote;
+use crate::broker::{
+    Batch, Damaged, Held, Receipt, Scan, ScanInfo, ScanOptions, Secured, Step, Verdict,
+};
+use crate::error::{Error, Result};
+use crate::model::now;
+
+const POLLS_AT_ONCE: usize = 32;
+/// Even a long poll can be falsely empty, so it takes several to confirm that nothing is left.
+const CONFIRMING_POLLS: usize = 3;
+/// How long to dig through newcomers once all that was counted is found.
+const DIGGING: Duration = Duration::from_secs(1);
+/// A standard message keeps its first timestamp, so fresh deaths can look old. This long after the
+/// count is reached, a trickle of them no longer keeps the scan going.
+const TRICKLE: Duration = Duration::from_secs(3);
+/// SQS's limit on a visibility timeout and all its renewals.
+const HOLD_LIMIT: Duration = Duration::from_secs(12 * 3600);
+
+pub struct SqsScan {
+    api: Api,
+    queue: Queue,
+    options: ScanOptions,
+    receiver: Arc<Receiver>,
+    reader: Mutex<Reader>,
+    /// Ends when the scan is dropped.
+    _upkeep: JoinSet<()>,
+}
+
+struct Reader {
+    polls: JoinSet<Answer<Poll>>,
+    /// How many polls to run at once: more after full ones, fewer after empty ones.
+    width: usize,
+    /// The weight of recent polls.
+    poll_weight: usize,
+    ready: VecDeque<Held>,
+    damaged: Vec<Damaged>,
+    last_find: Instant,
+    count_reached: Option<Instant>,
+    quiet_rounds: u32,
+    over_limit: bool,
+}
+
+pub async fn open(
+    api: &Api,
+    dlq: &str,
+    options: ScanOptions,
+    unstamped: Unstamped,
+) -> Result<SqsScan> {
+    let wanted = api.reachable(dlq)?;
+    let unreadable = |failure: Failure| api.unreadable(&wanted.name, &failure);
+    let url = api.url_of(&wanted).await.map_err(unreadable)?;
+    let counted = async {
+        let asked = now();
+        let (queue, date) = api.dated_settings(&url).await?;
+        Ok((queue, Start::new(asked, now(), date)))
+    };
+    let ((queue, start), sources) =
+        tokio::try_join!(counted, api.sources(&url)).map_err(unreadable)?;
+    refuse_if_reading_moves(&queue)?;
+
+    let leases = Arc::new(Leases::new(api.client.clone(), url.clone()));
+    let mut upkeep = JoinSet::new();
+    upkeep.spawn(leases.clone().upkeep());
+    let receiver = Arc::new(Receiver {
+        request: api.client.receive_message().queue_url(url),
+        leases,
+        origin: Origin::new(&queue, sources),
+        unstamped,
+        start,
+        expected: queue.depth().unwrap_or(0),
+        fifo: queue.is_fifo(),
+        removing: options.removing,
+        tally: Tally::default(),
+    });
+    let reader = Mutex::new(Reader {
+        polls: JoinSet::new(),
+        width: 1,
+        poll_weight: 1,
+        ready: VecDeque::new(),
+        damaged: Vec::new(),
+        last_find: Instant::now(),
+        count_reached: None,
+        quiet_rounds: 0,
+        over_limit: false,
+    });
+    Ok(SqsScan { api: api.clone(), queue, options, receiver, reader, _upkeep: upkeep })
+}
+
+/// A message brings its receive count along from its source, so even a first look can move it.
+fn refuse_if_reading_moves(queue: &Queue) -> Result<()> {
+    let Some(redrive) = &queue.redrive else { return Ok(()) };
+    let (name, next) = (&queue.name, redrive.dlq());
+    Err(Error::refused(format!(
+        "cannot read {name:?}: it has a redrive policy, so reading would push its messages on to \
+         {next:?}"
+    ))
+    .hint(format_args!(
+        "if it is a work queue, use --group {name}; if it is a DLQ, remove the policy: \
+         aws sqs set-queue-attributes --queue-url {} --attributes '{{\"RedrivePolicy\":\"\"}}'",
+        shell_quote(&queue.url)
+    )))
+}
+
+impl SqsScan {
+    fn cannot_read(&self, failure: &Failure) -> Error {
+        failure.error(format_args!("read {:?}", self.queue.name))
+    }
+
+    async fn counts(&self) -> Result<Counts> {
+        let queue = self.api.settings(&self.queue.url).await;
+        Ok(queue.map_err(|failure| self.cannot_read(&failure))?.counts.unwrap_or_default())
+    }
+
+    /// Messages counted at the start that have yet to come.
+    fn missing(&self) -> usize {
+        self.receiver.expected.saturating_sub(self.receiver.tally.found.load(Relaxed)) as usize
+    }
+
+    fn start_polls(&self, reader: &mut Reader) {
+        let freed = std::mem::take(&mut self.receiver.leases.ledger().freed_groups);
+        reader.width = (reader.width + freed).min(POLLS_AT_ONCE);
+        let room = self.options.read_ahead.min(ScanOptions::READ_AHEAD_BYTES / reader.poll_weight * ENTRIES);
+        let by_room = room.saturating_sub(reader.ready.len()) / ENTRIES;
+        let by_count = match self.missing() {
+            0 => POLLS_AT_ONCE,
+            missing => missing.div_ceil(ENTRIES),
+        };
+        let least = usize::from(reader.ready.is_empty());
+        // A long poll that finds nothing costs a second, so it is used where the count promises more.
+        let long = self.missing() > 0 && !self.receiver.fifo && !reader.over_limit;
+        while reader.polls.len() < reader.width.min(by_count).min(by_room.max(least)) {
+            let promised = self.missing() > reader.polls.len() * ENTRIES;
+            reader.polls.spawn(self.receiver.clone().poll(long && promised));
+        }
+    }
+
+    fn absorb(&self, reader: &mut Reader, poll: Result<Answer<Poll>, JoinError>) -> Result<()> {
+        let Poll { batch, full } = match poll.map_err(Error::failed)? {
+            Ok(poll) => poll,
+            Err(Failure { kind: Kind::TooManyInFlight, .. }) => {
+                reader.over_limit = true;
+                reader.width /= 2;
+                return Ok(());
+            }
+            Err(failure) => return Err(self.cannot_read(&failure)),
+        };
+        if batch.letters.is_empty() && batch.damaged.is_empty() {
+            let dig_for = if self.missing() == 0 { DIGGING } else { PATIENCE };
+            let digging = full && reader.last_find.elapsed() < dig_for;
+            reader.width = if digging { reader.width.max(1) } else { reader.width / 2 };
+            return Ok(());
+        }
+        // Each further poll of a FIFO queue needs a further group.
+        let growth = if self.receiver.fifo { 1 } else { 4 };
+        reader.width = (reader.width + if full { growth } else { 0 }).clamp(1, POLLS_AT_ONCE);
+        if self.missing() == 0 && reader.count_reached.is_none() {
+            reader.count_reached = Some(Instant::now());
+            reader.width = 1;
+        }
+        if self.receiver.fifo || reader.count_reached.is_none_or(|at| at.elapsed() < TRICKLE) {
+            reader.quiet_rounds = 0;
+        }
+        let weight: usize = batch.letters.iter().map(|held| held.letter.weight()).sum();
+        reader.poll_weight = weight.max(reader.poll_weight * 7 / 8).max(1);
+        reader.last_find = Instant::now();
+        reader.over_limit = false;
+        reader.ready.extend(batch.letters);
+        reader.damaged.extend(batch.damaged);
+        Ok(())
+    }
+
+    fn take_batch(&self, reader: &mut Reader) -> Batch {
+        let mut batch = Batch { letters: Vec::new(), damaged: std::mem::take(&mut reader.damaged) };
+        let mut weight = 0;
+        while batch.letters.len() < self.options.batch_size.max(1)
+            && weight <= ScanOptions::BATCH_BYTES
+            && let Some(held) = reader.ready.pop_front()
+        {
+            weight += held.letter.weight();
+            batch.letters.push(held);
+        }
+        batch
+    }
+
+    /// With no poll under way and nothing to hand out: ends the scan, or finds a way to go on.
+    async fn unstick(&self, reader: &mut Reader) -> Result<Option<Verdict>> {
+        let Receiver { leases, fifo, .. } = &*self.receiver;
+        let answers_matter = *fifo || reader.over_limit || self.missing() > 0;
+        if answers_matter && leases.ledger().unanswered > 0 {
+            leases.answered.notified().await;
+            reader.width = usize::from(!fifo);
+            reader.quiet_rounds = 0;
+            return Ok(None);
+        }
+        let reopen = async |all| leases.reopen_groups(all).await.map_err(|it| self.cannot_read(&it));
+        if leases.ledger().freed_groups > 0 || reopen(false).await? {
+            return Ok(None);
+        }
+        if let Some(verdict) = self.standing(reader).await?.verdict() {
+            return Ok(Some(verdict));
+        }
+        // SQS may have given less of a group than it had room for.
+        if reader.quiet_rounds == 1 {
+            reopen(true).await?;
+        }
+        reader.quiet_rounds += 1;
+        for _ in 0..CONFIRMING_POLLS {
+            reader.polls.spawn(self.receiver.clone().poll(true));
+        }
+        Ok(None)
+    }
+
+    async fn standing(&self, reader: &Reader) -> Result<Standing> {
+        let now = self.counts().await?;
+        let (ledger, tally) = (self.receiver.leases.ledger(), &self.receiver.tally);
+        Ok(Standing {
+            opening: self.queue.counts.unwrap_or_default(),
+            now,
+            found: tally.found.load(Relaxed),
+            growing: tally.growing.load(Relaxed),
+            held: ledger.held(),
+            removed: ledger.removed(),
+            blocked_groups: ledger.blocked_groups(),
+            over_limit: reader.over_limit,
+            confirmed_quiet: reader.quiet_rounds > 0,
+            idle: reader.last_find.elapsed(),
+        })
+    }
+}
+
+#[async_trait]
+impl Scan for SqsScan {
+    fn info(&self) -> ScanInfo {
+        ScanInfo {
+            name: self.queue.name.clone(),
+            expected: self.queue.depth(),
+            removable: true,
+            hold_limit: Some(HOLD_LIMIT),
+        }
+    }
+
+    async fn next(&self) -> Result<Step> {
+        let reader = &mut *self.reader.lock().await;
+        loop {
+            while let Some(poll) = reader.polls.try_join_next() {
+                self.absorb(reader, poll)?;
+            }
+            let batch = self.take_batch(reader);
+            self.start_polls(reader);
+            if !batch.letters.is_empty() || !batch.damaged.is_empty() {
+                return Ok(Step::Batch(batch));
+            }
+            if let Some(poll) = reader.polls.join_next().await {
+                self.absorb(reader, poll)?;
+            } else if let Some(verdict) = self.unstick(reader).await? {
+                return Ok(Step::End(verdict));
+            }
+        }
+    }
+
+    fn keep(&self, receipts: &[Receipt]) {
+        let mut ledger = self.receiver.leases.ledger();
+        receipts.iter().for_each(|receipt| ledger.keep(*receipt));
+        self.receiver.leases.answered.notify_one();
+    }
+
+    async fn remove(&self, secured: Secured) -> Result<Vec<(Receipt, String)>> {
+        Ok(self.receiver.leases.remove(secured.receipts()).await)
+    }
+
+    async fn arrivals(&self) -> Result<u64> {
+        // Read first, so that a delete under way is not taken for an arrival.
+        let (held, removed) = {
+            let ledger = self.receiver.leases.ledger();
+            (ledger.held(), ledger.removed())
+        };
+        let now = self.counts().await?;
+        let stale = held > 0 && Some(now) == self.queue.counts;
+        let counted = now.total().saturating_add(removed).saturating_sub(self.receiver.expected);
+        Ok(self.receiver.tally.late.load(Relaxed).max(if stale { 0 } else { counted }))
+    }
+
+    async fn close(&self) -> Result<()> {
+        // A poll that was abandoned would hide what it got, or take what is released next.
+        let mut reader = self.reader.lock().await;
+        while reader.polls.join_next().await.is_some() {}
+        self.receiver.leases.release_all().await.map_err(|failure| {
+            failure
+                .error(format_args!("hand back the messages of {:?}", self.queue.name))
+                .detail("none is lost: they show again by themselves within two minutes")
+        })
+    }
+}
