@@ -26,6 +26,7 @@ XML
 
 sqs_up() {
   maven_jars "$cache/elasticmq" org.elasticmq:elasticmq-server_2.13:1.7.1
+  need_certificates
   sqs_configure
   running "$state/sqs/elasticmq.pid" || : >"$state/sqs/elasticmq.log"
   start sqs elasticmq java -Xmx2g -XX:+UseParallelGC -Dfile.encoding=UTF-8 \

@@ -186,7 +186,8 @@ fn as_dlq(dlq: &Queue, sources: &[&Queue], cyclic: bool) -> Vec<Finding> {
         findings.push(rule.finding(&dlq.name, evidence, fixes::set(dlq, "RedrivePolicy", "")));
     }
     if let [_, second, ..] = sources {
-        let evidence = format!("{} queues dead-letter to it, so its depth names no culprit", sources.len());
+        let evidence =
+            format!("{} queues dead-letter to it, so its depth names no culprit", sources.len());
         findings.push(SHARED.finding(&dlq.name, evidence, fixes::own_dlq(second, dlq)));
     }
     if let Some(depth) = dlq.depth().filter(|depth| *depth > 0) {
@@ -249,7 +250,9 @@ fn retention(source: &Queue, dlq: &Queue) -> Option<Finding> {
 
 fn span(duration: Duration) -> String {
     match duration.as_secs() {
-        seconds if seconds > 86_400 && seconds % 86_400 == 0 => format!("{} days", seconds / 86_400),
+        seconds if seconds > 86_400 && seconds % 86_400 == 0 => {
+            format!("{} days", seconds / 86_400)
+        }
         seconds => format!("{seconds} seconds"),
     }
 }

@@ -32,7 +32,8 @@ pub async fn settle<T, F: Future<Output = Answer<Reply<T>>>>(
         let fallback = reply.as_ref().err().unwrap_or(&unanswered);
         open.iter().for_each(|index| answers[*index] = Err(fallback.clone()));
         if let Ok(Reply { successful, failed }) = reply {
-            let failed = failed.iter().map(|entry| (entry.id.clone(), Err(Failure::of_entry(entry))));
+            let failed =
+                failed.iter().map(|entry| (entry.id.clone(), Err(Failure::of_entry(entry))));
             let successful = successful.into_iter().map(|(id, entry)| (id, Ok(entry)));
             for (id, answer) in successful.chain(failed) {
                 if let Some(index) = id.parse().ok().filter(|index| open.contains(index)) {

@@ -57,10 +57,11 @@ impl Api {
         }
         let endpoint = endpoint.as_deref().map(origin).transpose()?;
         let region = shared.region().map(Region::to_string);
-        let region = region.or(endpoint.as_ref().map(|_| EMULATOR_REGION.into())).ok_or_else(|| {
-            Error::usage("cannot reach Amazon SQS: no region is set")
-                .hint("use -b sqs://REGION, set AWS_REGION, or name the queue by its URL")
-        })?;
+        let region =
+            region.or(endpoint.as_ref().map(|_| EMULATOR_REGION.into())).ok_or_else(|| {
+                Error::usage("cannot reach Amazon SQS: no region is set")
+                    .hint("use -b sqs://REGION, set AWS_REGION, or name the queue by its URL")
+            })?;
         let plain = endpoint.as_ref().is_some_and(|origin| origin.starts_with("http://"));
         let timeouts = TimeoutConfig::builder()
             .connect_timeout(CONNECT_TIMEOUT)

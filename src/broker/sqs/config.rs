@@ -188,7 +188,9 @@ mod tests {
 
     #[test]
     fn the_receive_count_is_a_number_a_string_or_ten() {
-        for (field, expected) in [(r#","maxReceiveCount":3"#, 3), (r#","maxReceiveCount":"4""#, 4), ("", 10)] {
+        for (field, expected) in
+            [(r#","maxReceiveCount":3"#, 3), (r#","maxReceiveCount":"4""#, 4), ("", 10)]
+        {
             let policy = format!(r#"{{"deadLetterTargetArn":"arn:aws:sqs:r:1:d"{field}}}"#);
             let redrive = queue("RedrivePolicy", &policy).redrive.unwrap();
             assert_eq!((redrive.dlq(), redrive.max_receives), ("d", expected));

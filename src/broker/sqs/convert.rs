@@ -60,7 +60,11 @@ impl Origin {
         let id = message.message_id.take().unwrap_or_default();
         let body = message.body.take().unwrap_or_default();
         let attributes = message.message_attributes.take().unwrap_or_default();
-        if !digest::fits(&body, &attributes, [message.md5_of_body(), message.md5_of_message_attributes()]) {
+        if !digest::fits(
+            &body,
+            &attributes,
+            [message.md5_of_body(), message.md5_of_message_attributes()],
+        ) {
             let why = "it does not match the MD5 digest that SQS gave".to_owned();
             return Err(Damaged { place: self.dlq.name.clone(), id: Some(id), why });
         }

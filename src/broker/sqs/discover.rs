@@ -121,7 +121,11 @@ impl Api {
         let request = self.client.list_queues().max_results(PAGE);
         let urls = pages(|token| {
             let reply = request.clone().set_next_token(token).send();
-            async { Ok(reply.await.map(|page| (page.queue_urls.unwrap_or_default(), page.next_token))?) }
+            async {
+                Ok(reply
+                    .await
+                    .map(|page| (page.queue_urls.unwrap_or_default(), page.next_token))?)
+            }
         });
         let doing = format!("list the queues {}", self.place());
         let urls = urls.await.map_err(|failure| failure.error(&doing))?;

@@ -108,7 +108,9 @@ impl Leases {
                         continue;
                     }
                     (_, Ok(())) => "its visibility timeout ran out before the delete".to_owned(),
-                    (_, Err(failure)) => format!("SQS did not confirm the delete: {}", failure.cause),
+                    (_, Err(failure)) => {
+                        format!("SQS did not confirm the delete: {}", failure.cause)
+                    }
                 };
                 ledger.keep(claim.receipt);
                 left.push((claim.receipt, why));
@@ -160,7 +162,8 @@ impl Leases {
                     .ok()
             });
             let request = self.client.change_message_visibility_batch().queue_url(&self.url);
-            let (asked, reply) = (Instant::now(), request.set_entries(Some(entries.collect())).send());
+            let (asked, reply) =
+                (Instant::now(), request.set_entries(Some(entries.collect())).send());
             async move {
                 let reply = reply.await?;
                 let successful = reply.successful.into_iter().map(|it| (it.id, asked)).collect();

@@ -78,7 +78,9 @@ impl Receiver {
         let mut poll = Poll { batch: Batch::default(), full: messages.len() >= ENTRIES };
         for (receipt, message) in self.admit(messages, asked + LEASE) {
             match self.origin.letter(message) {
-                Ok(letter) => poll.batch.letters.push(Held { letter, receipt, aliases: Vec::new() }),
+                Ok(letter) => {
+                    poll.batch.letters.push(Held { letter, receipt, aliases: Vec::new() })
+                }
                 Err(damaged) => {
                     self.leases.ledger().keep(receipt);
                     poll.batch.damaged.push(damaged);

@@ -138,7 +138,10 @@ impl SqsScan {
     fn start_polls(&self, reader: &mut Reader) {
         let freed = std::mem::take(&mut self.receiver.leases.ledger().freed_groups);
         reader.width = (reader.width + freed).min(POLLS_AT_ONCE);
-        let room = self.options.read_ahead.min(ScanOptions::READ_AHEAD_BYTES / reader.poll_weight * ENTRIES);
+        let room = self
+            .options
+            .read_ahead
+            .min(ScanOptions::READ_AHEAD_BYTES / reader.poll_weight * ENTRIES);
         let by_room = room.saturating_sub(reader.ready.len()) / ENTRIES;
         let by_count = match self.missing() {
             0 => POLLS_AT_ONCE,
@@ -211,7 +214,8 @@ impl SqsScan {
             reader.quiet_rounds = 0;
             return Ok(None);
         }
-        let reopen = async |all| leases.reopen_groups(all).await.map_err(|it| self.cannot_read(&it));
+        let reopen =
+            async |all| leases.reopen_groups(all).await.map_err(|it| self.cannot_read(&it));
         if leases.ledger().freed_groups > 0 || reopen(false).await? {
             return Ok(None);
         }

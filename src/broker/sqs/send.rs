@@ -60,7 +60,11 @@ impl Item {
     fn arrived_intact(&self, result: &SendMessageBatchResultEntry) -> bool {
         let none = HashMap::new();
         let digests = [Some(result.md5_of_message_body()), result.md5_of_message_attributes()];
-        digest::fits(&self.entry.message_body, self.entry.message_attributes().unwrap_or(&none), digests)
+        digest::fits(
+            &self.entry.message_body,
+            self.entry.message_attributes().unwrap_or(&none),
+            digests,
+        )
     }
 }
 
@@ -90,9 +94,13 @@ impl Sender {
         }
         let (held_back, items): (Vec<&Item>, Vec<&Item>) = {
             let broken = self.broken.lanes();
-            request.items.iter().partition(|it| it.lane.as_ref().is_some_and(|l| broken.contains(l)))
+            request
+                .items
+                .iter()
+                .partition(|it| it.lane.as_ref().is_some_and(|l| broken.contains(l)))
         };
-        let held_back = held_back.iter().map(|it| (it.place, Outcome::Rejected(OUT_OF_ORDER.into())));
+        let held_back =
+            held_back.iter().map(|it| (it.place, Outcome::Rejected(OUT_OF_ORDER.into())));
         let mut outcomes: Vec<(usize, Outcome)> = held_back.collect();
         for (item, answer) in items.iter().zip(self.call(&request.url, &items).await) {
             let outcome = self.outcome(&request.name, item, answer);

@@ -116,12 +116,13 @@ impl SqsSink {
     /// the dead letter, so that a rerun after a crash adds no second copy. A copy's id is new each
     /// time, so that a deliberate second resend arrives.
     fn deduplication_id(&self, letter: &DeadLetter) -> String {
-        let number = if self.moving && letter.broker == Some(BrokerKind::Sqs) && letter.record.is_some() {
-            u128::from_be_bytes(Fingerprint::of(letter).0)
-                ^ u128::from_be_bytes(Fingerprint::of_id_and_body(letter).0)
-        } else {
-            fastrand::u128(..)
-        };
+        let number =
+            if self.moving && letter.broker == Some(BrokerKind::Sqs) && letter.record.is_some() {
+                u128::from_be_bytes(Fingerprint::of(letter).0)
+                    ^ u128::from_be_bytes(Fingerprint::of_id_and_body(letter).0)
+            } else {
+                fastrand::u128(..)
+            };
         format!("dlqctl-{number:032x}")
     }
 
@@ -139,7 +140,8 @@ impl SqsSink {
         items.sort_by(|one, other| one.lane.cmp(&other.lane));
         let mut batches: Vec<Vec<Item>> = Vec::new();
         // A server whose queues take less than SQS's largest message may limit batches to that too.
-        let limit = target.largest_message.unwrap_or(LARGEST_MESSAGE).clamp(1 << 18, LARGEST_MESSAGE);
+        let limit =
+            target.largest_message.unwrap_or(LARGEST_MESSAGE).clamp(1 << 18, LARGEST_MESSAGE);
         let mut bytes = 0;
         for item in items {
             bytes += item.size;
