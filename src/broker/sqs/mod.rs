@@ -15,6 +15,7 @@ mod ledger;
 mod names;
 mod order;
 mod receive;
+mod recent;
 mod scan;
 mod send;
 mod setup;
@@ -26,7 +27,7 @@ use async_trait::async_trait;
 
 use self::client::Api;
 use self::names::QueueRef;
-use self::receive::Unstamped;
+use self::recent::RecentSends;
 use super::{
     Broker, Change, Configuration, Dlq, Listing, Load, Scan, ScanOptions, Settings, SetupRequest,
     Sink, SinkOptions,
@@ -36,12 +37,12 @@ use crate::model::BrokerKind;
 
 struct Sqs {
     api: Api,
-    unstamped: Unstamped,
+    recent: RecentSends,
 }
 
 /// SQS has no session, so a wrong endpoint or key shows at the first request.
 pub async fn connect(settings: &Settings) -> Result<Arc<dyn Broker>> {
-    Ok(Arc::new(Sqs { api: Api::new(settings).await?, unstamped: Unstamped::default() }))
+    Ok(Arc::new(Sqs { api: Api::new(settings).await?, recent: RecentSends::default() }))
 }
 
 #[async_trait]
@@ -71,11 +72,11 @@ impl Broker for Sqs {
     }
 
     async fn scan(&self, dlq: &str, options: ScanOptions) -> Result<Box<dyn Scan>> {
-        Ok(Box::new(scan::open(&self.api, dlq, options, self.unstamped.clone()).await?))
+        Ok(Box::new(scan::open(&self.api, dlq, options, self.recent.clone()).await?))
     }
 
     async fn sink(&self, options: SinkOptions) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(sink::open(&self.api, options, self.unstamped.clone()).await?))
+        Ok(Box::new(sink::open(&self.api, options, self.recent.clone()).await?))
     }
 
     async fn load(&self, target: &str) -> Result<Load> {

@@ -1,8 +1,7 @@
 //! One poll: receiving, and sorting what came into found, newer than the scan, and seen before.
 
-use std::collections::HashSet;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Instant;
 
 use aws_sdk_sqs::operation::receive_message::builders::ReceiveMessageFluentBuilder;
@@ -14,30 +13,17 @@ use super::ending::Start;
 use super::errors::{Failure, retrying};
 use super::leases::Leases;
 use super::ledger::{Delivery, LEASE};
+use super::recent::RecentSends;
 use crate::broker::{Batch, Held, Receipt};
 use crate::model::{Fingerprint, STAMP_HEADER};
-
-/// The ids of replays that had no room for the stamp. Dead-lettering keeps a message's id, so their
-/// bounces are known by it.
-#[derive(Clone, Default)]
-pub struct Unstamped(Arc<Mutex<HashSet<Fingerprint>>>);
-
-impl Unstamped {
-    pub fn add(&self, id: &str) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(Fingerprint::of_text(id));
-    }
-
-    fn contains(&self, key: Fingerprint) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).contains(&key)
-    }
-}
 
 pub struct Receiver {
     /// Names the queue.
     pub request: ReceiveMessageFluentBuilder,
     pub leases: Arc<Leases>,
     pub origin: Origin,
-    pub unstamped: Unstamped,
+    pub recent: RecentSends,
+    pub opened: Instant,
     pub start: Start,
     pub expected: u64,
     pub fifo: bool,
@@ -125,7 +111,7 @@ impl Receiver {
 
     fn is_late(&self, message: &Message, key: Fingerprint) -> bool {
         let sent_at = sent_at(message).unwrap_or_default();
-        let bounced = self.unstamped.contains(key);
+        let bounced = self.recent.sent_since(self.opened, key);
         if sent_at <= self.start.likely && !bounced {
             return false;
         }

@@ -16,7 +16,8 @@ use super::convert::Origin;
 use super::ending::{PATIENCE, Standing, Start};
 use super::errors::{Failure, Kind};
 use super::leases::Leases;
-use super::receive::{Poll, Receiver, Tally, Unstamped};
+use super::receive::{Poll, Receiver, Tally};
+use super::recent::RecentSends;
 use crate::audit::shell_quote;
 use crate::broker::{
     Batch, Damaged, Held, Receipt, Scan, ScanInfo, ScanOptions, Secured, Step, Verdict,
@@ -63,7 +64,7 @@ pub async fn open(
     api: &Api,
     dlq: &str,
     options: ScanOptions,
-    unstamped: Unstamped,
+    recent: RecentSends,
 ) -> Result<SqsScan> {
     let wanted = api.reachable(dlq)?;
     let unreadable = |failure: Failure| api.unreadable(&wanted.name, &failure);
@@ -84,7 +85,8 @@ pub async fn open(
         request: api.client.receive_message().queue_url(url),
         leases,
         origin: Origin::new(&queue, sources),
-        unstamped,
+        opened: recent.watch(),
+        recent,
         start,
         expected: queue.depth().unwrap_or(0),
         fifo: queue.is_fifo(),

@@ -15,10 +15,9 @@ use super::digest;
 use super::encode::Encoded;
 use super::errors::{Failure, Kind, Repeat};
 use super::order::{Broken, Lane, Turn};
-use super::receive::Unstamped;
+use super::recent::RecentSends;
 use crate::broker::Outcome;
 use crate::error::Error;
-use crate::model::STAMP_HEADER;
 
 pub const OUT_OF_ORDER: &str = "an earlier message of its FIFO group did not get through";
 
@@ -29,18 +28,15 @@ pub struct Item {
     pub size: usize,
     /// For a FIFO target.
     pub lane: Option<Lane>,
-    lost_stamp: bool,
 }
 
 impl Item {
     pub fn new(
         place: usize,
         encoded: Encoded,
-        stamped: bool,
         lane: Option<Lane>,
         deduplication_id: Option<String>,
     ) -> Result<Self, String> {
-        let lost_stamp = stamped && !encoded.attributes.contains_key(STAMP_HEADER);
         let trace = encoded.trace_header.and_then(|text| {
             let value = MessageSystemAttributeValue::builder().data_type("String");
             let name = MessageSystemAttributeNameForSends::AwsTraceHeader;
@@ -54,7 +50,7 @@ impl Item {
             .set_message_group_id(encoded.message_group.map(str::to_owned))
             .set_message_deduplication_id(deduplication_id);
         let entry = entry.build().map_err(|error| error.to_string())?;
-        Ok(Self { place, entry, size: encoded.size, lane, lost_stamp })
+        Ok(Self { place, entry, size: encoded.size, lane })
     }
 
     fn arrived_intact(&self, result: &SendMessageBatchResultEntry) -> bool {
@@ -79,7 +75,7 @@ pub struct Sender {
     pub client: Client,
     pub slots: Semaphore,
     pub broken: Broken,
-    pub unstamped: Unstamped,
+    pub recent: RecentSends,
     /// Why nothing more is sent.
     pub stop: OnceLock<Error>,
 }
@@ -144,9 +140,7 @@ impl Sender {
     ) -> Outcome {
         let failure = match answer {
             Ok(result) if item.arrived_intact(&result) => {
-                if item.lost_stamp {
-                    self.unstamped.add(&result.message_id);
-                }
+                self.recent.add(&result.message_id);
                 return Outcome::Confirmed;
             }
             Ok(_) => Failure::new(Kind::Doubtful, "SQS's MD5 digest is not that of what was sent"),

@@ -1,6 +1,6 @@
 //! Sending: where each message goes, and how a batch is cut into requests.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -14,7 +14,7 @@ use super::convert::{MESSAGE_GROUP, REGION};
 use super::encode::encode;
 use super::names::{QueueRef, is_name};
 use super::order::{Lane, Order};
-use super::receive::Unstamped;
+use super::recent::RecentSends;
 use super::send::{Item, OUT_OF_ORDER, Request, Sender};
 use crate::broker::{Outcome, Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
 use crate::error::Result;
@@ -34,7 +34,7 @@ pub struct SqsSink {
     by_label: HashMap<Arc<str>, Arc<Target>>,
     order: Order,
     /// Lanes in which `prepare` has refused a message.
-    refused: std::collections::HashSet<Lane>,
+    refused: HashSet<Lane>,
 }
 
 struct Target {
@@ -44,13 +44,13 @@ struct Target {
     region: Option<String>,
 }
 
-pub async fn open(api: &Api, options: SinkOptions, unstamped: Unstamped) -> Result<SqsSink> {
+pub async fn open(api: &Api, options: SinkOptions, recent: RecentSends) -> Result<SqsSink> {
     let order = Order::default();
     let sender = Sender {
         client: api.client.clone(),
         slots: Semaphore::new(REQUESTS_AT_ONCE),
         broken: order.broken.clone(),
-        unstamped,
+        recent,
         stop: Default::default(),
     };
     let mut sink = SqsSink {
@@ -61,7 +61,7 @@ pub async fn open(api: &Api, options: SinkOptions, unstamped: Unstamped) -> Resu
         groups: HashMap::new(),
         by_label: HashMap::new(),
         order,
-        refused: Default::default(),
+        refused: HashSet::new(),
     };
     if let Some(to) = &options.to {
         let queue = api.queue(to).await?;
@@ -131,7 +131,7 @@ impl SqsSink {
         let lane = target.lane(&message.letter);
         let deduplication_id = lane.as_ref().map(|_| self.deduplication_id(&message.letter));
         let encoded = encode(message, &target.queue)?;
-        Item::new(place, encoded, message.stamp.is_some(), lane, deduplication_id)
+        Item::new(place, encoded, lane, deduplication_id)
     }
 
     /// Cuts one target's messages by count and bytes.

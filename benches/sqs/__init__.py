@@ -1,0 +1,1 @@
+"""What the SQS benchmarks need: a bare client, and the baselines."""
