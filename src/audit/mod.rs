@@ -28,6 +28,17 @@ pub fn audit(configuration: &Configuration) -> Report {
     }
 }
 
+/// Audits a broker's configuration file. Only Artemis and its forebears have one.
+pub fn audit_file(path: &std::path::Path) -> crate::error::Result<Report> {
+    #[cfg(feature = "artemis")]
+    return artemis::audit_file(path);
+    #[cfg(not(feature = "artemis"))]
+    Err(crate::error::Error::usage(format!(
+        "cannot audit {}: this dlqctl was built without Artemis",
+        path.display()
+    )))
+}
+
 /// Every rule in this build.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
     let sets: &[&[&Rule]] = &[

@@ -78,6 +78,9 @@ pub trait Broker: Send + Sync {
     /// What would give a work queue safe dead-lettering, in order; nothing if it has that already.
     /// No change deletes or recreates a queue.
     async fn plan_setup(&self, request: &SetupRequest) -> Result<Vec<Change>>;
+
+    /// Says goodbye, so that the broker logs no lost connection. Called once, last.
+    async fn close(&self) {}
 }
 
 #[derive(Debug, Clone)]

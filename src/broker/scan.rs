@@ -26,6 +26,10 @@ pub trait Scan: Send + Sync {
     /// These will not be removed. They must not come again in this scan.
     fn keep(&self, _receipts: &[Receipt]) {}
 
+    /// Takes back messages that the caller is done with, since memory is freed faster by the thread
+    /// that took it.
+    fn recycle(&self, _letters: Vec<Held>) {}
+
     /// Removes them, and returns once the broker has taken note: with those that may still be
     /// there, and why. Several calls may be under way at once. Never called unless
     /// [`ScanOptions::removing`] and [`ScanInfo::removable`].

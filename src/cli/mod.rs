@@ -1,1 +1,168 @@
+//! The command line: one file per command, and what they share.
 
+mod audit;
+mod changing;
+mod check;
+mod completions;
+mod config;
+mod exit;
+mod export;
+mod global;
+mod history;
+mod list;
+mod man;
+mod metrics;
+mod purge;
+mod query;
+mod queues;
+mod render;
+mod replay;
+mod report;
+mod selection;
+mod session;
+mod setup;
+mod show;
+mod storing;
+mod summary;
+mod verify;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use self::exit::Exit;
+use self::global::{Format, Global};
+use self::session::Session;
+use crate::error::{Error, Result};
+use crate::transfer::Interrupt;
+
+/// Query, export and redrive dead letters on RabbitMQ, Amazon SQS, Apache RocketMQ and Artemis
+#[derive(Parser)]
+#[command(
+    name = "dlqctl",
+    version,
+    max_term_width = 100,
+    after_help = "\
+Examples:
+  export DLQCTL_BROKER=amqp://user:pass@host:5672/vhost
+  dlqctl list
+  dlqctl summary orders.dlq
+  dlqctl export orders.dlq --out dead.csv
+  dlqctl redrive --group orders --since 2h"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    List(list::List),
+    Query(query::Query),
+    Show(show::Show),
+    Summary(summary::Summary),
+    Export(export::Export),
+    Verify(verify::Verify),
+    Resend(replay::Resend),
+    Redrive(replay::Redrive),
+    Purge(purge::Purge),
+    History(history::History),
+    Check(check::Check),
+    Audit(audit::Audit),
+    Setup(setup::Setup),
+    Completions(completions::Completions),
+    Man(man::Man),
+}
+
+impl Command {
+    async fn run(self, session: &Session) -> Result<Exit> {
+        if matches!(session.format(), Format::Nagios | Format::Prometheus)
+            && !matches!(self, Self::Check(_))
+        {
+            return Err(Error::usage("only `dlqctl check` has that --format")
+                .hint("use table, json, jsonl or csv"));
+        }
+        match self {
+            Self::List(command) => session.interruptible(command.run(session)).await,
+            Self::Query(command) => command.run(session).await,
+            Self::Show(command) => command.run(session).await,
+            Self::Summary(command) => command.run(session).await,
+            Self::Export(command) => command.run(session).await,
+            Self::Verify(command) => command.run(session).await,
+            Self::Resend(command) => command.run(session).await,
+            Self::Redrive(command) => command.run(session).await,
+            Self::Purge(command) => command.run(session).await,
+            Self::History(command) => command.run(session),
+            Self::Check(command) => command.run(session).await,
+            Self::Audit(command) => session.interruptible(command.run(session)).await,
+            Self::Setup(command) => command.run(session).await,
+            Self::Completions(command) => command.run(session),
+            Self::Man(command) => command.run(session),
+        }
+    }
+}
+
+/// Parses the arguments, runs the command and gives its exit code.
+pub fn main() -> ExitCode {
+    let parsed = Cli::command().try_get_matches().and_then(|matches| {
+        let mut cli = Cli::from_arg_matches(&matches)?;
+        cli.global.note_sources(&matches);
+        Ok(cli)
+    });
+    let Cli { command, global } = match parsed {
+        Ok(cli) => cli,
+        Err(error) => return render::print_usage_error(&error).into(),
+    };
+    let session = Session::new(global);
+    let result = tokio::runtime::Runtime::new().map_err(Error::failed).and_then(|runtime| {
+        let result = runtime.block_on(async {
+            listen_for_signals(&session.interrupt).map_err(Error::failed)?;
+            let result = command.run(&session).await;
+            session.disconnect().await;
+            result
+        });
+        // A name lookup that is still waiting must not hold up the exit.
+        runtime.shutdown_background();
+        result
+    });
+    session.conclude(result).into()
+}
+
+/// The first signal asks for a clean stop. A second ends the process, which loses nothing either.
+fn listen_for_signals(interrupt: &Interrupt) -> std::io::Result<()> {
+    let react = |interrupt: &Interrupt, exit: Exit| match interrupt.exit_code() {
+        None => interrupt.raise(exit.0),
+        Some(_) => std::process::exit(exit.0.into()),
+    };
+    #[cfg(unix)]
+    let listeners = {
+        use tokio::signal::unix::{SignalKind, signal};
+        // Once caught, passing `ulimit -f` fails the write like a full disk, and kills nothing.
+        _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
+        [
+            (signal(SignalKind::interrupt())?, Exit::INTERRUPTED),
+            (signal(SignalKind::terminate())?, Exit::TERMINATED),
+        ]
+    };
+    #[cfg(windows)]
+    let listeners = [(tokio::signal::windows::ctrl_c()?, Exit::INTERRUPTED)];
+    for (mut signals, exit) in listeners {
+        let interrupt = interrupt.clone();
+        tokio::spawn(async move {
+            while signals.recv().await.is_some() {
+                react(&interrupt, exit);
+            }
+        });
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_command_line_is_consistent() {
+        <super::Cli as clap::CommandFactory>::command().debug_assert();
+    }
+}

@@ -10,6 +10,7 @@ pub struct Death<'a> {
     pub queue: &'a str,
     pub reason: &'a str,
     pub count: u32,
+    #[serde(skip)]
     pub at: Option<Millis>,
     pub exchange: &'a str,
     pub routing_keys: Vec<&'a str>,

@@ -292,6 +292,11 @@ impl Run {
     pub fn end(&self, outcome: &str, tally: &Tally) -> Result<()> {
         let counts =
             [tally.confirmed(), tally.removed(), tally.failed(), tally.of(&[Fate::InDoubt])];
+        self.end_with_counts(outcome, counts)
+    }
+
+    /// The counts are of what was confirmed, removed, failed and in doubt.
+    pub fn end_with_counts(&self, outcome: &str, counts: [u64; 4]) -> Result<()> {
         let [confirmed, removed, failed, in_doubt] = counts.map(|count| count as i64);
         self.journal.with(|db| match confirmed + in_doubt {
             0 => db.execute("DELETE FROM runs WHERE number = ?", [self.number]),

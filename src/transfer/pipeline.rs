@@ -13,7 +13,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::Fate;
-use super::reader::{Books, Reader};
+use super::reader::{Books, Reader, keep};
 use crate::broker::{Held, Outcome, Outgoing, Prepared, Receipt, Scan, Secured, Sent, Sink};
 use crate::error::{Error, Result};
 use crate::model::DeadLetter;
@@ -162,7 +162,7 @@ impl<'a, P: Policy> Pipeline<'a, P> {
             let most = self.attempt(self.policy.quota(self.scan)).await??;
             let selected = self.attempt(reader.next(most.min(self.batch_size))).await??;
             if self.answers_at_once() {
-                self.scan.keep(&selected.iter().map(|held| held.receipt).collect::<Vec<_>>());
+                keep(self.scan, &selected);
             }
             let (mut tickets, batch) = self.prepare(selected, sink).await;
             if batch.is_empty() {

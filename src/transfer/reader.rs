@@ -106,7 +106,10 @@ impl<'a> Reader<'a> {
         books: &'a Books<'a>,
         is_handled: &'a dyn Fn(&DeadLetter) -> bool,
     ) -> Self {
-        books.context.observer.scan_started(&scan.info());
+        let info = scan.info();
+        books.context.observer.scan_started(&info);
+        let mut tally = books.tally.borrow_mut();
+        tally.expected = tally.expected.or(info.expected.filter(|_| info.removable));
         Self { scan, selector, books, is_handled, unjudged: Vec::new().into_iter() }
     }
 
@@ -158,7 +161,7 @@ impl<'a> Reader<'a> {
                 tally.count(Fate::Unjudged, &held.letter.id, Some(why));
             }
             if verdict != Ok(true) {
-                passed_over.push(held.receipt);
+                passed_over.push(held);
                 continue;
             }
             if let Some(caveat) = &held.letter.caveat {
@@ -170,9 +173,14 @@ impl<'a> Reader<'a> {
         tally.scanned += seen;
         tally.matched += selected.len() as u64;
         self.books.context.observer.scanned(seen);
-        self.scan.keep(&passed_over);
+        keep(self.scan, &passed_over);
+        self.scan.recycle(passed_over);
         selected
     }
+}
+
+pub(super) fn keep(scan: &dyn Scan, letters: &[Held]) {
+    scan.keep(&letters.iter().map(|held| held.receipt).collect::<Vec<_>>());
 }
 
 /// Options that take no more messages than `selector` can use.
@@ -189,7 +197,7 @@ pub async fn read(
     source: &Source,
     criteria: Criteria,
     context: Context<'_>,
-    mut visit: impl FnMut(DeadLetter) -> Result<ControlFlow<()>>,
+    mut visit: impl FnMut(&DeadLetter) -> Result<ControlFlow<()>>,
 ) -> Result<Tally> {
     let mut selector = Selector::new(criteria);
     let scan = source.open(scan_options(&selector, ScanOptions::default())).await?;
@@ -197,12 +205,13 @@ pub async fn read(
     let mut reader = Reader::new(&*scan, &mut selector, &books, &|_| false);
     let reading = async {
         while let Some(selected) = reader.next(usize::MAX).await? {
-            scan.keep(&selected.iter().map(|held| held.receipt).collect::<Vec<_>>());
-            for held in selected {
-                if visit(held.letter)?.is_break() {
+            keep(&*scan, &selected);
+            for held in &selected {
+                if visit(&held.letter)?.is_break() {
                     return Ok(());
                 }
             }
+            scan.recycle(selected);
             // A source that is always ready would otherwise never let an interrupt in.
             if context.interrupt.exit_code().is_some() {
                 break;

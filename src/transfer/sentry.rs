@@ -179,7 +179,7 @@ impl<'a> Sentry<'a> {
             let source = Source::Queue { broker: self.replay.target.clone(), dlq: dlq.clone() };
             let context = Context { observer: &(), ..self.context };
             let tally = read(&source, Criteria::default(), context, |letter| {
-                bounces += u64::from(self.is_bounce(&letter));
+                bounces += u64::from(self.is_bounce(letter));
                 Ok(ControlFlow::Continue(()))
             })
             .await?;

@@ -16,8 +16,9 @@ impl StateDir {
     }
 
     /// Where a run saves what it is about to purge or edit.
-    pub fn backup_path(&self, run: &str) -> Result<PathBuf> {
-        Ok(self.folder("backups")?.join(format!("{run}.csv")))
+    pub fn backup_path(&self, run: &str, create_folder: bool) -> Result<PathBuf> {
+        let folder = if create_folder { self.folder("backups")? } else { self.0.join("backups") };
+        Ok(folder.join(format!("{run}.csv")))
     }
 
     pub(super) fn folder(&self, name: &str) -> Result<PathBuf> {

@@ -28,6 +28,10 @@ impl StoreTarget {
         Self::File { path: path.to_owned(), options, sink: None }
     }
 
+    pub fn is_stdout(&self) -> bool {
+        matches!(self, Self::File { path, .. } if path == Path::new("-"))
+    }
+
     pub async fn close(self, finished: bool) -> Result<()> {
         match self {
             Self::File { sink: Some(mut sink), .. } => sink.close(finished).await,
@@ -120,13 +124,20 @@ impl Store<'_> {
                 // Skipping must not stand in for a removal: the one in the directory may be a twin.
                 let known = (!self.remove).then(|| RefCell::new(increment.known));
                 let policy = Keeper { known, ..Keeper::default() };
-                let pipeline = Pipeline::new(scan, &policy, books, mode, self.limits);
-                let stopped = pipeline.run(selector, &mut *increment.sink).await;
+                let stopped = Pipeline::new(scan, &policy, books, mode, self.limits)
+                    .run(selector, &mut *increment.sink)
+                    .await;
                 let closed = increment.sink.close(!stopped).await;
-                if stopped || closed.is_err() {
-                    books.tally.borrow_mut().discard_written();
+                closed.inspect_err(|_| books.tally.borrow_mut().discard_written())?;
+                let saw_all = books.tally.borrow().is_complete()
+                    && selector.is_unfiltered()
+                    && selector.wanted().is_none();
+                match (policy.known.filter(|_| saw_all), self.source) {
+                    (Some(absent), Source::Queue { broker, .. }) => {
+                        increment.index.forget_absent(absent.into_inner(), &broker.identity())
+                    }
+                    _ => Ok(()),
                 }
-                closed
             }
         }
     }

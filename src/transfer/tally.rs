@@ -54,6 +54,8 @@ pub struct Note {
 
 #[derive(Debug, Clone, Default)]
 pub struct Tally {
+    /// How many a source that can give up messages held at the start.
+    pub expected: Option<u64>,
     pub scanned: u64,
     pub matched: u64,
     fates: BTreeMap<Fate, u64>,
@@ -66,6 +68,17 @@ pub struct Tally {
 }
 
 impl Tally {
+    /// A run that could not start.
+    pub fn failed_with(error: Error) -> Self {
+        Self { error: Some(error), ..Self::default() }
+    }
+
+    /// Requested ids that were not found, each with why.
+    pub fn missing_ids(&self) -> impl Iterator<Item = (&str, &str)> {
+        let notes = self.notes.iter().filter(|((fate, _), _)| *fate == Fate::NotFound);
+        notes.flat_map(|((_, why), note)| note.sample_ids.iter().map(move |id| (&**id, &**why)))
+    }
+
     pub(super) fn count(&mut self, fate: Fate, id: &str, why: Option<&str>) {
         *self.fates.entry(fate).or_default() += 1;
         let Some(why) = why else { return };
@@ -132,11 +145,11 @@ impl Tally {
     }
 
     /// Adds the run over another DLQ.
-    pub fn absorb(&mut self, other: Self) {
+    pub fn absorb(&mut self, other: &Self) {
         self.scanned += other.scanned;
         self.matched += other.matched;
-        for (fate, count) in other.fates {
-            *self.fates.entry(fate).or_default() += count;
+        for (fate, count) in &other.fates {
+            *self.fates.entry(*fate).or_default() += count;
         }
         if other.error.is_some() || other.verdict != Some(Verdict::Complete) {
             self.verdict = None;

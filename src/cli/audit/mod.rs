@@ -1,0 +1,150 @@
+//! `dlqctl audit`
+
+mod graph;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use console::style;
+
+use super::exit::Exit;
+use super::global::Format;
+use super::render::{Row, Ui, count_of, harmless, harmless_lines, print_json, print_rows};
+use super::selection::name;
+use super::session::{Access, Session};
+use crate::audit::{self, Finding, Report, Severity};
+use crate::error::{Error, Result};
+
+/// Find configuration that loses or loops messages
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  dlqctl audit
+  dlqctl audit orders --graph
+  dlqctl audit --file broker.xml --fail-on error")]
+pub struct Audit {
+    /// Only this queue or group, and where its dead letters go
+    #[arg(value_parser = name)]
+    queue: Option<String>,
+
+    /// Read an Artemis, HornetQ, JBoss AS 7 or WildFly XML file instead of a broker
+    #[arg(long, value_name = "XML")]
+    file: Option<PathBuf>,
+
+    /// Leave out this rule's findings (repeatable)
+    #[arg(long, value_name = "RULE", value_delimiter = ',')]
+    ignore: Vec<String>,
+
+    /// Exit 5 on a finding at least this severe
+    #[arg(long, value_name = "SEVERITY", default_value = "warning")]
+    fail_on: Severity,
+
+    /// Draw the dead-letter routes instead of listing the findings
+    #[arg(long, value_name = "STYLE", num_args = 0..=1, default_missing_value = "tree")]
+    graph: Option<GraphStyle>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum GraphStyle {
+    Tree,
+    Mermaid,
+}
+
+impl Row for &Finding {
+    const FIELDS: &'static [&'static str] = &["rule", "severity", "subject", "evidence", "fix"];
+}
+
+impl Audit {
+    pub async fn run(self, session: &Session) -> Result<Exit> {
+        if let Some(unknown) =
+            self.ignore.iter().find(|id| audit::rules().all(|rule| rule.id != *id))
+        {
+            return Err(Error::usage(format!("there is no rule {unknown:?}"))
+                .hint("each finding shows its rule in brackets"));
+        }
+        let mut report = self.collect(session).await?;
+        report.findings.retain(|finding| !self.ignore.iter().any(|id| id == finding.rule));
+        report.findings.sort_by(|a, b| {
+            (b.severity, &a.subject, a.rule).cmp(&(a.severity, &b.subject, b.rule))
+        });
+        report.routes.sort();
+        report.routes.dedup();
+
+        let ui = &session.ui;
+        match (session.format(), self.graph) {
+            (Format::Json, _) => print_json(ui, &report),
+            (_, Some(GraphStyle::Tree)) => ui.write(graph::tree(&report.routes).as_bytes()),
+            (_, Some(GraphStyle::Mermaid)) => ui.write(graph::mermaid(&report.routes).as_bytes()),
+            (Format::Table, None) => report.findings.iter().for_each(|finding| draw(ui, finding)),
+            (_, None) => print_rows(ui, &report.findings),
+        }
+        report.unchecked.iter().for_each(|what| ui.insist(format_args!("not checked: {what}")));
+        let count = |severity| {
+            report.findings.iter().filter(|finding| finding.severity == severity).count() as u64
+        };
+        let counts =
+            [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Info, "note")];
+        ui.say(counts.map(|(severity, word)| count_of(count(severity), word)).join(", "));
+        let failed = report.findings.iter().any(|finding| finding.severity >= self.fail_on);
+        Ok(if failed { Exit::FOUND } else { Exit::DONE })
+    }
+
+    async fn collect(&self, session: &Session) -> Result<Report> {
+        let (report, queue) = match &self.file {
+            Some(path) => (audit::audit_file(path)?, self.queue.clone()),
+            None => {
+                let broker = session.connect(&[&self.queue], Access::Look).await?;
+                (
+                    audit::audit(&broker.configuration().await?),
+                    self.queue.as_deref().map(|name| broker.group_name(name)),
+                )
+            }
+        };
+        match queue {
+            Some(queue) => narrowed(report, &queue),
+            None => Ok(report),
+        }
+    }
+}
+
+/// Keeps `queue` and all that its dead letters can reach.
+fn narrowed(mut report: Report, queue: &str) -> Result<Report> {
+    let mut reached = HashSet::from([queue.to_owned()]);
+    let mut unvisited = vec![queue.to_owned()];
+    while let Some(name) = unvisited.pop() {
+        let next = report
+            .routes
+            .iter()
+            .filter(|route| route.from == name)
+            .filter_map(|route| route.to.clone());
+        unvisited.extend(next.filter(|to| reached.insert(to.clone())));
+    }
+    let is_known =
+        report.routes.iter().any(|route| route.from == queue || route.to.as_deref() == Some(queue));
+    report.findings.retain(|finding| reached.contains(&finding.subject));
+    report.routes.retain(|route| reached.contains(&route.from));
+    if !is_known && report.findings.is_empty() {
+        return Err(Error::failed(format!(
+            "cannot audit {queue:?}: no queue or group has that name"
+        ))
+        .hint("`dlqctl audit --graph` shows them all"));
+    }
+    Ok(report)
+}
+
+fn draw(ui: &Ui, finding: &Finding) {
+    let severity = match finding.severity {
+        Severity::Error => style("error").red(),
+        Severity::Warning => style("warning").yellow(),
+        Severity::Info => style("note").cyan(),
+    };
+    ui.line(format_args!(
+        "{}: {} [{}]",
+        severity.bold(),
+        style(harmless(&finding.subject)).bold(),
+        finding.rule
+    ));
+    ui.line(format_args!("  {}", harmless(&finding.evidence)));
+    ui.line(format_args!("  fix: {}\n", harmless_lines(&finding.fix).replace('\n', "\n       ")));
+}

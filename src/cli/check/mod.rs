@@ -1,0 +1,119 @@
+//! `dlqctl check`
+
+mod probe;
+mod report;
+mod webhook;
+
+use clap::Args;
+
+use self::probe::{Reading, Status, Thresholds};
+use self::webhook::Webhook;
+use super::exit::Exit;
+use super::global::Format;
+use super::metrics::{Metrics, MetricsFile};
+use super::queues;
+use super::selection::name;
+use super::session::{Access, Session};
+use crate::error::Result;
+
+/// Compare DLQs with thresholds, for cron and monitoring
+///
+/// Without a threshold, any dead letter counts, unless the output is metrics. Exits 5 if one is
+/// crossed, and 3 if something cannot be known. --format nagios exits 0 (OK), 2 (CRITICAL) or 3
+/// (UNKNOWN) instead.
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  dlqctl check orders.dlq --max-depth 100 --max-age 4h
+  dlqctl check --all --expires-within 1d --webhook \"$SLACK_URL\" --quiet
+  dlqctl check --all --format prometheus")]
+pub struct Check {
+    /// A DLQ, or a glob such as 'orders.*' [default: all]
+    #[arg(value_parser = name)]
+    queue: Option<String>,
+
+    /// The DLQ of this consumer group or work queue
+    #[arg(short, long, conflicts_with = "queue", value_parser = name)]
+    group: Option<String>,
+
+    /// Every DLQ of the broker
+    #[arg(long, conflicts_with_all = ["queue", "group"])]
+    all: bool,
+
+    #[command(flatten)]
+    thresholds: Thresholds,
+
+    /// Post Slack-compatible JSON here unless all is well
+    #[arg(long, value_name = "URL", env = "DLQCTL_WEBHOOK", hide_env_values = true)]
+    webhook: Option<String>,
+
+    #[command(flatten)]
+    metrics_file: MetricsFile,
+}
+
+pub struct Findings {
+    broker: String,
+    readings: Vec<Reading>,
+    /// Whether there may be DLQs that were not listed.
+    may_miss_some: bool,
+}
+
+impl Findings {
+    fn status(&self) -> Status {
+        let missed = self.may_miss_some.then_some(Status::Unknown);
+        self.readings.iter().map(|reading| reading.status).chain(missed).max().unwrap_or(Status::Ok)
+    }
+}
+
+impl Check {
+    pub async fn run(mut self, session: &Session) -> Result<Exit> {
+        let format = session.format();
+        if format != Format::Prometheus && self.metrics_file.metrics_file.is_none() {
+            self.thresholds.default_to_empty();
+        }
+        let webhook = self.webhook.as_deref().map(Webhook::new).transpose()?;
+        let findings = self.measure(session).await;
+        if session.interrupt.exit_code().is_some() {
+            return findings.map(|_| Exit::PARTIAL);
+        }
+        let status = findings.as_ref().map_or(Status::Unknown, Findings::status);
+        let mut metrics = Metrics::default();
+        findings.iter().for_each(|findings| report::add_metrics(&mut metrics, findings));
+        let saved = self.metrics_file.save(&mut metrics, "check", status != Status::Unknown);
+        match (format, &findings) {
+            (Format::Prometheus, _) => session.ui.write(metrics.text().as_bytes()),
+            (Format::Nagios, _) => report::print_nagios(&session.ui, &findings, &self.thresholds),
+            (_, Ok(findings)) => report::print(session, findings),
+            (_, Err(_)) => {}
+        }
+        let posted = match webhook.filter(|_| status != Status::Ok) {
+            Some(webhook) => session.interruptible(webhook.post(&findings)).await,
+            None => Ok(()),
+        };
+        let errors: Vec<_> =
+            [findings.err(), saved.err(), posted.err()].into_iter().flatten().collect();
+        errors.iter().for_each(|error| session.ui.error(error));
+        Ok(match (format, status, errors.first()) {
+            (Format::Nagios, Status::Critical, _) => Exit(2),
+            (_, Status::Ok, None) => Exit::DONE,
+            (Format::Nagios, ..) => Exit(3),
+            (.., Some(error)) => Exit::of_error(error),
+            (_, Status::Critical, None) => Exit::FOUND,
+            (_, Status::Unknown, None) => Exit::PARTIAL,
+        })
+    }
+
+    async fn measure(&self, session: &Session) -> Result<Findings> {
+        let broker = session.connect(&[&self.queue, &self.group], Access::Look).await?;
+        let listing = async {
+            let pattern = match &self.group {
+                Some(group) => Some(broker.dlq_of(group).await?),
+                None => self.queue.clone(),
+            };
+            queues::matching(session, &*broker, pattern.as_deref()).await
+        };
+        let (dlqs, saw_all) = session.interruptible(listing).await?;
+        let readings = self.thresholds.measure(session, &broker, dlqs).await?;
+        Ok(Findings { broker: broker.identity(), readings, may_miss_some: !saw_all })
+    }
+}

@@ -1,0 +1,130 @@
+//! Profiles: named brokers in a TOML file.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use serde::Deserialize;
+
+use crate::broker::tls::TlsFiles;
+use crate::broker::{Address, Secret, Settings};
+use crate::error::{Error, Result};
+use crate::text;
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Config {
+    #[serde(default)]
+    profiles: BTreeMap<String, Profile>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Profile {
+    broker: Secret,
+    management_url: Option<Secret>,
+    tls_ca: Option<PathBuf>,
+    tls_cert: Option<PathBuf>,
+    tls_key: Option<PathBuf>,
+    #[serde(default)]
+    tls_insecure: bool,
+    password_env: Option<String>,
+    password_file: Option<PathBuf>,
+    password_command: Option<String>,
+    #[serde(default)]
+    pub read_only: bool,
+    /// Relative paths start at the file's directory.
+    #[serde(skip)]
+    directory: PathBuf,
+}
+
+impl Profile {
+    pub fn load(path: &Path, name: &str) -> Result<Self> {
+        let url_hint = "give -b a URL, such as amqp://user:pass@host:5672/vhost";
+        // What is not a profile's name may be a mistyped URL, password and all.
+        let shown =
+            if name.contains([':', '@']) { "of that name".to_owned() } else { format!("{name:?}") };
+        let unknown = |why: String| Error::usage(format!("there is no profile {shown}: {why}"));
+        if !path.exists() {
+            return Err(unknown(format!("{} does not exist", path.display())).hint(url_hint));
+        }
+        let source =
+            text::read_file(path, MAX_FILE_BYTES).map_err(|error| Error::usage(error.message))?;
+        let Config { mut profiles } =
+            toml::from_str(&source).map_err(|error| malformed(path, &source, &error))?;
+        let Some(profile) = profiles.remove(name) else {
+            let names: Vec<&str> = profiles.keys().map(String::as_str).collect();
+            return Err(
+                unknown(format!("{} has [{}]", path.display(), names.join(", "))).hint(url_hint)
+            );
+        };
+        Ok(Self { directory: path.parent().unwrap_or(path).to_owned(), ..profile })
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        let mut address: Address = self.broker.expose().parse()?;
+        address.password = self.password()?.or(address.password);
+        let file = |path: &Option<PathBuf>| path.as_deref().map(|path| self.resolve(path));
+        Ok(Settings {
+            management_url: self.management_url.clone(),
+            tls: TlsFiles {
+                ca: file(&self.tls_ca),
+                cert: file(&self.tls_cert),
+                key: file(&self.tls_key),
+                insecure: self.tls_insecure,
+            },
+            ..Settings::new(address)
+        })
+    }
+
+    fn resolve(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.directory.join(path),
+        }
+    }
+
+    fn password(&self) -> Result<Option<Secret>> {
+        let text = match (&self.password_env, &self.password_file, &self.password_command) {
+            (None, None, None) => return Ok(None),
+            (Some(name), None, None) => std::env::var(name).map_err(|_| {
+                Error::usage(format!("the profile's password_env, {name}, is not set"))
+            })?,
+            (None, Some(path), None) => text::read_file(&self.resolve(path), MAX_FILE_BYTES)
+                .map_err(|error| Error::usage(error.message))?,
+            (None, None, Some(command)) => run_for_password(command)?,
+            _ => {
+                return Err(Error::usage(
+                    "the profile has more than one of password_env, password_file and password_command",
+                ));
+            }
+        };
+        Ok(Some(text.lines().next().unwrap_or_default().into()))
+    }
+}
+
+/// The command keeps the terminal's stderr, for prompts; stdin may be carrying an archive.
+fn run_for_password(command: &str) -> Result<String> {
+    let failed =
+        |why: String| Error::usage(format!("the profile's password_command failed: {why}"));
+    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
+    let output = Command::new(shell)
+        .args([flag, command])
+        .stderr(Stdio::inherit())
+        .output()
+        .map_err(|cause| failed(cause.to_string()))?;
+    if !output.status.success() {
+        return Err(failed(output.status.to_string()));
+    }
+    String::from_utf8(output.stdout).map_err(|_| failed("it did not print text".into()))
+}
+
+/// The library's own rendering quotes the line, which may hold a password.
+fn malformed(path: &Path, source: &str, error: &toml::de::Error) -> Error {
+    let before = error.span().and_then(|span| source.get(..span.start)).unwrap_or_default();
+    let line = before.matches('\n').count() + 1;
+    Error::usage(format!("cannot use {} line {line}: {}", path.display(), error.message()))
+        .hint("a profile is a table [profiles.NAME] with at least broker = \"URL\"")
+}

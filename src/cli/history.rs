@@ -1,0 +1,135 @@
+//! `dlqctl history`
+
+use std::borrow::Cow;
+
+use clap::Args;
+use console::style;
+use serde::Serialize;
+
+use super::exit::Exit;
+use super::global::Format;
+use super::render::{Instant, Row, Ui, grouped, harmless, local_time, print_rows};
+use super::session::Session;
+use crate::error::Result;
+use crate::transfer::{Journal, PastRun};
+
+/// List the past runs on this machine that changed something
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  dlqctl history
+  dlqctl history --limit 100 --format jsonl")]
+pub struct History {
+    /// How many runs, the newest first [default: 20 in a table, else all]
+    #[arg(short = 'n', long, value_name = "N")]
+    limit: Option<u32>,
+}
+
+#[derive(Serialize)]
+struct RunRow {
+    run: String,
+    started_at: Instant,
+    ended_at: Option<Instant>,
+    who: String,
+    command: String,
+    source: String,
+    target: String,
+    selection: String,
+    outcome: String,
+    confirmed: u64,
+    removed: Option<u64>,
+    failed: Option<u64>,
+    in_doubt: Option<u64>,
+    backup: Option<String>,
+}
+
+impl From<PastRun> for RunRow {
+    fn from(
+        PastRun { record, started_at, ended_at, outcome, confirmed, removed, failed, in_doubt }: PastRun,
+    ) -> Self {
+        Self {
+            run: record.id,
+            started_at: Instant(started_at),
+            ended_at: ended_at.map(Instant),
+            who: record.who,
+            command: record.command,
+            source: record.source,
+            target: record.target,
+            selection: record.selection,
+            outcome: outcome.unwrap_or_else(|| "unfinished".into()),
+            confirmed,
+            removed,
+            failed,
+            in_doubt,
+            backup: record.backup,
+        }
+    }
+}
+
+impl Row for RunRow {
+    const FIELDS: &'static [&'static str] = &[
+        "run",
+        "started_at",
+        "ended_at",
+        "who",
+        "command",
+        "source",
+        "target",
+        "selection",
+        "outcome",
+        "confirmed",
+        "removed",
+        "failed",
+        "in_doubt",
+        "backup",
+    ];
+}
+
+impl History {
+    pub fn run(self, session: &Session) -> Result<Exit> {
+        let is_table = session.format() == Format::Table;
+        let limit = self.limit.unwrap_or(if is_table { 20 } else { u32::MAX });
+        let journal = Journal::open_if_present(&session.state())?;
+        let runs = journal.map(|journal| journal.history(limit)).transpose()?.unwrap_or_default();
+        if runs.is_empty() && is_table {
+            session.ui.say("no run has changed anything yet");
+        }
+        let rows = runs.into_iter().map(RunRow::from);
+        if is_table {
+            rows.enumerate().for_each(|(index, run)| draw(&session.ui, &run, index == 0));
+        } else {
+            print_rows(&session.ui, rows);
+        }
+        Ok(Exit::DONE)
+    }
+}
+
+fn draw(ui: &Ui, run: &RunRow, is_first: bool) {
+    let title = format!("{}  {} by {}", local_time(run.started_at.0), run.command, run.who);
+    ui.line(format_args!("{}{}", if is_first { "" } else { "\n" }, style(harmless(&title)).bold()));
+    let verb = match (run.target.is_empty(), &*run.command) {
+        (_, "setup") => "applied",
+        (true, _) => "written",
+        (false, _) => "sent",
+    };
+    let counts = [
+        (Some(run.confirmed), verb),
+        (run.removed, "removed"),
+        (run.failed, "failed"),
+        (run.in_doubt, "in doubt"),
+    ];
+    let counted = counts.iter().filter_map(|(count, what)| {
+        Some(format!(", {} {what}", grouped(count.filter(|n| *n > 0)?)))
+    });
+    let facts: [(&str, Cow<str>); 6] = [
+        ("outcome", (run.outcome.clone() + &counted.collect::<String>()).into()),
+        ("source", (&run.source).into()),
+        ("target", (&run.target).into()),
+        ("options", (&run.selection).into()),
+        ("backup", run.backup.as_deref().unwrap_or_default().into()),
+        ("run", (&run.run).into()),
+    ];
+    for (name, value) in facts.iter().filter(|(_, value)| !value.is_empty()) {
+        ui.line(format_args!("  {name:8} {}", harmless(value)));
+    }
+}

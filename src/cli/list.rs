@@ -1,0 +1,88 @@
+//! `dlqctl list`
+
+use std::borrow::Cow;
+
+use clap::Args;
+use serde::Serialize;
+
+use super::exit::Exit;
+use super::render::{Instant, Row, duration, grouped, print_rows, time_left};
+use super::session::{Access, Session};
+use crate::broker::{Dlq, Listing, Retention, Verdict};
+use crate::error::Result;
+use crate::model::now;
+
+/// List the broker's DLQs, without taking a message
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  dlqctl -b amqp://user:pass@host/vhost list
+  dlqctl -b sqs://eu-west-1 list --format json")]
+pub struct List {}
+
+#[derive(Serialize)]
+struct DlqRow {
+    name: String,
+    kind: String,
+    depth: Option<u64>,
+    groups: Vec<String>,
+    retention_seconds: Option<u64>,
+    oldest_at: Option<Instant>,
+    expires_at: Option<Instant>,
+    #[serde(skip)]
+    retention: Retention,
+}
+
+impl From<Dlq> for DlqRow {
+    fn from(Dlq { name, kind, depth, groups, retention, oldest_at, next_expiry }: Dlq) -> Self {
+        let retention_seconds = match retention {
+            Retention::For(time) => Some(time.as_secs()),
+            Retention::Unknown | Retention::Forever => None,
+        };
+        let (oldest_at, expires_at) = (oldest_at.map(Instant), next_expiry.map(Instant));
+        Self { name, kind, depth, groups, retention_seconds, oldest_at, expires_at, retention }
+    }
+}
+
+impl Row for DlqRow {
+    const FIELDS: &'static [&'static str] =
+        &["name", "kind", "depth", "groups", "retention_seconds", "oldest_at", "expires_at"];
+    const HEADINGS: &'static [&'static str] =
+        &["DLQ", "TYPE", "DEPTH>", "RETENTION", "EXPIRES IN", "GROUPS"];
+
+    fn cells(&self) -> Vec<Cow<'_, str>> {
+        let retention = match self.retention {
+            Retention::Unknown => "unknown".into(),
+            Retention::Forever => "unlimited".into(),
+            Retention::For(time) => duration(time.as_millis() as u64).into(),
+        };
+        vec![
+            (&self.name).into(),
+            (&self.kind).into(),
+            self.depth.map_or("unknown".into(), |depth| grouped(depth).into()),
+            retention,
+            self.expires_at.map(|at| time_left(at.0, now())).unwrap_or_default().into(),
+            self.groups.join(", ").into(),
+        ]
+    }
+}
+
+impl List {
+    pub async fn run(self, session: &Session) -> Result<Exit> {
+        let broker = session.connect(&[], Access::Look).await?;
+        let Listing { dlqs, verdict } = broker.list().await?;
+        if dlqs.is_empty() && verdict.is_complete() {
+            session.ui.say(format_args!("{} has no DLQs", broker.identity()));
+        }
+        print_rows(&session.ui, dlqs.into_iter().map(DlqRow::from));
+        Ok(if warn_if_incomplete(session, &verdict) { Exit::PARTIAL } else { Exit::DONE })
+    }
+}
+
+pub fn warn_if_incomplete(session: &Session, verdict: &Verdict) -> bool {
+    if let Verdict::Incomplete { why, hint } = verdict {
+        session.ui.warn(format_args!("the list of DLQs is incomplete: {why}"));
+        session.ui.hint(hint);
+    }
+    !verdict.is_complete()
+}

@@ -1,0 +1,59 @@
+//! Explaining all that did not simply work in a run.
+
+use super::{Ui, count_of, grouped};
+use crate::broker::Verdict;
+use crate::transfer::{Fate, Note, Tally};
+
+/// Warns of an incomplete scan, and of each kind of message that was not handled as asked.
+pub fn explain(ui: &Ui, tally: &Tally) {
+    for ((fate, why), note) in &tally.notes {
+        ui.warn(format_args!(
+            "{} {}: {why}{}",
+            grouped(note.count),
+            what_happened(*fate),
+            samples(note)
+        ));
+    }
+    let hints = [
+        (Fate::MaxRedrives, "these keep dying; once that is fixed, raise --max-redrives"),
+        (
+            Fate::InDoubt,
+            "their originals stay; the same command sends them again, and may duplicate them",
+        ),
+    ];
+    for (_, hint) in hints.iter().filter(|(fate, _)| tally.of(&[*fate]) > 0) {
+        ui.hint(hint);
+    }
+    if let Some(Verdict::Incomplete { why, hint }) = &tally.verdict {
+        ui.warn(format_args!(
+            "the scan is incomplete after {}: {why}",
+            count_of(tally.scanned, "message")
+        ));
+        ui.hint(hint);
+    }
+}
+
+fn what_happened(fate: Fate) -> &'static str {
+    match fate {
+        Fate::MaxRedrives => "skipped",
+        Fate::Refused => "cannot be sent",
+        Fate::EditFailed => "cannot be edited",
+        Fate::Rejected => "rejected by the target",
+        Fate::InDoubt => "in doubt",
+        Fate::NotRemoved => "copied but not removed",
+        Fate::NotFound => "not found",
+        Fate::Unjudged => "left out, since a selector cannot judge them",
+        _ => "with an incomplete body",
+    }
+}
+
+fn samples(note: &Note) -> String {
+    match note.sample_ids.len() as u64 {
+        0 => String::new(),
+        shown => format!(
+            " ({}{})",
+            note.sample_ids.join(", "),
+            if shown < note.count { ", …" } else { "" }
+        ),
+    }
+}

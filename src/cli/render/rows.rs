@@ -1,0 +1,196 @@
+//! Rows in any `--format`, written as they come.
+
+use std::borrow::Cow;
+use std::marker::PhantomData;
+
+use comfy_table::{CellAlignment, Table, presets};
+use serde::Serialize;
+use serde_json::Value as Json;
+use unicode_width::UnicodeWidthStr;
+
+use super::json::append_compact;
+use super::{Ui, harmless, print_json, print_json_line, shorten};
+use crate::archive::escape_cell;
+use crate::cli::global::Format;
+
+/// A table's columns are measured on this many rows; later ones follow at the same widths.
+const MEASURED_ROWS: usize = 1000;
+const GAP: usize = 2;
+/// The last column is cut to fit the terminal, but not below this.
+const NARROWEST_LAST: usize = 16;
+
+pub trait Row: Serialize {
+    /// The fields that CSV has.
+    const FIELDS: &'static [&'static str];
+    /// A table's headings. One that ends in `>` is aligned right. A column without a single value
+    /// is left out.
+    const HEADINGS: &'static [&'static str] = &[];
+    /// Whether the last column is only a preview, which may be cut.
+    const ENDS_IN_PREVIEW: bool = false;
+
+    /// One per heading. A row that its command draws another way has none.
+    fn cells(&self) -> Vec<Cow<'_, str>> {
+        Vec::new()
+    }
+}
+
+pub struct Rows<'a, R> {
+    ui: &'a Ui,
+    count: usize,
+    unmeasured: Vec<Vec<String>>,
+    widths: Vec<usize>,
+    row: PhantomData<fn(&R)>,
+}
+
+pub fn print_rows<R: Row>(ui: &Ui, rows: impl IntoIterator<Item = R>) {
+    let mut out = Rows::<R>::new(ui);
+    rows.into_iter().for_each(|row| out.add(&row));
+    out.finish();
+}
+
+/// One object in a machine format. `false` if the format is a table, which the caller draws.
+pub fn print_object(ui: &Ui, object: &impl Serialize) -> bool {
+    match ui.format {
+        Format::Json => print_json(ui, object),
+        Format::Jsonl => print_json_line(ui, object),
+        Format::Csv => {
+            let fields = fields_of(object);
+            print_csv(ui, fields.keys().map(Cow::from));
+            print_csv(ui, fields.values().map(csv_text));
+        }
+        _ => return false,
+    }
+    true
+}
+
+fn fields_of(object: &impl Serialize) -> serde_json::Map<String, Json> {
+    match serde_json::to_value(object) {
+        Ok(Json::Object(fields)) => fields,
+        _ => serde_json::Map::new(),
+    }
+}
+
+fn csv_text(value: &Json) -> Cow<'_, str> {
+    match value {
+        Json::Null => "".into(),
+        Json::String(text) => escape_cell(&harmless(text)).into_owned().into(),
+        Json::Number(number) => number.to_string().into(),
+        other => harmless(&other.to_string()).into_owned().into(),
+    }
+}
+
+fn print_csv<'a>(ui: &Ui, cells: impl Iterator<Item = Cow<'a, str>>) {
+    ui.write_with(|out| {
+        let mut writer = csv::WriterBuilder::new().buffer_capacity(512).from_writer(out);
+        // Memory takes every write.
+        _ = cells.into_iter().try_for_each(|cell| writer.write_field(&*cell));
+        _ = writer.write_record(None::<&[u8]>);
+    });
+}
+
+impl<'a, R: Row> Rows<'a, R> {
+    pub fn new(ui: &'a Ui) -> Self {
+        Self::resume(ui, 0)
+    }
+
+    /// After `count` rows in a machine format.
+    pub(super) fn resume(ui: &'a Ui, count: usize) -> Self {
+        Self { ui, count, unmeasured: Vec::new(), widths: Vec::new(), row: PhantomData }
+    }
+
+    /// Takes `impl Row` so that rows may borrow for less long than this value lives.
+    pub fn add(&mut self, row: &impl Row) {
+        self.count += 1;
+        match self.ui.format {
+            Format::Jsonl => print_json_line(self.ui, row),
+            Format::Json => self.ui.write_with(|out| {
+                out.extend(if self.count == 1 { b"[\n" } else { b",\n" });
+                append_compact(out, row, "");
+            }),
+            Format::Csv => {
+                if self.count == 1 {
+                    print_csv(self.ui, R::FIELDS.iter().copied().map(Cow::from));
+                }
+                let fields = fields_of(row);
+                print_csv(
+                    self.ui,
+                    R::FIELDS
+                        .iter()
+                        .map(|name| fields.get(*name).map(csv_text).unwrap_or_default()),
+                );
+            }
+            _ if self.count > MEASURED_ROWS => self.print_line(&row.cells()),
+            _ => {
+                self.unmeasured
+                    .push(row.cells().iter().map(|cell| harmless(cell).into_owned()).collect());
+                if self.count == MEASURED_ROWS {
+                    self.print_table(false);
+                }
+            }
+        }
+    }
+
+    pub fn finish(mut self) {
+        match (self.ui.format, self.count) {
+            (Format::Json, 0) => self.ui.write(b"[]\n"),
+            (Format::Json, _) => self.ui.write(b"\n]\n"),
+            (Format::Csv, 0) => print_csv(self.ui, R::FIELDS.iter().copied().map(Cow::from)),
+            _ if !self.unmeasured.is_empty() => self.print_table(true),
+            _ => {}
+        }
+    }
+
+    fn print_table(&mut self, is_whole: bool) {
+        let rows = std::mem::take(&mut self.unmeasured);
+        let heading = |column: usize| R::HEADINGS[column].trim_end_matches('>');
+        let width = |column: usize| match rows.iter().map(|row| row[column].width()).max() {
+            Some(0) if is_whole => 0,
+            widest => widest.unwrap_or(0).max(heading(column).len()),
+        };
+        self.widths = (0..R::HEADINGS.len()).map(width).collect();
+        if let Some((last, others)) = self.widths.split_last_mut().filter(|_| R::ENDS_IN_PREVIEW) {
+            let used: usize =
+                others.iter().filter(|width| **width > 0).map(|width| width + GAP).sum();
+            let room = self.ui.terminal_width().map_or(usize::MAX, |all| all.saturating_sub(used));
+            *last = if *last > 0 { room.max(NARROWEST_LAST) } else { 0 };
+        }
+        let shown = || (0..R::HEADINGS.len()).filter(|column| self.widths[*column] > 0);
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING).set_header(shown().map(heading));
+        for row in &rows {
+            table.add_row(shown().map(|column| shorten(&row[column], self.widths[column])));
+        }
+        for (drawn, column) in table.column_iter_mut().zip(shown()) {
+            drawn.set_padding((0, GAP as u16));
+            if R::HEADINGS[column].ends_with('>') {
+                drawn.set_cell_alignment(CellAlignment::Right);
+            }
+        }
+        for (index, line) in table.lines().enumerate() {
+            let style =
+                if index == 0 { console::Style::new().bold() } else { console::Style::new() };
+            self.ui.line(style.apply_to(line.trim_end()));
+        }
+    }
+
+    fn print_line(&self, cells: &[Cow<'_, str>]) {
+        self.ui.write_with(|out| {
+            for (column, (cell, width)) in cells.iter().zip(&self.widths).enumerate() {
+                let text = harmless(cell);
+                if column + 1 == cells.len() {
+                    out.extend(
+                        if R::ENDS_IN_PREVIEW { shorten(&text, *width) } else { (*text).into() }
+                            .as_bytes(),
+                    );
+                    break;
+                }
+                let room = width.saturating_sub(text.width());
+                let before = if R::HEADINGS[column].ends_with('>') { room } else { 0 };
+                out.resize(out.len() + before, b' ');
+                out.extend(text.as_bytes());
+                out.resize(out.len() + room - before + GAP, b' ');
+            }
+            out.push(b'\n');
+        });
+    }
+}

@@ -1,0 +1,94 @@
+//! Making text safe to print.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use unicode_width::UnicodeWidthChar;
+
+/// Controls, and the characters that reorder or break a line.
+pub(super) fn is_hazard(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// True of nearly all text, and much quicker to check than each character.
+pub(super) fn is_printable_ascii(text: &str) -> bool {
+    text.bytes().fold(true, |printable, byte| printable & matches!(byte, b' '..=b'~'))
+}
+
+fn escape<'a>(text: &'a str, allowed: &[char]) -> Cow<'a, str> {
+    if is_printable_ascii(text) {
+        return text.into();
+    }
+    let mut escaped = String::with_capacity(text.len() + 8);
+    for c in text.chars() {
+        _ = match c {
+            _ if !is_hazard(c) || allowed.contains(&c) => escaped.write_char(c),
+            '\n' | '\r' | '\t' => write!(escaped, "{}", c.escape_default()),
+            '\0'..='\u{ff}' => write!(escaped, "\\x{:02x}", u32::from(c)),
+            _ => write!(escaped, "{}", c.escape_unicode()),
+        };
+    }
+    escaped.into()
+}
+
+/// One line that cannot drive a terminal.
+pub fn harmless(text: &str) -> Cow<'_, str> {
+    escape(text, &[])
+}
+
+/// Likewise, with its line breaks and tabs.
+pub fn harmless_lines(text: &str) -> Cow<'_, str> {
+    escape(text, &['\n', '\t'])
+}
+
+/// A last defence for messages that quote an argument, which may be a misplaced URL.
+pub fn without_credentials(text: &str) -> Cow<'_, str> {
+    static CREDENTIALS: LazyLock<Option<Regex>> =
+        LazyLock::new(|| Regex::new(r"(://[^\s:/]*:)\S*@").ok());
+    match text.contains('@').then(|| CREDENTIALS.as_ref()).flatten() {
+        Some(pattern) => pattern.replace_all(text, "$1***@"),
+        None => text.into(),
+    }
+}
+
+/// At most `width` columns.
+pub fn shorten(text: &str, width: usize) -> Cow<'_, str> {
+    let (mut used, mut cut) = (0, 0);
+    for (index, c) in text.char_indices() {
+        if used < width {
+            cut = index;
+        }
+        used += c.width().unwrap_or(0);
+        if used > width {
+            return format!("{}…", &text[..cut]).into();
+        }
+    }
+    text.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escapes_are_shown_not_run() {
+        assert_eq!(harmless("é\x1b[2J\u{9b}\u{202e}\n"), r"é\x1b[2J\x9b\u{202e}\n");
+        assert_eq!(harmless_lines("a\r\n\tb"), "a\\r\n\tb");
+    }
+
+    #[test]
+    fn passwords_in_urls_are_masked() {
+        assert_eq!(without_credentials("no 'amqp://me:p@/ss@h:1/v'"), "no 'amqp://me:***@h:1/v'");
+    }
+
+    #[test]
+    fn wide_characters_count_double() {
+        assert_eq!(
+            [shorten("日本語です", 6), shorten("abcdef", 6), shorten("abcdefg", 6)],
+            ["日本…", "abcdef", "abcde…"]
+        );
+    }
+}

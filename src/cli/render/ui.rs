@@ -1,0 +1,293 @@
+//! The two streams: data on stdout; progress and messages on stderr.
+
+use std::cell::{Cell, RefCell};
+use std::fmt::Display;
+use std::io::{IsTerminal, Write};
+use std::time::Duration;
+
+use console::{Style, StyledObject, style};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
+use serde::Serialize;
+
+use super::{Row, Rows, diff, harmless, harmless_lines, log, without_credentials};
+use crate::broker::{Damaged, ScanInfo};
+use crate::cli::exit::Exit;
+use crate::cli::global::Format;
+use crate::error::{Error, Result};
+use crate::transfer::{Fate, Observer};
+
+const FLUSH_AT: usize = 64 << 10;
+/// A dry run shows this many diffs on a terminal, where more would only scroll the plan away.
+const DIFFS_ON_A_TERMINAL: u64 = 20;
+
+/// Writes to stderr, around any progress bar.
+#[derive(Clone)]
+pub(super) struct Messages(MultiProgress);
+
+impl Messages {
+    fn print(&self, text: impl Display) {
+        _ = self.0.suspend(|| std::io::stderr().write_all(text.to_string().as_bytes()));
+    }
+
+    pub fn labelled(&self, label: StyledObject<&str>, text: &str) {
+        self.print(format_args!("{} {}\n", label.for_stderr(), safe(text)));
+    }
+
+    pub fn warning(&self, text: &str) {
+        self.labelled(style("warning:").yellow().bold(), text);
+    }
+}
+
+fn safe(text: &str) -> String {
+    harmless(&without_credentials(text)).into_owned()
+}
+
+pub struct Ui {
+    pub format: Format,
+    quiet: bool,
+    messages: Messages,
+    bar: RefCell<Option<ProgressBar>>,
+    buffer: RefCell<Vec<u8>>,
+    write_error: RefCell<Option<std::io::Error>>,
+    /// Whether each message's outcome is printed, and how many have been.
+    outcomes: Cell<Option<u64>>,
+    diffs: Cell<Option<u64>>,
+    damaged: RefCell<Option<Vec<Damaged>>>,
+}
+
+impl Ui {
+    pub fn new(format: Format, quiet: bool, verbosity: u8) -> Self {
+        let target = if quiet {
+            ProgressDrawTarget::hidden()
+        } else {
+            ProgressDrawTarget::stderr_with_hz(10)
+        };
+        let messages = Messages(MultiProgress::with_draw_target(target));
+        log::install(messages.clone(), verbosity);
+        let (bar, buffer, write_error, outcomes, diffs, damaged) = Default::default();
+        Self { format, quiet, messages, bar, buffer, write_error, outcomes, diffs, damaged }
+    }
+
+    pub fn terminal_width(&self) -> Option<usize> {
+        console::Term::stdout().size_checked().map(|(_, columns)| columns.into())
+    }
+
+    pub fn is_quiet(&self) -> bool {
+        self.quiet
+    }
+
+    pub fn is_terminal(&self) -> bool {
+        std::io::stdout().is_terminal()
+    }
+
+    /// The caller has made it harmless.
+    pub fn line(&self, line: impl Display) {
+        self.write_with(|out| _ = writeln!(out, "{line}"));
+    }
+
+    pub fn write(&self, bytes: &[u8]) {
+        self.write_with(|out| out.extend_from_slice(bytes));
+    }
+
+    pub(super) fn write_with(&self, write: impl FnOnce(&mut Vec<u8>)) {
+        write(&mut self.buffer.borrow_mut());
+        if self.buffer.borrow().len() >= FLUSH_AT {
+            self.flush();
+        }
+    }
+
+    fn flush(&self) {
+        let mut buffer = self.buffer.borrow_mut();
+        if !buffer.is_empty() && !self.is_closed() {
+            let mut out = std::io::stdout();
+            let written =
+                self.messages.0.suspend(|| out.write_all(&buffer).and_then(|()| out.flush()));
+            self.write_error.replace(written.err());
+        }
+        buffer.clear();
+    }
+
+    /// Whether stdout takes no more, as after `| head`.
+    pub fn is_closed(&self) -> bool {
+        self.write_error.borrow().is_some()
+    }
+
+    /// A reader that has had enough is no error; a full disk is.
+    pub fn finish(&self) -> Result<()> {
+        self.scan_ended();
+        self.flush();
+        match self.write_error.take() {
+            Some(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
+                Err(Error::failed(format!("cannot write the output: {cause}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// A message that `--quiet` leaves out.
+    pub fn say(&self, text: impl Display) {
+        if !self.quiet {
+            self.insist(text);
+        }
+    }
+
+    pub fn insist(&self, text: impl Display) {
+        self.flush();
+        self.messages.print(format_args!("{}\n", safe(&text.to_string())));
+    }
+
+    pub fn prompt(&self, question: &str) {
+        self.flush();
+        self.messages.print(style(question).bold().for_stderr());
+    }
+
+    pub fn warn(&self, text: impl Display) {
+        self.flush();
+        self.messages.warning(&text.to_string());
+    }
+
+    pub fn hint(&self, text: impl Display) {
+        self.messages.labelled(style("hint:").cyan().bold(), &text.to_string());
+    }
+
+    pub fn error(&self, error: &Error) {
+        self.flush();
+        self.messages.labelled(style("error:").red().bold(), &error.message);
+        error.details.iter().for_each(|detail| self.insist(format_args!("  {detail}")));
+        error.hint.iter().for_each(|hint| self.hint(hint));
+    }
+
+    /// From here on, JSON Lines and CSV get a row for each message.
+    pub fn show_outcomes(&self) {
+        if matches!(self.format, Format::Jsonl | Format::Csv) && self.outcomes.get().is_none() {
+            self.outcomes.set(Some(0));
+        }
+    }
+
+    pub fn shows_outcomes(&self) -> bool {
+        self.outcomes.get().is_some()
+    }
+
+    /// Gives CSV its heading, if no outcome has.
+    pub fn end_outcomes(&self) {
+        if self.outcomes.take() == Some(0) {
+            Rows::<OutcomeRow>::new(self).finish();
+        }
+    }
+
+    pub fn show_diffs(&self, show: bool) {
+        self.diffs.set(show.then_some(0));
+    }
+
+    /// From here on, damaged records are also kept for [`Ui::take_damaged`].
+    pub fn keep_damaged(&self) {
+        self.damaged.replace(Some(Vec::new()));
+    }
+
+    pub fn take_damaged(&self) -> Vec<Damaged> {
+        self.damaged.take().unwrap_or_default()
+    }
+}
+
+#[derive(Serialize)]
+struct OutcomeRow<'a> {
+    id: &'a str,
+    outcome: Fate,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    detail: Option<&'a str>,
+}
+
+impl Row for OutcomeRow<'_> {
+    const FIELDS: &'static [&'static str] = &["id", "outcome", "detail"];
+}
+
+impl Observer for Ui {
+    fn scan_started(&self, info: &ScanInfo) {
+        self.scan_ended();
+        if !self.messages.0.is_hidden() {
+            self.bar.replace(Some(self.messages.0.add(progress_bar(info.expected))));
+        }
+    }
+
+    fn scanned(&self, count: u64) {
+        self.bar.borrow().iter().for_each(|bar| bar.inc(count));
+        self.flush();
+    }
+
+    fn scan_ended(&self) {
+        self.bar.take().iter().for_each(ProgressBar::finish_and_clear);
+    }
+
+    fn outcome(&self, id: &str, outcome: Fate, detail: Option<&str>) {
+        if let Some(count) = self.outcomes.get() {
+            Rows::<OutcomeRow>::resume(self, count as usize).add(&OutcomeRow {
+                id,
+                outcome,
+                detail,
+            });
+            self.outcomes.set(Some(count + 1));
+        }
+    }
+
+    fn damaged(&self, record: &Damaged) {
+        const MOST_KEPT: usize = 10_000;
+        let detail = format!("{}: {}", record.place, record.why);
+        self.messages.labelled(style("damaged:").red().bold(), &detail);
+        self.outcome(record.id.as_deref().unwrap_or_default(), Fate::Damaged, Some(&detail));
+        if let Some(kept) = self.damaged.borrow_mut().as_mut().filter(|kept| kept.len() < MOST_KEPT)
+        {
+            kept.push(record.clone());
+        }
+    }
+
+    fn edited(&self, id: &str, before: &[u8], after: &[u8]) {
+        let Some(shown) = self.diffs.get() else { return };
+        self.diffs.set(Some(shown + 1));
+        if self.is_terminal() && shown >= DIFFS_ON_A_TERMINAL {
+            if shown == DIFFS_ON_A_TERMINAL {
+                self.say("more diffs follow; to see them all, pipe --dry-run into a pager");
+            }
+        } else if self.format == Format::Table {
+            self.write(diff::body_diff(id, before, after, &Style::new()).as_bytes());
+        } else {
+            self.messages.print(diff::body_diff(id, before, after, &Style::new().for_stderr()));
+        }
+    }
+
+    fn status(&self, text: &str) {
+        let mut bar = self.bar.borrow_mut();
+        if bar.is_none() && !text.is_empty() && !self.messages.0.is_hidden() {
+            let spinner = self.messages.0.add(ProgressBar::new_spinner());
+            spinner.enable_steady_tick(Duration::from_millis(100));
+            *bar = Some(spinner);
+        }
+        bar.iter().for_each(|bar| bar.set_message(safe(text)));
+    }
+}
+
+fn progress_bar(expected: Option<u64>) -> ProgressBar {
+    let (bar, template) = match expected {
+        Some(total) => (
+            ProgressBar::new(total),
+            "{bar:24} {human_pos}/{human_len}  {rate}  ETA {eta}  {wide_msg}",
+        ),
+        None => (ProgressBar::no_length(), "{spinner} {human_pos}  {rate}  {wide_msg}"),
+    };
+    let rate = |state: &ProgressState, out: &mut dyn std::fmt::Write| {
+        _ = write!(out, "{}/s", super::grouped(state.per_sec() as u64));
+    };
+    let style =
+        ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    bar.with_style(style.with_key("rate", rate))
+}
+
+/// clap quotes the argument that it could not use, which may be a URL with a password.
+pub fn print_usage_error(error: &clap::Error) -> Exit {
+    if !error.use_stderr() {
+        _ = error.print();
+        return Exit::DONE;
+    }
+    let text = error.render().to_string();
+    _ = std::io::stderr().write_all(harmless_lines(&without_credentials(&text)).as_bytes());
+    Exit::USAGE
+}

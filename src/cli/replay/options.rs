@@ -1,0 +1,98 @@
+//! The options of resend and redrive.
+
+use std::time::Duration;
+
+use clap::{Args, value_parser};
+
+use crate::cli::changing::{Batching, Consent};
+use crate::cli::selection::{Selection, Typed, name, typed};
+use crate::select::{Edit, parse_duration};
+use crate::transfer::Guards;
+
+const GUARDS: &str = "Guards (each stops the run with exit 4)";
+
+#[derive(Args)]
+pub struct Options {
+    #[command(flatten)]
+    pub selection: Selection,
+
+    /// Send to this queue instead of each message's own group
+    #[arg(long, value_name = "QUEUE", value_parser = name)]
+    pub to: Option<String>,
+
+    /// Send to another broker
+    #[arg(long, value_name = "URL|PROFILE", value_parser = name)]
+    pub to_broker: Option<String>,
+
+    /// Change each JSON body with this jq program; the originals are archived first
+    #[arg(long, value_name = "JQ", value_parser = |text: &str| typed(text, str::parse::<Edit>))]
+    pub edit: Option<Typed<Edit>>,
+
+    /// Send at most this many a second
+    #[arg(long, value_name = "N", value_parser = rate)]
+    pub rate: Option<f64>,
+
+    /// Also send what the journal says was copied before
+    #[arg(long)]
+    pub again: bool,
+
+    /// Skip messages that have been replayed this often
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u32).range(1..))]
+    pub max_redrives: u32,
+
+    #[command(flatten)]
+    pub consent: Consent,
+    #[command(flatten)]
+    pub batching: Batching,
+
+    /// Send nothing unless exactly this many match, counting those already sent
+    #[arg(long, help_heading = GUARDS, value_name = "N")]
+    expect: Option<u64>,
+
+    /// Send this many first, and go on only if they are consumed and stay alive
+    #[arg(long, help_heading = GUARDS, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    canary: Option<u64>,
+
+    /// How long to watch the canary
+    #[arg(long, help_heading = GUARDS, value_name = "DURATION", default_value = "30s")]
+    #[arg(requires = "canary", value_parser = parse_duration)]
+    observe: Duration,
+
+    /// Stop when more than this share of the latest 1000 messages die again
+    #[arg(long, help_heading = GUARDS, value_name = "PERCENT", value_parser = percent)]
+    max_bounce: Option<f64>,
+
+    /// Wait while the target has this many messages to work through
+    #[arg(long, help_heading = GUARDS, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    max_backlog: Option<u64>,
+
+    /// Stop when that backlog has not shrunk for this long
+    #[arg(long, help_heading = GUARDS, value_name = "DURATION", default_value = "1m")]
+    #[arg(requires = "max_backlog", value_parser = parse_duration)]
+    backlog_timeout: Duration,
+}
+
+impl Options {
+    pub fn guards(&self) -> Guards {
+        let Self { expect, canary, observe, max_bounce, max_backlog, backlog_timeout, .. } = *self;
+        Guards {
+            expect,
+            canary,
+            observe,
+            max_bounce,
+            max_backlog,
+            backlog_patience: backlog_timeout,
+        }
+    }
+}
+
+fn rate(text: &str) -> Result<f64, String> {
+    let rate = text.trim_end_matches("/s").parse().ok().filter(|rate| (0.01..=1e9).contains(rate));
+    rate.ok_or_else(|| "give messages per second, at least 0.01".to_owned())
+}
+
+fn percent(text: &str) -> Result<f64, String> {
+    let share =
+        text.trim_end_matches('%').parse().ok().filter(|share| (0.0..=100.0).contains(share));
+    share.ok_or_else(|| "give a percentage from 0 to 100".to_owned())
+}

@@ -1,0 +1,81 @@
+//! Showing what a replay is about to do.
+
+use std::time::Duration;
+
+use crate::broker::Load;
+use crate::cli::render::{count_of, duration, explain, grouped};
+use crate::cli::session::Session;
+use crate::transfer::{Plan, Replay, Source};
+
+const TARGETS_SHOWN: usize = 20;
+/// A replay reads, sends and removes; the plan only read.
+const WORK_PER_READ: u32 = 3;
+
+pub fn only_copies(source: &Source) -> String {
+    format!(
+        "nothing can be removed from {:?}, so redrive acts as resend: the dead letters stay",
+        source.name()
+    )
+}
+
+/// `asking` shows it even with `--quiet`, and with what would go wrong.
+pub async fn show(
+    session: &Session,
+    replay: &Replay,
+    plan: &Plan,
+    reading_took: Duration,
+    asking: bool,
+) {
+    let (tally, guards) = (&plan.tally, &replay.guards);
+    let verb = if replay.remove && plan.removable { "move" } else { "copy" };
+    let at_least = if tally.is_complete() { "" } else { "at least " };
+    let letters = count_of(tally.ready(), "dead letter");
+    let mut lines =
+        vec![format!("plan: {verb} {at_least}{letters} from {}", replay.source.identity())];
+    for (target, count) in tally.targets.iter().take(TARGETS_SHOWN) {
+        let Load { backlog, consumers } = replay.target.load(target).await.unwrap_or_default();
+        let [backlog, consumers] =
+            [backlog, consumers].map(|count| count.map_or("unknown".into(), grouped));
+        lines.push(format!(
+            "  {} to {target:?} (depth {backlog}, consumers {consumers})",
+            grouped(*count)
+        ));
+    }
+    if tally.targets.len() > TARGETS_SHOWN {
+        lines.push(format!("  the rest to {} more targets", tally.targets.len() - TARGETS_SHOWN));
+    }
+    if !replay.source.identity().starts_with(&replay.target.identity()) {
+        lines.push(format!("  on {}", replay.target.identity()));
+    }
+    if replay.remove && !plan.removable {
+        lines.push(format!("  {}", only_copies(&replay.source)));
+    }
+    if tally.skipped() > 0 {
+        lines.push(format!("  {} are skipped", grouped(tally.skipped())));
+    }
+    let paced = replay
+        .rate
+        .map_or(Duration::ZERO, |rate| Duration::from_secs_f64(tally.ready() as f64 / rate));
+    let mut time = paced.max(reading_took * WORK_PER_READ);
+    if let Some(canary) = guards.canary {
+        lines.push(format!(
+            "  {} go first, and are watched for {}",
+            grouped(canary),
+            in_words(guards.observe)
+        ));
+        time = time.saturating_add(guards.observe);
+    }
+    let pace = replay.rate.map_or("at full speed".into(), |rate| format!("at {rate} a second"));
+    lines
+        .push(format!("  {pace}, this takes about {}", in_words(time.max(Duration::from_secs(1)))));
+    if asking {
+        explain(&session.ui, tally);
+    }
+    lines
+        .iter()
+        .for_each(|line| if asking { session.ui.insist(line) } else { session.ui.say(line) });
+}
+
+fn in_words(time: Duration) -> String {
+    duration(time.as_millis().try_into().unwrap_or(u64::MAX))
+}

@@ -1,0 +1,165 @@
+//! The end of a run: its counts, what went wrong, and its exit code.
+
+use std::time::Instant;
+
+use serde_json::{Map, Value as Json, json};
+
+use super::exit::Exit;
+use super::global::Format;
+use super::render::{count_of, explain, grouped, print_json};
+use super::session::Session;
+use crate::error::{Error, Result};
+use crate::transfer::{Fate, Source, Tally};
+
+/// A damaged row means a damaged archive, which is a failure. A record that a broker cannot give
+/// whole only makes the result partial.
+pub fn blame_archive(source: &Source, tally: &mut Tally) {
+    let damaged = tally.of(&[Fate::Damaged]);
+    if damaged > 0 && matches!(source, Source::File(_)) {
+        tally.fail(Error::failed(format!(
+            "{} is damaged in {}",
+            source.name(),
+            count_of(damaged, "place")
+        )));
+    }
+}
+
+/// Ends a command that only looked.
+pub fn end_reading(session: &Session, source: &Source, mut tally: Tally) -> Result<Exit> {
+    if session.ui.is_closed() && tally.error.is_none() {
+        return Ok(Exit::DONE);
+    }
+    blame_archive(source, &mut tally);
+    explain(&session.ui, &tally);
+    let exit = Exit::of_tally(&tally);
+    tally.error.map_or(Ok(exit), Err)
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Verb {
+    Written,
+    Sent,
+}
+
+/// The result of export, purge, resend or redrive.
+pub struct Report {
+    verb: Verb,
+    dry_run: bool,
+    started: Instant,
+    /// Such as `to "orders"`.
+    pub destination: String,
+    /// More fields for the JSON object.
+    pub extra: Map<String, Json>,
+    /// False when stdout carries the archive.
+    pub uses_stdout: bool,
+}
+
+impl Report {
+    pub fn start(verb: Verb, dry_run: bool) -> Self {
+        Self {
+            verb,
+            dry_run,
+            started: Instant::now(),
+            destination: String::new(),
+            extra: Map::new(),
+            uses_stdout: true,
+        }
+    }
+
+    pub fn restart_clock(&mut self) {
+        self.started = Instant::now();
+    }
+
+    pub fn end(self, session: &Session, mut tally: Tally) -> Result<Exit> {
+        let ui = &session.ui;
+        ui.end_outcomes();
+        if session.format() == Format::Json && self.uses_stdout {
+            print_json(ui, &self.object(&tally));
+        }
+        explain(ui, &tally);
+        let standing = self.sentence(&tally);
+        if let Some(error) = tally.error.take() {
+            return Err(error.detail(standing));
+        }
+        if session.interrupt.exit_code().is_some() {
+            ui.insist(format_args!("interrupted: {standing}"));
+        } else if tally.verdict.is_none() {
+            ui.insist(format_args!("unfinished: {standing}"));
+        } else if tally.is_partial() {
+            ui.insist(standing);
+        } else {
+            ui.say(standing);
+        }
+        if tally.of(&[Fate::AlreadySent]) > 0 && tally.matched > tally.confirmed() + tally.ready() {
+            ui.say("to send what was already sent once more, add --again");
+        }
+        Ok(Exit::of_tally(&tally))
+    }
+
+    fn object(&self, tally: &Tally) -> Map<String, Json> {
+        let (done, planned) = match self.verb {
+            Verb::Written => ("written", "would_write"),
+            Verb::Sent => ("sent", "would_send"),
+        };
+        let counts = [
+            ("scanned", tally.scanned),
+            ("matched", tally.matched),
+            (done, tally.confirmed()),
+            ("removed", tally.removed()),
+            ("skipped", tally.skipped()),
+            ("already_sent", tally.of(&[Fate::AlreadySent])),
+            ("failed", tally.failed()),
+            ("in_doubt", tally.of(&[Fate::InDoubt])),
+            ("not_sent", tally.of(&[Fate::NotSent])),
+            ("not_removed", tally.of(&[Fate::NotRemoved])),
+            ("not_found", tally.of(&[Fate::NotFound])),
+            ("damaged", tally.of(&[Fate::Damaged])),
+            ("unjudged", tally.of(&[Fate::Unjudged])),
+            (planned, tally.ready()),
+        ];
+        let mut object: Map<String, Json> =
+            counts.iter().map(|(name, count)| (name.to_string(), json!(count))).collect();
+        object.insert("missing_ids".into(), tally.missing_ids().map(|(id, _)| id).collect());
+        object.insert("complete".into(), tally.is_complete().into());
+        object.insert("dry_run".into(), self.dry_run.into());
+        object.extend(self.extra.clone());
+        object
+    }
+
+    fn sentence(&self, tally: &Tally) -> String {
+        let (opening, count) = match (self.verb, self.dry_run) {
+            (Verb::Written, false) => ("wrote", tally.confirmed()),
+            (Verb::Sent, false) => ("sent", tally.confirmed()),
+            (Verb::Written, true) => ("dry run: would write", tally.ready()),
+            (Verb::Sent, true) => ("dry run: would send", tally.ready()),
+        };
+        let mut sentence = format!("{opening} {}", count_of(count, "dead letter"));
+        if count > 0 && !self.destination.is_empty() {
+            sentence = format!("{sentence} {}", self.destination);
+        }
+        let others = [
+            (tally.removed(), "removed"),
+            (tally.of(&[Fate::WouldRemove]), "would be removed"),
+            (tally.of(&[Fate::AlreadyExported]), "already exported"),
+            (tally.of(&[Fate::AlreadySent]), "already sent"),
+            (tally.of(&[Fate::MaxRedrives]), "skipped"),
+            (tally.failed(), "failed"),
+            (tally.of(&[Fate::InDoubt]), "in doubt"),
+            (tally.of(&[Fate::NotFound]), "not found"),
+        ];
+        for (count, what) in others.into_iter().filter(|(count, _)| *count > 0) {
+            sentence += &format!(", {} {what}", grouped(count));
+        }
+        if let Some(expected) =
+            tally.expected.filter(|_| tally.verdict.is_none() || tally.error.is_some())
+        {
+            sentence +=
+                &format!("; about {} stay", grouped(expected.saturating_sub(tally.removed())));
+        }
+        format!(
+            "{sentence} ({} scanned, {:.1} s)",
+            grouped(tally.scanned),
+            self.started.elapsed().as_secs_f64()
+        )
+    }
+}

@@ -1,0 +1,182 @@
+//! What every command works with: the options, the terminal, and a way to its broker.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use etcetera::BaseStrategy;
+
+use super::config::Profile;
+use super::exit::Exit;
+use super::global::{Format, Global};
+use super::render::Ui;
+use crate::broker::{self, Broker, Settings};
+use crate::error::{Error, Result};
+use crate::model::BrokerKind;
+use crate::transfer::{Context, Interrupt, StateDir};
+
+pub struct Session {
+    global: Global,
+    pub ui: Ui,
+    pub interrupt: Interrupt,
+    connected: RefCell<Vec<Arc<dyn Broker>>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Look,
+    Change,
+}
+
+fn is_queue_address(name: &str) -> bool {
+    ["arn:", "http://", "https://"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+impl Session {
+    pub fn new(global: Global) -> Self {
+        let ui = Ui::new(global.format, global.quiet, global.verbose);
+        Self { global, ui, interrupt: Interrupt::default(), connected: RefCell::default() }
+    }
+
+    pub fn format(&self) -> Format {
+        self.global.format
+    }
+
+    pub fn context(&self) -> Context<'_> {
+        Context { observer: &self.ui, interrupt: &self.interrupt }
+    }
+
+    /// For work that holds nothing, and so can simply be dropped.
+    pub async fn interruptible<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.interrupt
+            .unless_raised(work)
+            .await
+            .unwrap_or_else(|| Err(Error::failed("interrupted")))
+    }
+
+    pub fn state(&self) -> StateDir {
+        let chosen = std::env::var_os("DLQCTL_STATE_DIR").filter(|path| !path.is_empty());
+        StateDir(chosen.map(PathBuf::from).unwrap_or_else(|| {
+            let base = etcetera::choose_base_strategy()
+                .map(|base| base.state_dir().unwrap_or_else(|| base.data_dir()));
+            base.map_or_else(|_| ".dlqctl".into(), |base| base.join("dlqctl"))
+        }))
+    }
+
+    /// Connects to `-b`. `names` are the queues on the command line, since an SQS queue's URL or
+    /// ARN stands for its broker.
+    pub async fn connect(
+        &self,
+        names: &[&Option<String>],
+        access: Access,
+    ) -> Result<Arc<dyn Broker>> {
+        self.open(&self.settings(names, access)?).await
+    }
+
+    /// Connects to `--to-broker`.
+    pub async fn connect_other(
+        &self,
+        name: &str,
+        to: &Option<String>,
+        source: Option<&dyn Broker>,
+        access: Access,
+    ) -> Result<Arc<dyn Broker>> {
+        let mut settings = self.settings_of(name, &[to], access)?;
+        // --management-url describes -b if that is a RabbitMQ, and must not get another's password.
+        let host = format!("://{}", settings.address.hosts.join(","));
+        let is_for_source = |source: &dyn Broker| {
+            source.kind() == BrokerKind::RabbitMq
+                && !format!("{}/", source.identity()).contains(&format!("{host}/"))
+        };
+        if !source.is_some_and(is_for_source) {
+            settings.management_url =
+                settings.management_url.or(self.global.management_url.clone().map(Into::into));
+        }
+        self.open(&settings).await
+    }
+
+    async fn open(&self, settings: &Settings) -> Result<Arc<dyn Broker>> {
+        tracing::debug!("connecting to {}", settings.address);
+        let broker = self.interruptible(broker::connect(settings)).await?;
+        self.connected.borrow_mut().push(broker.clone());
+        Ok(broker)
+    }
+
+    /// A courtesy to the brokers, which is not worth a long wait.
+    pub async fn disconnect(&self) {
+        for broker in self.connected.take() {
+            _ = tokio::time::timeout(Duration::from_secs(1), broker.close()).await;
+        }
+    }
+
+    fn settings(&self, names: &[&Option<String>], access: Access) -> Result<Settings> {
+        let names_sqs = names.iter().copied().flatten().any(|name| is_queue_address(name));
+        let Some(name) = self.global.broker.as_deref().or(names_sqs.then_some("sqs://")) else {
+            return Err(Error::usage("no broker is given").hint(
+                "add -b amqp://user:pass@host:5672/vhost (or sqs://, rocketmq://, artemis://), or set DLQCTL_BROKER",
+            ));
+        };
+        let mut settings = self.settings_of(name, names, access)?;
+        if names_sqs && self.global.broker_is_inherited && settings.address.kind != BrokerKind::Sqs
+        {
+            settings = self.settings_of("sqs://", names, access)?;
+        }
+        if settings.management_url.is_none() || !self.global.management_url_is_inherited {
+            settings.management_url =
+                self.global.management_url.clone().map(Into::into).or(settings.management_url);
+        }
+        Ok(settings)
+    }
+
+    fn settings_of(
+        &self,
+        name: &str,
+        queues: &[&Option<String>],
+        access: Access,
+    ) -> Result<Settings> {
+        let mut settings = if name.contains("://") {
+            Settings::new(name.parse()?)
+        } else {
+            let profile = Profile::load(&self.config_path(), name)?;
+            if profile.read_only && access == Access::Change {
+                return Err(Error::refused(format!("the profile {name:?} is read-only"))
+                    .hint("use a profile without read_only = true, or add --dry-run"));
+            }
+            profile.settings()?
+        };
+        let Global { tls_ca, tls_cert, tls_key, tls_insecure, adapters, .. } = &self.global;
+        let tls = &mut settings.tls;
+        for (file, flag) in
+            [(&mut tls.ca, tls_ca), (&mut tls.cert, tls_cert), (&mut tls.key, tls_key)]
+        {
+            *file = flag.clone().or(file.take());
+        }
+        tls.insecure |= tls_insecure;
+        settings.options = adapters.clone();
+        settings.queue_address =
+            queues.iter().copied().flatten().find(|name| is_queue_address(name)).cloned();
+        Ok(settings)
+    }
+
+    fn config_path(&self) -> PathBuf {
+        self.global.config.clone().unwrap_or_else(|| {
+            let base = etcetera::choose_base_strategy().map(|base| base.config_dir());
+            base.unwrap_or_default().join("dlqctl").join("config.toml")
+        })
+    }
+
+    /// `exit`, unless a signal came first.
+    pub fn exit(&self, exit: Exit) -> Exit {
+        self.interrupt.exit_code().map_or(exit, Exit)
+    }
+
+    /// Prints the error, if any. This is the one place where a result becomes an exit code.
+    pub fn conclude(&self, result: Result<Exit>) -> Exit {
+        let flushed = self.ui.finish();
+        self.exit(result.and_then(|exit| flushed.map(|()| exit)).unwrap_or_else(|error| {
+            self.ui.error(&error);
+            Exit::of_error(&error)
+        }))
+    }
+}

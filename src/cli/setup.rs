@@ -1,0 +1,128 @@
+//! `dlqctl setup`
+
+use std::time::Duration;
+
+use clap::Args;
+use serde::Serialize;
+use serde_json::json;
+
+use super::changing::{Consent, new_record};
+use super::exit::Exit;
+use super::global::Format;
+use super::render::{Row, count_of, harmless, print_json, print_rows};
+use super::selection::name;
+use super::session::Session;
+use crate::broker::{Change, SetupRequest};
+use crate::error::Result;
+use crate::select::parse_duration;
+use crate::transfer::{Journal, Source};
+
+/// Give a work queue safe dead-lettering; no queue is ever deleted or recreated
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  dlqctl setup orders --dry-run
+  dlqctl setup orders --max-attempts 5 --yes
+  dlqctl setup orders --retry 30s --alternate-exchange")]
+pub struct Setup {
+    /// The work queue, or RocketMQ's consumer group
+    #[arg(value_parser = name)]
+    queue: String,
+
+    /// The name of its DLQ [default: after the queue]
+    #[arg(long, value_name = "NAME", value_parser = name)]
+    dlq: Option<String>,
+
+    /// Deliveries before a message is dead-lettered
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    max_attempts: Option<u32>,
+
+    /// Wait this long before a failed message is tried again
+    #[arg(long, value_name = "DELAY", value_parser = parse_duration)]
+    retry: Option<Duration>,
+
+    /// On RabbitMQ, also catch what the queue's exchanges cannot route
+    #[arg(long)]
+    alternate_exchange: bool,
+
+    #[command(flatten)]
+    consent: Consent,
+}
+
+#[derive(Serialize)]
+struct ChangeRow {
+    change: String,
+    applied: bool,
+}
+
+impl Row for ChangeRow {
+    const FIELDS: &'static [&'static str] = &["change", "applied"];
+}
+
+impl Setup {
+    pub async fn run(self, session: &Session) -> Result<Exit> {
+        let Self { queue, dlq, max_attempts, retry, alternate_exchange, consent } = self;
+        let broker = session.connect(&[&Some(queue.clone())], consent.access()).await?;
+        let request =
+            SetupRequest { queue: queue.clone(), dlq, max_attempts, retry, alternate_exchange };
+        let changes = session.interruptible(broker.plan_setup(&request)).await?;
+        let mut rows: Vec<ChangeRow> = changes
+            .iter()
+            .map(|change| ChangeRow { change: change.description.clone(), applied: false })
+            .collect();
+
+        let ui = &session.ui;
+        if changes.is_empty() {
+            ui.say(format_args!("{queue:?} is set up already; there is nothing to change"));
+        } else if session.format() == Format::Table {
+            ui.line(harmless(&format!("plan for {queue:?} on {}:", broker.identity())));
+            rows.iter().for_each(|row| ui.line(format_args!("  {}", harmless(&row.change))));
+        } else if consent.will_ask() {
+            rows.iter().for_each(|row| ui.insist(format_args!("plan: {}", row.change)));
+        }
+        let mut result = Ok(());
+        if !changes.is_empty() && !consent.dry_run {
+            consent.check_terminal("setup")?;
+            consent.obtain(session).await?;
+            result =
+                apply(session, &Source::Queue { broker, dlq: queue.clone() }, changes, &mut rows)
+                    .await;
+        }
+        match session.format() {
+            Format::Table => {}
+            Format::Json => print_json(ui, &json!({ "queue": queue, "changes": rows })),
+            _ => print_rows(ui, rows),
+        }
+        result.map(|()| Exit::DONE)
+    }
+}
+
+async fn apply(
+    session: &Session,
+    queue: &Source,
+    changes: Vec<Change>,
+    rows: &mut [ChangeRow],
+) -> Result<()> {
+    let descriptions: Vec<&str> = rows.iter().map(|row| &*row.change).collect();
+    let run = Journal::open(&session.state())?.begin(&new_record(
+        "setup",
+        queue,
+        &[descriptions.join("; ")],
+    ))?;
+    let (mut applied, mut result) = (0, Ok(()));
+    for (change, row) in changes.into_iter().zip(&mut *rows) {
+        result = session.interruptible(change.apply()).await;
+        if result.is_err() {
+            break;
+        }
+        row.applied = true;
+        applied += 1;
+    }
+    let exit = result.as_ref().map_or_else(Exit::of_error, |()| Exit::DONE);
+    run.end_with_counts(session.exit(exit).outcome(), [applied, 0, 0, 0])?;
+    let standing = format!("applied {}", count_of(applied, "change"));
+    result
+        .map_err(|error| error.detail(format!("{standing}; the same command applies the rest")))?;
+    session.ui.say(standing);
+    Ok(())
+}

@@ -1,0 +1,201 @@
+//! `dlqctl summary`
+
+use std::borrow::Cow;
+use std::ops::ControlFlow;
+
+use clap::Args;
+use console::style;
+use serde::Serialize;
+use serde_json::json;
+
+use super::exit::Exit;
+use super::global::Format;
+use super::render::{
+    Instant, Row, Ui, count_of, duration, grouped, harmless, local_time, print_json, print_rows,
+    shorten,
+};
+use super::report::end_reading;
+use super::selection::Selection;
+use super::session::Session;
+use crate::error::Result;
+use crate::model::Millis;
+use crate::select::{self, Group, Histogram, Jq};
+use crate::transfer::{Tally, read};
+
+const WIDTH: usize = 80;
+const BAR_COLUMNS: u64 = 44;
+
+/// Count dead letters by cause, and show when they died
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  dlqctl summary orders.dlq
+  dlqctl summary --group orders --since 1d --by .headers.tenant
+  dlqctl summary --file dead.csv --format json")]
+pub struct Summary {
+    #[command(flatten)]
+    selection: Selection,
+
+    /// Group by this jq expression instead, such as .headers.tenant
+    #[arg(long, value_name = "JQ")]
+    by: Option<Jq>,
+
+    /// Groups to show in a table; other formats have them all
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    top: usize,
+}
+
+#[derive(Serialize)]
+struct GroupRow<'a> {
+    id: &'a str,
+    count: u64,
+    group: Option<&'a str>,
+    reason: Option<&'a str>,
+    error: Option<&'a str>,
+    first: Option<Instant>,
+    last: Option<Instant>,
+    sample_id: &'a str,
+}
+
+impl<'a> From<&'a Group> for GroupRow<'a> {
+    fn from(group: &'a Group) -> Self {
+        Self {
+            id: &group.id,
+            count: group.count,
+            group: group.group.as_deref(),
+            reason: group.reason.as_deref(),
+            error: group.error.as_deref(),
+            first: group.first.map(Instant),
+            last: group.last.map(Instant),
+            sample_id: &group.sample_id,
+        }
+    }
+}
+
+impl Row for GroupRow<'_> {
+    const FIELDS: &'static [&'static str] =
+        &["id", "count", "group", "reason", "error", "first", "last", "sample_id"];
+    const HEADINGS: &'static [&'static str] = &["VALUE", "COUNT>", "FIRST", "LAST", "SAMPLE ID"];
+
+    fn cells(&self) -> Vec<Cow<'_, str>> {
+        let time = |at: Option<Instant>| at.map(|at| local_time(at.0)).unwrap_or_default().into();
+        vec![
+            shorten(self.id, 40),
+            grouped(self.count).into(),
+            time(self.first),
+            time(self.last),
+            self.sample_id.into(),
+        ]
+    }
+}
+
+impl Summary {
+    pub async fn run(self, session: &Session) -> Result<Exit> {
+        let (source, criteria) = self.selection.resolve(session).await?;
+        let offset = jiff::tz::TimeZone::system().to_offset(jiff::Timestamp::now()).seconds();
+        let mut summary =
+            select::Summary::new(self.by.clone(), Histogram::new(Millis::from(offset) * 1000));
+        let tally = read(&source, criteria, session.context(), |letter| {
+            summary.add(letter);
+            Ok(ControlFlow::Continue(()))
+        })
+        .await?;
+        let (ui, groups) = (&session.ui, summary.groups());
+        match session.format() {
+            Format::Table => self.draw(ui, &summary, &groups, &tally),
+            Format::Json => print_json(ui, &object(&summary, &groups, &tally)),
+            _ => print_rows(ui, groups.into_iter().map(GroupRow::from)),
+        }
+        if summary.others > 0 {
+            let rare = count_of(summary.others, "dead letter");
+            ui.warn(format_args!("too many groups to keep: {rare} in the rarest are not listed, and counts may be low"));
+        }
+        end_reading(session, &source, tally)
+    }
+
+    fn draw(&self, ui: &Ui, summary: &select::Summary, groups: &[&Group], tally: &Tally) {
+        let (shown, hidden) = groups.split_at(self.top.min(groups.len()));
+        let kind = if self.by.is_some() { "value" } else { "cause" };
+        let total = count_of(tally.matched, "dead letter");
+        ui.line(style(format!("{total}, {}", count_of(groups.len() as u64, kind))).bold());
+        if self.by.is_some() {
+            ui.line("");
+            print_rows(ui, shown.iter().copied().map(GroupRow::from));
+        } else {
+            shown.iter().for_each(|group| draw_cause(ui, group, tally.matched));
+        }
+        if !hidden.is_empty() {
+            let letters = count_of(hidden.iter().map(|group| group.count).sum(), "dead letter");
+            ui.line(format_args!(
+                "\n… and {letters} in {} more; raise --top to see them",
+                grouped(hidden.len() as u64)
+            ));
+        }
+        draw_histogram(ui, summary);
+    }
+}
+
+fn draw_cause(ui: &Ui, cause: &Group, total: u64) {
+    let share = 100.0 * cause.count as f64 / total as f64;
+    let group = cause.group.as_deref().unwrap_or("an unknown group");
+    let reason = cause.reason.as_deref().unwrap_or("died");
+    let (id, count) = (style(&cause.id).cyan().bold(), grouped(cause.count));
+    ui.line(format_args!(
+        "\n{id}  {count} ({share:.0}%)  {}",
+        harmless(&format!("{reason} in {group}"))
+    ));
+    if let Some(error) = &cause.error {
+        ui.line(format_args!(
+            "  error   {}",
+            shorten(&harmless(error), ui.terminal_width().unwrap_or(WIDTH).saturating_sub(10))
+        ));
+    }
+    if let Some((first, last)) = cause.first.zip(cause.last) {
+        ui.line(format_args!("  died    {} to {}", local_time(first), local_time(last)));
+    }
+    ui.line(format_args!("  sample  {}", harmless(&cause.sample_id)));
+}
+
+fn draw_histogram(ui: &Ui, summary: &select::Summary) {
+    let (buckets, width) = (summary.histogram.buckets(), summary.histogram.width());
+    if let Some(highest) = buckets.iter().map(|bucket| bucket.count).max() {
+        ui.line(format_args!(
+            "\n{}",
+            style(format!("Deaths per {}", duration(width.unsigned_abs()))).bold()
+        ));
+        let label_length = match width {
+            ..60_000 => "2026-01-01 00:00:00".len(),
+            60_000..86_400_000 => "2026-01-01 00:00".len(),
+            _ => "2026-01-01".len(),
+        };
+        let digits = grouped(highest).len();
+        for bucket in buckets {
+            let bar = "█".repeat((bucket.count * BAR_COLUMNS).div_ceil(highest) as usize);
+            let line = format!(
+                "{:.label_length$}  {:>digits$}  {bar}",
+                local_time(bucket.start),
+                grouped(bucket.count)
+            );
+            ui.line(line.trim_end());
+        }
+    }
+    if summary.undated > 0 {
+        ui.line(format_args!("\n{} with no time of death", grouped(summary.undated)));
+    }
+}
+
+fn object(summary: &select::Summary, groups: &[&Group], tally: &Tally) -> serde_json::Value {
+    let buckets = summary.histogram.buckets();
+    let bucket =
+        |bucket: &select::Bucket| json!({ "start": Instant(bucket.start), "count": bucket.count });
+    json!({
+        "scanned": tally.scanned,
+        "matched": tally.matched,
+        "complete": tally.is_complete(),
+        "causes": groups.iter().copied().map(GroupRow::from).collect::<Vec<_>>(),
+        "others": summary.others,
+        "bucket_seconds": summary.histogram.width() / 1000,
+        "histogram": buckets.iter().map(bucket).collect::<Vec<_>>(),
+        "undated": summary.undated,
+    })
+}
