@@ -1,19 +1,112 @@
 //! The promises, tested once for every adapter.
 
-/// Declares the whole suite for one [`Fixture`](crate::fixture::Fixture), as module `$name`.
+pub mod contract;
+pub mod faults;
+pub mod guards;
+pub mod incident;
+pub mod looking;
+pub mod replaying;
+pub mod storing;
+pub mod unattended;
+
+use serde_json::Value as Json;
+
+use crate::fixture::{Fixture, Message};
+use crate::support::Shell;
+
+/// Declares the whole suite for one [`Fixture`], as module `$name`.
 macro_rules! conformance {
     ($name:ident, $fixture:ty) => {
         mod $name {
             use super::*;
 
-            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
-            #[ignore = "needs a broker: run scripts/test"]
-            async fn the_fixture_makes_dead_letters() {
-                use $crate::fixture::{Fixture, Message};
-                let fixture = <$fixture as Fixture>::new().await;
-                fixture.kill(&[Message::new("a")]).await;
-                assert_eq!(fixture.depth().await, 1);
-            }
+            conformance!(@tests $fixture:
+                contract::a_scan_gives_each_message_once_and_hands_all_back,
+                contract::a_scan_ends_while_more_arrive_and_counts_them,
+                contract::preparing_sends_nothing,
+                looking::looking_does_no_harm,
+                looking::selectors_combine,
+                looking::misspelt_names_fail_and_create_nothing,
+                looking::hostile_text_stays_text,
+                replaying::a_redrive_is_faithful_and_reaches_only_who_failed,
+                replaying::a_second_resend_sends_nothing,
+                replaying::an_archive_replays_whole,
+                replaying::a_broken_consumer_cannot_keep_a_run_going,
+                replaying::a_signal_stops_a_run_cleanly,
+                storing::export_with_remove_drains_or_is_refused,
+                storing::a_purge_can_be_undone,
+                incident::the_guide_works,
+                incident::only_what_was_reviewed_is_sent,
+                guards::a_canary_stops_at_a_broken_consumer,
+                guards::a_canary_must_be_consumed,
+                guards::max_bounce_stops_a_run,
+                guards::max_backlog_waits_for_the_consumer,
+                unattended::increments_hold_each_message_once,
+                unattended::check_knows_the_depth,
+                faults::a_killed_redrive_loses_nothing,
+                faults::a_killed_drain_loses_nothing,
+            );
         }
     };
+    (@tests $fixture:ty: $($module:ident::$test:ident,)*) => {$(
+        #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+        #[ignore = "needs a broker: run scripts/test"]
+        async fn $test() {
+            $crate::conformance::$module::$test::<$fixture>().await;
+        }
+    )*};
+}
+
+/// Distinct JSON bodies, `{"n":0}` and up.
+pub fn numbered(numbers: std::ops::Range<usize>) -> Vec<Message> {
+    numbers.map(|n| Message::new(format!(r#"{{"n":{n}}}"#))).collect()
+}
+
+/// A fixture whose DLQ holds `messages`, and a shell to reach it.
+pub async fn with_dead<F: Fixture>(messages: &[Message]) -> (F, Shell) {
+    let fixture = F::new().await;
+    fixture.kill(messages).await;
+    let shell = fixture.shell();
+    (fixture, shell)
+}
+
+pub fn bodies(messages: &[Message]) -> Vec<String> {
+    let mut bodies: Vec<String> = messages.iter().map(|message| message.body.clone()).collect();
+    bodies.sort();
+    bodies
+}
+
+/// The bodies in an archive, sorted.
+pub async fn archived_bodies(shell: &Shell, path: &str) -> Vec<String> {
+    let rows = shell
+        .run(&["export", "--file", path, "--out", "-", "--format", "jsonl"])
+        .await
+        .exits(0)
+        .lines();
+    let decoded =
+        |row: &Json| base64_simd::STANDARD.decode_to_vec(row["body"].as_str().unwrap()).unwrap();
+    let mut bodies: Vec<String> =
+        rows.iter().map(|row| String::from_utf8(decoded(row)).unwrap()).collect();
+    bodies.sort();
+    bodies
+}
+
+pub fn counts<const N: usize>(report: &Json, names: [&str; N]) -> [usize; N] {
+    names.map(|name| {
+        report[name].as_u64().unwrap_or_else(|| panic!("no {name} in {report}")) as usize
+    })
+}
+
+/// What a DLQ of `before` holds once `taken` were redriven.
+pub fn left<F: Fixture>(before: usize, taken: usize) -> usize {
+    if F::REMOVES { before - taken } else { before }
+}
+
+/// Waits until the broker counts `expected` in the DLQ.
+pub async fn expect_depth(fixture: &impl Fixture, expected: usize) {
+    let deadline = std::time::Instant::now() + crate::support::PATIENCE / 3;
+    while fixture.depth().await != expected && std::time::Instant::now() < deadline {
+        tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+    }
+    assert_eq!(fixture.depth().await, expected, "the depth of {}", fixture.dlq());
 }

@@ -1,0 +1,47 @@
+//! Removing into an archive.
+
+use super::{archived_bodies, bodies, counts, expect_depth, numbered, with_dead};
+use crate::fixture::Fixture;
+
+pub async fn export_with_remove_drains_or_is_refused<F: Fixture>() {
+    let (fixture, shell) = with_dead::<F>(&numbered(0..40)).await;
+    let args = [
+        "export",
+        fixture.dlq(),
+        "--where",
+        ".body.n < 10",
+        "--out",
+        "low.csv",
+        "--remove",
+        "--yes",
+    ];
+    if !F::REMOVES {
+        shell.run(&args).await.exits(4).says("cannot remove");
+        assert!(!shell.path("low.csv").exists());
+        return expect_depth(&fixture, 40).await;
+    }
+    assert_eq!(counts(&shell.json(&args).await, ["written", "removed"]), [10, 10]);
+    assert_eq!(archived_bodies(&shell, "low.csv").await, bodies(&numbered(0..10)));
+    shell.run(&args).await.exits(2).says("exists");
+    expect_depth(&fixture, 30).await;
+}
+
+pub async fn a_purge_can_be_undone<F: Fixture>() {
+    let (fixture, shell) = with_dead::<F>(&numbered(0..12)).await;
+    let (dlq, group) = (fixture.dlq(), fixture.group());
+    if !F::REMOVES {
+        shell.run(&["purge", dlq, "--yes"]).await.exits(4);
+        return expect_depth(&fixture, 12).await;
+    }
+    assert_eq!(shell.json(&["purge", dlq, "--dry-run"]).await["removed"], 0);
+    let report = shell.json(&["purge", dlq, "--where", ".body.n >= 4", "--yes"]).await;
+    assert_eq!(counts(&report, ["written", "removed"]), [8, 8]);
+    expect_depth(&fixture, 4).await;
+    let backup = report["backup"].as_str().unwrap();
+    assert_eq!(shell.json(&["history"]).await[0]["backup"], backup);
+
+    assert_eq!(shell.json(&["resend", "--file", backup, "--to", dlq, "--yes"]).await["sent"], 8);
+    expect_depth(&fixture, 12).await;
+    assert_eq!(shell.json(&["redrive", "--group", group, "--yes"]).await["sent"], 12);
+    assert_eq!(bodies(&fixture.consume(12).await), bodies(&numbered(0..12)));
+}
