@@ -13,7 +13,7 @@ mod errors;
 mod leases;
 mod ledger;
 mod names;
-mod order;
+mod outbox;
 mod receive;
 mod recent;
 mod scan;

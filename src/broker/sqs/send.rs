@@ -8,121 +8,88 @@ use aws_sdk_sqs::types::{
     MessageSystemAttributeNameForSends, MessageSystemAttributeValue, SendMessageBatchRequestEntry,
     SendMessageBatchResultEntry,
 };
-use tokio::sync::Semaphore;
 
 use super::batch::{Answer, Reply, settle};
+use super::config::Queue;
 use super::digest;
 use super::encode::Encoded;
 use super::errors::{Failure, Kind, Repeat};
-use super::order::{Broken, Lane, Turn};
 use super::recent::RecentSends;
 use crate::broker::Outcome;
 use crate::error::Error;
 
-pub const OUT_OF_ORDER: &str = "an earlier message of its FIFO group did not get through";
-
-pub struct Item {
-    /// In the caller's batch.
-    place: usize,
-    entry: SendMessageBatchRequestEntry,
+pub struct Entry {
+    wire: SendMessageBatchRequestEntry,
     pub size: usize,
-    /// For a FIFO target.
-    pub lane: Option<Lane>,
 }
 
-impl Item {
-    pub fn new(
-        place: usize,
-        encoded: Encoded,
-        lane: Option<Lane>,
-        deduplication_id: Option<String>,
-    ) -> Result<Self, String> {
+impl Entry {
+    pub fn new(encoded: Encoded, deduplication_id: Option<String>) -> Result<Self, String> {
         let trace = encoded.trace_header.and_then(|text| {
             let value = MessageSystemAttributeValue::builder().data_type("String");
             let name = MessageSystemAttributeNameForSends::AwsTraceHeader;
             Some(HashMap::from([(name, value.string_value(text).build().ok()?)]))
         });
-        let entry = SendMessageBatchRequestEntry::builder()
+        let wire = SendMessageBatchRequestEntry::builder()
             .id("")
             .message_body(encoded.body)
             .set_message_attributes(Some(encoded.attributes).filter(|it| !it.is_empty()))
             .set_message_system_attributes(trace)
             .set_message_group_id(encoded.message_group.map(str::to_owned))
             .set_message_deduplication_id(deduplication_id);
-        let entry = entry.build().map_err(|error| error.to_string())?;
-        Ok(Self { place, entry, size: encoded.size, lane })
+        Ok(Self { wire: wire.build().map_err(|error| error.to_string())?, size: encoded.size })
     }
 
     fn arrived_intact(&self, result: &SendMessageBatchResultEntry) -> bool {
         let none = HashMap::new();
+        let attributes = self.wire.message_attributes().unwrap_or(&none);
         let digests = [Some(result.md5_of_message_body()), result.md5_of_message_attributes()];
-        digest::fits(
-            &self.entry.message_body,
-            self.entry.message_attributes().unwrap_or(&none),
-            digests,
-        )
+        digest::fits(&self.wire.message_body, attributes, digests)
     }
 }
 
-pub struct Request {
-    pub name: String,
-    pub url: String,
-    pub items: Vec<Item>,
-    pub turn: Turn,
-}
+type Acknowledgement = Answer<SendMessageBatchResultEntry>;
 
 pub struct Sender {
     pub client: Client,
-    pub slots: Semaphore,
-    pub broken: Broken,
     pub recent: RecentSends,
     /// Why nothing more is sent.
     pub stop: OnceLock<Error>,
 }
 
 impl Sender {
-    /// The outcomes, by place, of the messages that were dealt with.
-    pub async fn send(&self, request: Request) -> Vec<(usize, Outcome)> {
-        request.turn.wait().await;
-        let _slot = self.slots.acquire().await;
+    pub async fn send(&self, queue: &Queue, entries: &[&Entry]) -> Vec<Outcome> {
         if self.stop.get().is_some() {
-            return Vec::new();
+            return vec![Outcome::NotSent; entries.len()];
         }
-        let (held_back, items): (Vec<&Item>, Vec<&Item>) = {
-            let broken = self.broken.lanes();
-            request
-                .items
-                .iter()
-                .partition(|it| it.lane.as_ref().is_some_and(|l| broken.contains(l)))
-        };
-        let held_back =
-            held_back.iter().map(|it| (it.place, Outcome::Rejected(OUT_OF_ORDER.into())));
-        let mut outcomes: Vec<(usize, Outcome)> = held_back.collect();
-        for (item, answer) in items.iter().zip(self.call(&request.url, &items).await) {
-            let outcome = self.outcome(&request.name, item, answer);
-            if outcome != Outcome::Confirmed {
-                self.broken.lanes().extend(item.lane.clone());
+        let answers = self.call(queue, entries).await;
+        // Some faults in one entry fail the whole request, and should not hold up the others.
+        let invalid = |it: &Acknowledgement| it.as_ref().is_err_and(|it| it.kind == Kind::Invalid);
+        if entries.len() > 1 && answers.iter().all(invalid) {
+            let mut outcomes = Vec::new();
+            for entry in entries {
+                outcomes.extend(Box::pin(self.send(queue, &[entry])).await);
             }
-            outcomes.push((item.place, outcome));
+            return outcomes;
         }
-        outcomes
+        entries
+            .iter()
+            .zip(answers)
+            .map(|(entry, it)| self.outcome(&queue.name, entry, it))
+            .collect()
     }
 
-    async fn call(&self, url: &str, items: &[&Item]) -> Vec<Answer<SendMessageBatchResultEntry>> {
-        let repeat = match items.first() {
-            None => return Vec::new(),
-            // A FIFO queue drops the second copy.
-            Some(Item { lane: Some(_), .. }) => Repeat::Harmless,
-            Some(_) => Repeat::WouldDuplicate,
-        };
-        settle(items.len(), repeat, |open| {
-            let entries = open.iter().map(|index| {
-                let mut entry = items[*index].entry.clone();
-                entry.id = index.to_string();
-                entry
+    async fn call(&self, queue: &Queue, entries: &[&Entry]) -> Vec<Acknowledgement> {
+        // A FIFO queue drops the second copy.
+        let repeat = if queue.is_fifo() { Repeat::Harmless } else { Repeat::WouldDuplicate };
+        settle(entries.len(), repeat, |open| {
+            let numbered = open.iter().map(|index| {
+                let mut wire = entries[*index].wire.clone();
+                wire.id = index.to_string();
+                wire
             });
-            let request = self.client.send_message_batch().queue_url(url);
-            let reply = request.set_entries(Some(entries.collect())).send();
+            let request = self.client.send_message_batch().queue_url(&queue.url);
+            let reply = request.set_entries(Some(numbered.collect())).send();
             async {
                 let reply = reply.await?;
                 let successful = reply.successful.into_iter().map(|it| (it.id.clone(), it));
@@ -132,14 +99,9 @@ impl Sender {
         .await
     }
 
-    fn outcome(
-        &self,
-        target: &str,
-        item: &Item,
-        answer: Answer<SendMessageBatchResultEntry>,
-    ) -> Outcome {
+    fn outcome(&self, target: &str, entry: &Entry, answer: Acknowledgement) -> Outcome {
         let failure = match answer {
-            Ok(result) if item.arrived_intact(&result) => {
+            Ok(result) if entry.arrived_intact(&result) => {
                 self.recent.add(&result.message_id);
                 return Outcome::Confirmed;
             }
