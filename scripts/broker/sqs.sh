@@ -1,7 +1,7 @@
 # ElasticMQ, which speaks the Amazon SQS API and keeps its messages in an H2 database.
 # shellcheck shell=bash disable=SC2154 # scripts/brokers sets $cache and $state
 
-sqs_port=34510
+sqs_port=14510
 
 sqs_configure() {
   cat >"$state/sqs/elasticmq.conf" <<CONF
