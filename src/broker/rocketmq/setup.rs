@@ -1,19 +1,20 @@
 //! A sound retry count and a readable DLQ, on every broker that has the group.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use super::cluster::{Cluster, Server};
+use super::cluster::{Cluster, Part, Server};
 use super::config::SOUND_RETRIES;
 use super::errors;
 use super::names::Group;
 use super::remoting::{GroupConfig, QueueData};
-use crate::broker::{Change, SetupRequest};
+use crate::broker::{Change, REPLY_TIMEOUT, SetupRequest};
 use crate::error::{Error, Result};
 
 const DEFAULT_RETRIES: i64 = 16;
 const READ_WRITE: u8 = QueueData::READ | QueueData::WRITE;
 
-pub async fn plan(cluster: &Cluster, request: &SetupRequest) -> Result<Vec<Change>> {
+pub async fn plan(cluster: &Arc<Cluster>, request: &SetupRequest) -> Result<Vec<Change>> {
     let group = cluster.namespace.group(&request.queue);
     check(cluster, &group, request)?;
     let dlq = cluster.route(&group.dlq()).await?;
@@ -26,7 +27,7 @@ pub async fn plan(cluster: &Cluster, request: &SetupRequest) -> Result<Vec<Chang
         if config.is_some() || queues.is_some() {
             exists = true;
             changes.extend(config.and_then(|config| retries(&server, &group, config, request)));
-            changes.extend(readable_dlq(&server, &group, queues));
+            changes.extend(readable_dlq(cluster, &server, &group, queues));
         }
     }
     if exists { Ok(changes) } else { Err(errors::no_such_group(&group)) }
@@ -85,7 +86,12 @@ fn retries(
     }))
 }
 
-fn readable_dlq(server: &Arc<Server>, group: &Group, old: Option<&QueueData>) -> Option<Change> {
+fn readable_dlq(
+    cluster: &Arc<Cluster>,
+    server: &Arc<Server>,
+    group: &Group,
+    old: Option<&QueueData>,
+) -> Option<Change> {
     let (verb, mut queues) = match old {
         Some(queues) if queues.perm & QueueData::READ != 0 => return None,
         Some(queues) => ("allow reading", queues.clone()),
@@ -95,11 +101,23 @@ fn readable_dlq(server: &Arc<Server>, group: &Group, old: Option<&QueueData>) ->
         ),
     };
     queues.perm |= READ_WRITE;
-    let (server, dlq) = (server.clone(), group.dlq());
+    let (cluster, server, dlq) = (cluster.clone(), server.clone(), group.dlq());
     let what = format!("{verb} topic {dlq:?}");
     Some(Change::new(format!("{what} on {server}"), async move {
         let (dlq, queues) = (&dlq, &queues);
         let updated = server.ask(|c| async move { c.put_topic(dlq, queues).await }).await;
-        updated.map_err(|fault| errors::on_broker(&what, &server, &fault))
+        updated.map_err(|fault| errors::on_broker(&what, &server, &fault))?;
+        await_route(&cluster, &server, dlq).await
     }))
+}
+
+/// The broker tells the name servers afterwards, and the operator's next command asks those.
+async fn await_route(cluster: &Cluster, server: &Server, dlq: &str) -> Result<()> {
+    let deadline = Instant::now() + REPLY_TIMEOUT;
+    let is_open =
+        |part: &Part| part.server.name == server.name && part.queues.perm & QueueData::READ != 0;
+    while Instant::now() < deadline && !cluster.route(dlq).await?.iter().any(is_open) {
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    Ok(())
 }

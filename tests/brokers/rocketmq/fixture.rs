@@ -10,7 +10,7 @@ use serde_json::{Value as Json, json};
 
 use super::client::{Seen, Session, letter, merged};
 use crate::fixture::{Fixture, Message};
-use crate::support::{Shell, broker_env, eventually, unique};
+use crate::support::{Run, Shell, broker_env, eventually, unique};
 
 pub type RocketMq = Version<5>;
 pub type RocketMq4 = Version<4>;
@@ -122,6 +122,13 @@ impl<const MAJOR: u8> Version<MAJOR> {
         self.consumer(json!({})).await.drain(at_least).await
     }
 
+    /// Resends its DLQ, with a journal that is still empty.
+    pub async fn resend(&self, flags: &[&str]) -> Run {
+        self.shell()
+            .run(&[&["resend", &self.dlq, "--yes", "--format", "json"], flags].concat())
+            .await
+    }
+
     pub fn shell_at(&self, url: &str) -> Shell {
         Shell::with_env(vec![("DLQCTL_BROKER".into(), url.into())])
     }
@@ -190,4 +197,18 @@ impl<const MAJOR: u8> Fixture for Version<MAJOR> {
     async fn inventory(&self) -> Vec<String> {
         self.call("inventory", json!({})).await
     }
+}
+
+/// One text field of each of `query`'s objects.
+pub fn column<'a>(rows: &'a [Json], name: &str) -> Vec<&'a str> {
+    rows.iter().map(|row| row[name].as_str().unwrap()).collect()
+}
+
+pub fn sorted_ids(seen: &[Seen]) -> Vec<String> {
+    sorted(seen.iter().map(|one| one.id.clone()).collect())
+}
+
+pub fn sorted<T: Ord>(mut items: Vec<T>) -> Vec<T> {
+    items.sort();
+    items
 }
