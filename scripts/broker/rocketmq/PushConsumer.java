@@ -18,8 +18,7 @@ final class PushConsumer extends Consumer {
         cluster.configure(client);
         client.setConsumeFromWhere(ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET);
         client.setMaxReconsumeTimes(settings.retries);
-        // One thread keeps the dead letters in the order of the messages.
-        client.setConsumeThreadMin(settings.countOnly && settings.queues > 1 ? settings.queues : 1);
+        client.setConsumeThreadMin(settings.threads);
         client.setSuspendCurrentQueueTimeMillis(10);
         client.setAwaitTerminationMillisWhenShutdown(Cluster.TIMEOUT);
         client.subscribe(settings.topic, "*");

@@ -29,6 +29,8 @@ final class Request {
     boolean fail;
     /** What a push consumer allows before the DLQ. */
     int retries;
+    /** One keeps the dead letters in the order of the messages. */
+    int threads = 1;
     int atLeast;
     boolean countOnly;
 
