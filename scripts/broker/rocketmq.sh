@@ -8,10 +8,10 @@ rocketmq_new=5.5.1
 # The last 4.x whose broker is on Maven Central.
 rocketmq_old=4.9.7
 rocketmq_grpc_client=5.2.2
-rocketmq_new_port=39870
-rocketmq_old_port=39900
-rocketmq_proxy_port=39890
-rocketmq_client_port=39930
+rocketmq_new_port=19870
+rocketmq_old_port=19900
+rocketmq_proxy_port=19890
+rocketmq_client_port=19930
 rocketmq_admin=administrator
 rocketmq_secret='admin-secret'
 
@@ -36,6 +36,8 @@ diskMaxUsedSpaceRatio=95
 cleanFileForciblyEnable=false
 messageDelayLevel=$(printf '1s %.0s' {1..17})1s
 reviveQueueNum=1
+# Each flush of the timer wheel compares 37 MB, which keeps an idle broker busy.
+timerFlushIntervalMs=3600000
 EOF
 }
 
@@ -60,6 +62,7 @@ authorizationMetadataProvider=org.apache.rocketmq.auth.authorization.provider.Lo
 initAuthenticationUser={"username":"$rocketmq_admin","password":"$rocketmq_secret"}
 innerClientAuthenticationCredentials={"accessKey":"$rocketmq_admin","secretKey":"$rocketmq_secret"}
 enableRetryTopicV2=true
+timerWheelEnable=false
 EOF
   cat >"$home/conf/plain_acl.yml" <<EOF
 accounts:
