@@ -44,6 +44,10 @@ fn header(text: &str) -> Result<(String, String), String> {
     Ok((name.to_owned(), value.to_owned()))
 }
 
+fn pattern(text: &str) -> Result<Regex, String> {
+    Regex::new(&name(text)?).map_err(|error| error.to_string())
+}
+
 fn cause(text: &str) -> Result<String, String> {
     let id = text.trim().to_ascii_lowercase();
     Cause::is_id(&id).then_some(id).ok_or_else(|| "give an id from `dlqctl summary`".to_owned())
@@ -69,7 +73,7 @@ pub struct Selection {
     pub group: Option<String>,
 
     /// With this id (repeatable)
-    #[arg(long = "id", help_heading = SELECTORS, value_name = "ID", value_parser = name, allow_hyphen_values = true)]
+    #[arg(long = "id", help_heading = SELECTORS, value_name = "ID", value_parser = name, allow_negative_numbers = true)]
     pub ids: Vec<String>,
 
     /// With an id listed in this file, one a line
@@ -97,7 +101,7 @@ pub struct Selection {
     headers: Vec<(String, String)>,
 
     /// The body matches this regular expression
-    #[arg(long, help_heading = SELECTORS, value_name = "REGEX", allow_hyphen_values = true)]
+    #[arg(long, help_heading = SELECTORS, value_name = "REGEX", value_parser = pattern)]
     grep: Option<Regex>,
 
     /// This jq condition holds, such as '.body.total > 100'

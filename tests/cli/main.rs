@@ -1,0 +1,11 @@
+//! The command line, on archives and closed ports. No broker is needed.
+
+mod generated;
+mod output;
+mod profiles;
+mod sample;
+mod selectors;
+mod stored;
+#[path = "../support/mod.rs"]
+mod support;
+mod usage;

@@ -1,0 +1,55 @@
+//! What users have stored opens in every later release. The samples are never regenerated.
+
+use std::path::{Path, PathBuf};
+
+use crate::support::Shell;
+
+fn sample(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples").join(name)
+}
+
+fn shell_with_journal() -> Shell {
+    let shell = Shell::new();
+    shell.write("state/journal.sqlite", std::fs::read(sample("journal/v1.sqlite")).unwrap());
+    shell
+}
+
+#[tokio::test]
+async fn a_version_1_journal_keeps_its_history_and_its_copies() {
+    let shell = shell_with_journal();
+    let history = shell.json(&["history"]).await;
+    let runs: Vec<_> = history
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|run| (run["command"].as_str(), run["confirmed"].as_u64()))
+        .collect();
+    assert_eq!(runs, [(Some("redrive"), Some(1)), (Some("resend"), Some(2))]);
+    let rows = shell.query(&["--file", sample("journal/v1-letters.csv").to_str().unwrap()]).await;
+    assert_eq!(rows.iter().map(|row| &row["resent"]).collect::<Vec<_>>(), [true, true, false]);
+}
+
+#[tokio::test]
+async fn a_newer_or_damaged_journal_is_left_alone() {
+    let shell = shell_with_journal();
+    let journal = rusqlite::Connection::open(shell.path("state/journal.sqlite")).unwrap();
+    journal.pragma_update(None, "user_version", 99).unwrap();
+    drop(journal);
+    shell.run(&["history"]).await.exits(1).says("version 99");
+    shell.write("state/journal.sqlite", "not a database, but long enough to be taken for one");
+    shell.run(&["history"]).await.exits(1).says("journal.sqlite");
+    assert!(shell.read("state/journal.sqlite").starts_with("not a database"));
+}
+
+#[tokio::test]
+async fn a_version_1_config_is_understood() {
+    let config = sample("config/v1.toml");
+    for (profile, says) in [
+        ("from-env", "MQ_PASSWORD, is not set"),
+        ("from-file", "config/password.txt"),
+        ("from-command", "exit status: 9"),
+    ] {
+        let args = ["--config", config.to_str().unwrap(), "-b", profile, "list"];
+        Shell::new().run(&args).await.exits(2).says(says);
+    }
+}

@@ -1,0 +1,96 @@
+//! Mistakes get a clear error, the right exit code, and show no secret.
+
+use crate::sample::{orders, shell_with};
+use crate::support::{Shell, closed_port};
+
+#[tokio::test]
+async fn bad_usage_exits_2() {
+    let shell = shell_with(orders()).await;
+    for (args, says) in [
+        (&["query"][..], "no source"),
+        (&["query", "orders.dlq"], "no broker"),
+        (&["query", "--file", "dead.csv", "--since", "1772366400"], "epoch"),
+        (&["query", "--file", "dead.csv", "--since", "1h", "--until", "2h"], "later than"),
+        (&["query", "--file", "dead.csv", "--format", "nagios"], "check"),
+        (&["export", "--file", "dead.csv", "--out", "-", "--remove", "--yes"], "standard output"),
+        (&["export", "--file", "dead.csv", "--out", "dead.csv", "--overwrite"], "--file reads"),
+        (&["redrive", "q", "--rate", "0"], "per second"),
+        (&["redrive", "q", "--edit", ".a ="], "not valid jq"),
+        (&["audit", "--ignore", "nonsense"], "no rule"),
+        (&["check", "--webhook", "slack"], "--webhook"),
+    ] {
+        shell.run(args).await.exits(2).says(says);
+    }
+}
+
+#[tokio::test]
+async fn files_cannot_be_purged_and_must_exist() {
+    let shell = shell_with(orders()).await;
+    shell.run(&["purge", "--file", "dead.csv", "--yes"]).await.exits(4).says("cannot remove");
+    shell.run(&["query", "--file", "absent.csv"]).await.exits(1).says("absent.csv");
+}
+
+#[tokio::test]
+async fn no_mistake_shows_the_password() {
+    let (shell, port) = (Shell::new(), closed_port());
+    let url = |scheme| format!("{scheme}://user:hunter2@127.0.0.1:{port}");
+    let management = format!("http://user:hunter2@127.0.0.1:{port}");
+    for args in [
+        &["-b", &url("amqp"), "list"][..],
+        &["-b", &url("rocketmq"), "list"],
+        &["-b", &url("artemis"), "list"],
+        &["-b", &url("kafka"), "list"],
+        &["-b", "user:hunter2@127.0.0.1", "list"],
+        &["list", &url("amqp")],
+        &["query", "--file", &url("amqp")],
+    ] {
+        let run = shell.run(&[args, &["-vv", "--management-url", &management]].concat()).await;
+        assert!(matches!(run.code, Some(1 | 2)), "{run:?}");
+        assert!(!(run.stdout + &run.stderr).contains("hunter2"), "{args:?}");
+    }
+    let shell = Shell::with_env(vec![("DLQCTL_BROKER".into(), url("amqp"))]);
+    assert!(!shell.run(&["list", "--help"]).await.exits(0).stdout.contains("hunter2"));
+}
+
+#[cfg(feature = "rocketmq")]
+#[tokio::test]
+async fn a_check_that_cannot_connect_is_unknown_and_says_so_everywhere() {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let webhook = format!("http://{}/hooks/hunter2", listener.local_addr().unwrap());
+    let posted = async {
+        let (mut stream, _) = listener.accept().await.unwrap();
+        let mut request = Vec::new();
+        while !request.ends_with(b"}") {
+            request.push(stream.read_u8().await.unwrap());
+        }
+        stream.write_all(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n").await.unwrap();
+        String::from_utf8(request).unwrap()
+    };
+    let shell = Shell::new();
+    let last_success = "dlqctl_last_success_timestamp_seconds{command=\"check\"} 1700000000\n";
+    shell.write("dlq.prom", last_success);
+    let broker = format!("rocketmq://127.0.0.1:{}", closed_port());
+    let args = [
+        "-b",
+        &broker,
+        "check",
+        "--format",
+        "nagios",
+        "--webhook",
+        &webhook,
+        "--metrics-file",
+        "dlq.prom",
+    ];
+    let (run, request) = tokio::join!(shell.run(&args), posted);
+
+    let run = run.exits(3).says("cannot post to the webhook: it answered 404");
+    assert!(run.stdout.starts_with("DLQ UNKNOWN - ") && !run.stderr.contains("hunter2"));
+    assert!(request.contains(r#"{"text":"dlqctl check: UNKNOWN: "#), "{request}");
+    let metrics = shell.read("dlq.prom");
+    assert!(
+        metrics.contains(last_success)
+            && metrics.contains("dlqctl_last_run_success{command=\"check\"} 0")
+    );
+}
