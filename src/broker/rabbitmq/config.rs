@@ -1,2 +1,314 @@
-#[derive(Debug)]
-pub struct Configuration {}
+//! Queues and policies as plain data, merged as the broker merges them.
+
+use std::collections::BTreeMap;
+
+use regex::Regex;
+use serde::Deserialize;
+use serde_json::Value as Json;
+
+pub use super::routing::{Binding, Exchange, Routed, Topology};
+use super::{Cluster, management::escape};
+use crate::error::Result;
+
+/// What a quorum queue gets from RabbitMQ 4.0 on, unless something sets another.
+const DEFAULT_DELIVERY_LIMIT: u64 = 20;
+/// Statistics lag behind by seconds; these values are current.
+const CURRENT: &str = "disable_stats=true";
+const CURRENT_TOTALS: &str = "disable_stats=true&enable_queue_totals=true";
+
+#[derive(Debug, Default)]
+pub struct Configuration {
+    pub vhost: String,
+    pub queues: BTreeMap<String, Queue>,
+    pub topology: Topology,
+    pub policies: Policies,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum QueueType {
+    #[default]
+    Classic,
+    Quorum,
+    Stream,
+    #[serde(other)]
+    Other,
+}
+
+impl QueueType {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Classic => "classic",
+            Self::Quorum => "quorum",
+            Self::Stream => "stream",
+            Self::Other => "other",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Queue {
+    pub name: String,
+    #[serde(rename = "type", default)]
+    pub kind: QueueType,
+    pub durable: bool,
+    pub auto_delete: bool,
+    pub exclusive: Option<bool>,
+    pub arguments: Json,
+    pub policy: Option<String>,
+    /// Its policy and operator policy in one.
+    #[serde(rename = "effective_policy_definition")]
+    pub definition: Option<Json>,
+    #[serde(rename = "delivery_limit")]
+    pub reported_delivery_limit: Option<Json>,
+    /// Current on a classic queue, seconds old on a quorum queue.
+    #[serde(rename = "messages_unacknowledged")]
+    pub held: Option<u64>,
+    #[serde(skip)]
+    pub before_v4: bool,
+}
+
+impl Queue {
+    pub fn argument(&self, key: &str) -> Option<&Json> {
+        self.arguments.get(format!("x-{key}"))
+    }
+
+    pub fn by_policy(&self, key: &str) -> Option<&Json> {
+        self.definition.as_ref()?.get(key)
+    }
+
+    /// A setting that is text. The argument wins, except for a quorum queue's overflow.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        let (argument, policy) = (self.argument(key), self.by_policy(key));
+        let policy_wins = key == "overflow" && self.kind == QueueType::Quorum;
+        if policy_wins { policy.or(argument) } else { argument.or(policy) }?.as_str()
+    }
+
+    /// A setting that is a limit. The lowest wins, and a negative one sets none.
+    pub fn limit(&self, key: &str) -> Option<u64> {
+        [self.argument(key), self.by_policy(key)]
+            .into_iter()
+            .flatten()
+            .filter_map(Json::as_u64)
+            .min()
+    }
+
+    /// How often a message can be handed back before the queue drops it.
+    pub fn delivery_limit(&self) -> Option<u64> {
+        const KEY: &str = "delivery-limit";
+        if self.kind != QueueType::Quorum {
+            return None;
+        }
+        if let Some(reported) = &self.reported_delivery_limit {
+            return reported.as_u64();
+        }
+        let negative = |value: Option<&Json>| value.and_then(Json::as_i64).is_some_and(|n| n < 0);
+        match (self.before_v4, negative(self.argument(KEY))) {
+            // 3.x takes -1 as a limit that the first hand-back exceeds.
+            (true, true) => Some(0),
+            (true, false) => self.limit(KEY),
+            (false, lifted) if lifted || negative(self.by_policy(KEY)) => self.limit(KEY),
+            (false, _) => self.limit(KEY).or(Some(DEFAULT_DELIVERY_LIMIT)),
+        }
+    }
+
+    pub fn dead_letter_exchange(&self) -> Option<&str> {
+        self.text("dead-letter-exchange").filter(|_| self.kind != QueueType::Stream)
+    }
+
+    pub fn dead_letter_key(&self) -> Option<&str> {
+        self.text("dead-letter-routing-key")
+    }
+
+    /// Whether it refuses new messages when full, and does not drop old ones.
+    pub fn rejects_when_full(&self) -> bool {
+        self.text("overflow").is_some_and(|overflow| overflow.starts_with("reject-publish"))
+    }
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Policy {
+    pub name: String,
+    pub pattern: String,
+    #[serde(rename = "apply-to")]
+    pub apply_to: String,
+    pub priority: i64,
+    pub definition: Json,
+}
+
+#[derive(Debug, Default)]
+pub struct Policies {
+    pub ordinary: Vec<Policy>,
+    /// Each with its pattern, unless that uses syntax that only the broker knows.
+    pub operator: Vec<(Policy, Option<Regex>)>,
+}
+
+impl Policies {
+    pub fn named(&self, name: Option<&str>) -> Option<&Policy> {
+        self.ordinary.iter().find(|policy| Some(policy.name.as_str()) == name)
+    }
+
+    /// The listing does not name it, so it is matched here. A pattern that cannot be read counts as
+    /// a match: an operator policy only adds limits, so that errs on the safe side.
+    pub fn operator_for(&self, queue: &Queue) -> Option<&Policy> {
+        let applying = self.operator.iter().filter(|(policy, pattern)| {
+            let own_type = policy.apply_to.starts_with(queue.kind.name());
+            (own_type || ["all", "queues"].contains(&policy.apply_to.as_str()))
+                && pattern.as_ref().is_none_or(|pattern| pattern.is_match(&queue.name))
+        });
+        applying.map(|(policy, _)| policy).max_by_key(|policy| policy.priority)
+    }
+
+    /// Fills in [`Queue::definition`] where the broker left it out.
+    pub fn apply(&self, queue: &mut Queue) {
+        if queue.definition.is_some() {
+            return;
+        }
+        let entries = |policy: Option<&Policy>| {
+            policy.and_then(|policy| policy.definition.as_object().cloned()).unwrap_or_default()
+        };
+        let mut merged = entries(self.named(queue.policy.as_deref()));
+        for (key, imposed) in entries(self.operator_for(queue)) {
+            let own = merged.get(&key).and_then(Json::as_u64);
+            if own.is_none_or(|own| imposed.as_u64().is_some_and(|imposed| imposed < own)) {
+                merged.insert(key, imposed);
+            }
+        }
+        queue.definition = Some(merged.into());
+    }
+}
+
+impl Cluster {
+    /// Five requests, however many queues there are.
+    pub(super) async fn configuration(&self) -> Result<Configuration> {
+        let (queues, policies) = tokio::try_join!(self.all_queues(), self.policies())?;
+        let topology = self.topology_under(&policies).await?;
+        let queues = queues.into_iter().map(|mut queue| {
+            queue.before_v4 = self.before_v4();
+            policies.apply(&mut queue);
+            (queue.name.clone(), queue)
+        });
+        let queues = queues.collect();
+        Ok(Configuration { vhost: self.dialer.vhost.clone(), queues, topology, policies })
+    }
+
+    /// One queue's current settings.
+    pub(super) async fn queue(&self, name: &str) -> Result<Queue> {
+        let mut queue = self.one_queue(name, CURRENT).await?;
+        queue.before_v4 = self.before_v4();
+        // Older brokers name a queue's policy only in the listing.
+        if queue.definition.is_none() {
+            let (listed, policies) = tokio::try_join!(self.listed(name), self.policies())?;
+            queue.policy = listed.and_then(|listed| listed.policy);
+            policies.apply(&mut queue);
+        }
+        Ok(queue)
+    }
+
+    /// How many messages the queue's consumers hold.
+    pub(super) async fn held(&self, name: &str) -> Option<u64> {
+        match self.one_queue(name, CURRENT_TOTALS).await.ok()?.held {
+            Some(held) => Some(held),
+            None => self.listed(name).await.ok()??.held,
+        }
+    }
+
+    /// The exchanges and bindings, as they were when first asked for.
+    pub(super) async fn topology(&self) -> Result<&Topology> {
+        let fetch = async || self.topology_under(&self.policies().await?).await;
+        self.topology.get_or_init(fetch).await.as_ref().map_err(Clone::clone)
+    }
+
+    async fn topology_under(&self, policies: &Policies) -> Result<Topology> {
+        let query = format!("?{CURRENT}");
+        let (exchanges, bindings) = tokio::try_join!(
+            self.management.get("exchanges", &query),
+            self.management.get("bindings", "")
+        )?;
+        Ok(Topology::new(exchanges, bindings, policies))
+    }
+
+    async fn policies(&self) -> Result<Policies> {
+        let (ordinary, operator): (_, Vec<Policy>) = tokio::try_join!(
+            self.management.get("policies", ""),
+            self.management.get("operator-policies", "")
+        )?;
+        let compiled = |policy: Policy| {
+            let pattern = Regex::new(&policy.pattern).ok();
+            (policy, pattern)
+        };
+        Ok(Policies { ordinary, operator: operator.into_iter().map(compiled).collect() })
+    }
+
+    async fn one_queue(&self, name: &str, query: &str) -> Result<Queue> {
+        self.management.get("queues", &format!("/{}?{query}", escape(name))).await
+    }
+
+    async fn all_queues(&self) -> Result<Vec<Queue>> {
+        self.management.get("queues", &format!("?{CURRENT_TOTALS}")).await
+    }
+
+    async fn listed(&self, name: &str) -> Result<Option<Queue>> {
+        Ok(self.all_queues().await?.into_iter().find(|queue| queue.name == name))
+    }
+
+    fn before_v4(&self) -> bool {
+        self.link.version().is_some_and(|version| version < (4, 0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn quorum(argument: Option<i64>, policy: Option<i64>, operator: Option<i64>) -> Queue {
+        let table = |key: &str, limit: Option<i64>| limit.map_or(json!({}), |n| json!({ key: n }));
+        let named = |limit| Policy {
+            name: "p".into(),
+            apply_to: "quorum_queues".into(),
+            definition: table("delivery-limit", limit),
+            ..Policy::default()
+        };
+        let mut queue = Queue {
+            kind: QueueType::Quorum,
+            arguments: table("x-delivery-limit", argument),
+            policy: Some("p".into()),
+            ..Queue::default()
+        };
+        Policies { ordinary: vec![named(policy)], operator: vec![(named(operator), None)] }
+            .apply(&mut queue);
+        queue
+    }
+
+    #[test]
+    fn any_delivery_limit_beats_none_and_the_lowest_wins() {
+        assert_eq!(quorum(None, None, None).delivery_limit(), Some(20));
+        assert_eq!(quorum(None, Some(-1), None).delivery_limit(), None);
+        assert_eq!(quorum(Some(5), Some(-1), None).delivery_limit(), Some(5));
+        assert_eq!(quorum(Some(-1), Some(7), None).delivery_limit(), Some(7));
+        assert_eq!(quorum(Some(50), Some(7), Some(8)).delivery_limit(), Some(7));
+        assert_eq!(quorum(None, Some(-1), Some(9)).delivery_limit(), Some(9));
+    }
+
+    #[test]
+    fn version_3_has_no_default_limit_and_no_way_to_lift_one() {
+        let old = |argument| Queue { before_v4: true, ..quorum(argument, None, None) };
+        assert_eq!(old(None).delivery_limit(), None);
+        assert_eq!(old(Some(-1)).delivery_limit(), Some(0));
+    }
+
+    #[test]
+    fn an_argument_wins_key_by_key() {
+        let queue = Queue {
+            arguments: json!({"x-dead-letter-exchange": "mine"}),
+            definition: Some(json!({"dead-letter-exchange": "x", "dead-letter-routing-key": "k"})),
+            ..Queue::default()
+        };
+        assert_eq!(
+            (queue.dead_letter_exchange(), queue.dead_letter_key()),
+            (Some("mine"), Some("k"))
+        );
+    }
+}

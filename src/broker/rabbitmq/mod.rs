@@ -1,13 +1,124 @@
+//! RabbitMQ: AMQP 0-9-1 for messages, and the management API for what AMQP cannot tell.
+
 pub mod config;
+mod convert;
+mod discover;
+mod errors;
+mod frames;
+mod headroom;
+mod lanes;
+mod link;
+mod management;
+mod options;
+mod origin;
+mod parking;
+mod publisher;
+mod reader;
+mod renewal;
+mod router;
+mod routing;
+mod scan;
+mod sink;
+mod socket;
+mod stream;
+mod target;
+mod values;
+mod window;
 
 use std::sync::Arc;
 
-use super::{Broker, Settings};
-use crate::error::{Error, Result};
+use async_trait::async_trait;
+use tokio::sync::OnceCell;
 
-pub async fn connect(_settings: &Settings) -> Result<Arc<dyn Broker>> {
-    Err(Error::usage("this adapter is not written yet"))
+pub use options::{Limit, RabbitMqOptions};
+
+use self::errors::Doing;
+use super::{
+    Broker, Change, Configuration, Dlq, Listing, Load, Scan, ScanOptions, Settings, SetupRequest,
+    Sink, SinkOptions,
+};
+use crate::error::Result;
+use crate::model::BrokerKind;
+
+pub async fn connect(settings: &Settings) -> Result<Arc<dyn Broker>> {
+    let dialer = link::Dialer::new(settings)?;
+    let link = Arc::new(dialer.dial().await?);
+    Ok(Arc::new(RabbitMq(Arc::new(Cluster {
+        management: management::Management::new(settings, &dialer, &link.host)?,
+        options: settings.options.rabbitmq.clone(),
+        topology: OnceCell::new(),
+        dialer,
+        link,
+    }))))
 }
 
-#[derive(Debug, Clone, Default, clap::Args)]
-pub struct RabbitMqOptions {}
+/// One vhost of a broker, shared by its scans and sinks.
+struct Cluster {
+    dialer: link::Dialer,
+    /// Reads and asks, and never publishes.
+    link: Arc<link::Link>,
+    management: management::Management,
+    options: RabbitMqOptions,
+    topology: OnceCell<Result<config::Topology>>,
+}
+
+impl Cluster {
+    fn source(&self, queue: &config::Queue) -> convert::Source {
+        convert::Source {
+            vhost: self.dialer.vhost.clone(),
+            dlq: queue.name.clone(),
+            user: self.dialer.user.clone(),
+            ttl_ms: queue.limit("message-ttl"),
+        }
+    }
+}
+
+struct RabbitMq(Arc<Cluster>);
+
+#[async_trait]
+impl Broker for RabbitMq {
+    fn kind(&self) -> BrokerKind {
+        BrokerKind::RabbitMq
+    }
+
+    fn identity(&self) -> String {
+        self.0.dialer.identity()
+    }
+
+    async fn list(&self) -> Result<Listing> {
+        self.0.list().await
+    }
+
+    async fn describe(&self, dlq: &str) -> Result<Dlq> {
+        self.0.describe(dlq).await
+    }
+
+    async fn dlq_of(&self, group: &str) -> Result<String> {
+        self.0.dlq_of(group).await
+    }
+
+    async fn scan(&self, dlq: &str, options: ScanOptions) -> Result<Box<dyn Scan>> {
+        scan::open(self.0.clone(), dlq, options).await
+    }
+
+    async fn sink(&self, options: SinkOptions) -> Result<Box<dyn Sink>> {
+        sink::open(self.0.clone(), options).await
+    }
+
+    async fn load(&self, target: &str) -> Result<Load> {
+        let count = self.0.link.count(target).await.doing("count", target)?;
+        let held = if count.consumers > 0 { self.0.held(target).await } else { None };
+        Ok(Load {
+            backlog: Some(count.ready + held.unwrap_or(0)),
+            consumers: Some(count.consumers),
+        })
+    }
+
+    async fn configuration(&self) -> Result<Configuration> {
+        self.0.configuration().await.map(Configuration::RabbitMq)
+    }
+
+    async fn plan_setup(&self, _request: &SetupRequest) -> Result<Vec<Change>> {
+        Err(crate::error::Error::usage("setup is not written yet"))
+    }
+}

@@ -1,0 +1,205 @@
+//! From a delivery to a [`DeadLetter`], and a message's properties in both directions.
+
+use lapin::BasicProperties;
+use lapin::message::Delivery;
+use lapin::types::ShortString;
+
+use super::frames::RAW_PROPERTIES;
+use super::parking::{self, Parked};
+use super::values::{is_short_string, read_table};
+use crate::model::{BrokerKind, Caveat, DeadLetter, Death, Fields, Value, content_id, deaths};
+
+/// The reason of a message that an alternate exchange caught.
+pub const UNROUTABLE: &str = "unroutable";
+
+type Getter = fn(&BasicProperties) -> &Option<ShortString>;
+type Setter = fn(BasicProperties, ShortString) -> BasicProperties;
+
+const TEXT_PROPERTIES: [(&str, Getter, Setter); 10] = [
+    ("message_id", BasicProperties::message_id, BasicProperties::with_message_id),
+    ("correlation_id", BasicProperties::correlation_id, BasicProperties::with_correlation_id),
+    ("content_type", BasicProperties::content_type, BasicProperties::with_content_type),
+    ("content_encoding", BasicProperties::content_encoding, BasicProperties::with_content_encoding),
+    ("reply_to", BasicProperties::reply_to, BasicProperties::with_reply_to),
+    ("type", BasicProperties::kind, BasicProperties::with_type),
+    ("app_id", BasicProperties::app_id, BasicProperties::with_app_id),
+    ("user_id", BasicProperties::user_id, BasicProperties::with_user_id),
+    ("cluster_id", BasicProperties::cluster_id, BasicProperties::with_cluster_id),
+    ("expiration", BasicProperties::expiration, BasicProperties::with_expiration),
+];
+
+/// What every letter of one scan shares.
+pub struct Source {
+    pub vhost: String,
+    pub dlq: String,
+    pub user: String,
+    /// The queue's own TTL.
+    pub ttl_ms: Option<u64>,
+}
+
+pub struct Read {
+    pub letter: DeadLetter,
+    pub tag: u64,
+    /// How often a quorum queue has had it handed back.
+    pub returns: u64,
+    pub parked: Parked,
+}
+
+impl Source {
+    pub fn read(&self, delivery: Delivery) -> Read {
+        let properties = &delivery.properties;
+        let mut letter = DeadLetter {
+            broker: Some(BrokerKind::RabbitMq),
+            instance: self.vhost.clone(),
+            dlq: self.dlq.clone(),
+            topic: delivery.exchange.as_str().into(),
+            // A key on the default exchange is only this queue's name.
+            routing_key: (!delivery.exchange.is_empty())
+                .then(|| delivery.routing_key.as_str().into()),
+            headers: properties.headers().as_ref().map(read_table).unwrap_or_default(),
+            native: read_properties(properties),
+            body: delivery.data.into(),
+            ..DeadLetter::default()
+        };
+        let counts =
+            ["x-delivery-count", "x-acquired-count"].map(|name| letter.headers.remove(name));
+        // On a first delivery the header is left over from the queue that the message died in.
+        let count = counts[0].as_ref().filter(|_| delivery.redelivered).and_then(Value::as_i64);
+        let parked = parking::unpark(&mut letter, &self.user);
+        self.explain(&mut letter);
+        let returns = count.unwrap_or(0).unsigned_abs();
+        Read { letter, tag: delivery.delivery_tag, returns, parked }
+    }
+
+    fn explain(&self, letter: &mut DeadLetter) {
+        letter.id = match letter.native.text("message_id") {
+            Some(id) if !id.is_empty() => id.to_owned(),
+            _ => content_id(letter),
+        };
+        letter.born_at = letter.native.get("timestamp").and_then(Value::as_i64).map(to_millis);
+        if letter.headers.get(RAW_PROPERTIES).is_some() {
+            let why = "one of its ids or header names is not text, so it cannot be sent unchanged";
+            letter.caveat = Some(Caveat::Lossy(why.into()));
+        }
+        let history = deaths(letter);
+        let Some(death) = failure(&history) else {
+            return;
+        };
+        let died_at = history.iter().filter_map(|death| death.at).max();
+        let key = death.routing_keys.first().map(|key| (*key).to_owned());
+        let topic = if death.exchange.is_empty() { death.queue } else { death.exchange }.to_owned();
+        (letter.group, letter.reason, letter.failures) =
+            (Some(death.queue.into()), Some(death.reason.into()), Some(death.count));
+        (letter.topic, letter.routing_key, letter.died_at) = (topic, key, died_at);
+        letter.expires_at =
+            self.ttl_ms.zip(died_at).map(|(ttl, at)| at.saturating_add_unsigned(ttl));
+    }
+}
+
+/// The death in the queue whose consumer failed. Wait queues before or after it only expire.
+fn failure<'a>(history: &'a [Death<'a>]) -> Option<&'a Death<'a>> {
+    let by_consumer = |death: &&Death| ["rejected", "delivery_limit"].contains(&death.reason);
+    history.iter().find(by_consumer).or(history.first())
+}
+
+/// The property is in seconds, but some clients write milliseconds.
+fn to_millis(timestamp: i64) -> i64 {
+    const YEAR_5000: i64 = 95_617_584_000;
+    if timestamp < YEAR_5000 { timestamp * 1000 } else { timestamp }
+}
+
+/// The TTL that the broker took off a message when it died in `group`, unless it died of it.
+pub fn original_expiration<'a>(letter: &'a DeadLetter, group: &str) -> Option<&'a str> {
+    let mut entries = letter.headers.get("x-death")?.as_array()?.iter().filter_map(Value::as_table);
+    let entry = entries.find(|entry| entry.text("queue") == Some(group))?;
+    let outlived = entry.text("reason") != Some("expired");
+    entry.text("original-expiration").filter(|ttl| outlived && is_lifetime(ttl))
+}
+
+/// Zero would be confirmed and then dropped.
+fn is_lifetime(expiration: &str) -> bool {
+    const TEN_YEARS_MS: u64 = 315_360_000_000;
+    expiration.parse().is_ok_and(|ms: u64| (1..=TEN_YEARS_MS).contains(&ms))
+}
+
+fn read_properties(properties: &BasicProperties) -> Fields {
+    let texts = TEXT_PROPERTIES
+        .iter()
+        .map(|(name, get, _)| (*name, get(properties).as_ref().map(|text| text.as_str().into())));
+    let numbers = [
+        ("delivery_mode", properties.delivery_mode().map(Value::U8)),
+        ("priority", properties.priority().map(Value::U8)),
+        ("timestamp", properties.timestamp().map(Value::Timestamp)),
+    ];
+    texts.chain(numbers).filter_map(|(name, value)| Some((name, value?))).collect()
+}
+
+/// Exact for whatever [`properties_size`] accepts.
+pub fn write_properties<'a>(
+    native: impl Iterator<Item = (&'a str, &'a Value)>,
+    start: BasicProperties,
+) -> BasicProperties {
+    native.fold(start, |properties, (name, value)| match (name, value) {
+        ("delivery_mode", Value::U8(mode)) => properties.with_delivery_mode(*mode),
+        ("priority", Value::U8(priority)) => properties.with_priority(*priority),
+        ("timestamp", Value::Timestamp(seconds)) => properties.with_timestamp(*seconds),
+        _ => match TEXT_PROPERTIES.iter().find(|(known, ..)| *known == name) {
+            Some((.., set)) => set(properties, ShortString::truncated(value.to_text())),
+            None => properties,
+        },
+    })
+}
+
+/// The bytes that these take on the wire, or why RabbitMQ cannot carry them.
+pub fn properties_size<'a>(
+    mut native: impl Iterator<Item = (&'a str, &'a Value)>,
+) -> Result<usize, String> {
+    native.try_fold(2, |total, (name, value)| {
+        let size = match value {
+            Value::U8(_) => 1,
+            Value::Timestamp(_) => 8,
+            _ if !is_short_string(&value.to_text()) => {
+                return Err(format!("its {name} is longer than 255 bytes or holds a NUL"));
+            }
+            _ if name == "expiration" && !is_lifetime(&value.to_text()) => {
+                return Err("its expiration is zero or not valid, so it would not arrive".into());
+            }
+            _ => 1 + value.to_text().len(),
+        };
+        Ok(total + size)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::PORTABLE_PROPERTIES;
+
+    fn group_of(history: &[(&'static str, &'static str)]) -> &'static str {
+        let death = |&(queue, reason)| Death {
+            queue,
+            reason,
+            count: 1,
+            at: None,
+            exchange: "",
+            routing_keys: Vec::new(),
+        };
+        let deaths: Vec<Death> = history.iter().map(death).collect();
+        let chosen = failure(&deaths).unwrap().queue;
+        history.iter().find(|(queue, _)| *queue == chosen).unwrap().0
+    }
+
+    #[test]
+    fn the_group_is_the_work_queue_and_not_a_wait_queue() {
+        assert_eq!(group_of(&[("retry", "expired"), ("work", "rejected")]), "work");
+        assert_eq!(group_of(&[("work", "delivery_limit"), ("delay", "expired")]), "work");
+        assert_eq!(group_of(&[("work", "maxlen"), ("delay", "expired")]), "work");
+    }
+
+    #[test]
+    fn every_portable_property_has_a_place() {
+        for portable in PORTABLE_PROPERTIES {
+            assert!(TEXT_PROPERTIES.iter().any(|(name, ..)| *name == portable), "{portable}");
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! How to get a message to the one queue that failed it, under its own routing key.
+//!
+//! Its exchange would copy it to healthy siblings. The queue's name as the key would lose it at its
+//! next death, if the dead-letter exchange routes by key.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::Cluster;
+use super::convert::UNROUTABLE;
+use super::errors::{NOT_FOUND, code};
+use super::target::Target;
+use super::values::is_short_string;
+use crate::broker::Outgoing;
+use crate::error::Result;
+use crate::model::{BrokerKind, DeadLetter};
+
+/// Without the management API, each new key costs a question. Past this many, none is asked.
+const MAX_KEYS_ASKED: usize = 100;
+const MAX_KEYS_REMEMBERED: usize = 10_000;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Way {
+    /// Back into its own DLQ.
+    Parked,
+    /// The default exchange, with the queue's name as the key.
+    ByName,
+    /// The default exchange, with its own key and the queue's name in `BCC`.
+    BlindCopy,
+    /// An exchange of our own that is bound to nothing else.
+    Private,
+    /// Its own exchange and key: no queue has had it yet.
+    Exchange,
+}
+
+pub struct Route {
+    pub way: Way,
+    /// Indexes into [`Router::targets`]. Only [`Way::Exchange`] can have more than one.
+    pub targets: Vec<usize>,
+}
+
+/// A route, or why this message has none.
+pub type Routing = std::result::Result<Route, String>;
+
+pub struct Router {
+    cluster: Arc<Cluster>,
+    to: Option<String>,
+    pub targets: Vec<Target>,
+    by_name: HashMap<String, Option<usize>>,
+    /// For each target, by routing key.
+    ways: Vec<HashMap<String, Way>>,
+}
+
+impl Router {
+    pub fn new(cluster: Arc<Cluster>, to: Option<String>) -> Self {
+        Self { cluster, to, targets: Vec::new(), by_name: HashMap::new(), ways: Vec::new() }
+    }
+
+    pub async fn target(&mut self, name: &str) -> Result<Option<usize>> {
+        if let Some(known) = self.by_name.get(name) {
+            return Ok(*known);
+        }
+        let valid = !name.is_empty() && is_short_string(name) && !name.contains(['\r', '\n']);
+        let found = if valid { Target::find(&self.cluster, name).await? } else { None };
+        let index = found.map(|target| {
+            self.targets.push(target);
+            self.ways.push(HashMap::new());
+            self.targets.len() - 1
+        });
+        self.by_name.insert(name.into(), index);
+        Ok(index)
+    }
+
+    pub async fn route(&mut self, message: &Outgoing) -> Result<Routing> {
+        let letter = &message.letter;
+        let to = self.to.take();
+        let routing = match to.as_ref().or(letter.group.as_ref()) {
+            Some(name) => self.route_to(name, message).await,
+            None => self.route_by_bindings(message).await,
+        };
+        self.to = to;
+        routing
+    }
+
+    async fn route_to(&mut self, name: &str, message: &Outgoing) -> Result<Routing> {
+        let Some(target) = self.target(name).await? else {
+            return Ok(Err(format!("the queue {name:?} does not exist; declare it, or give --to")));
+        };
+        let way = match own_key(&message.letter) {
+            _ if message.stamp.is_none() => Way::Parked,
+            Some(key) if !is_short_string(key) => {
+                return Ok(Err("its routing key is not valid".into()));
+            }
+            Some(key) if key != name => self.way_with_key(target, key).await,
+            _ => Way::ByName,
+        };
+        Ok(Ok(Route { way, targets: vec![target] }))
+    }
+
+    /// For a message that names only the exchange and key that it was sent with.
+    async fn route_by_bindings(&mut self, message: &Outgoing) -> Result<Routing> {
+        let letter = &message.letter;
+        let refuse = |why: String| Ok(Err(format!("{why}; give --to")));
+        let Some(key) = own_key(letter) else {
+            return refuse("it does not say which queue it failed in".into());
+        };
+        let cluster = self.cluster.clone();
+        let Ok(topology) = cluster.topology().await else {
+            return refuse(
+                "it names no queue, and only the management API knows the bindings".into(),
+            );
+        };
+        let routed = topology.bound(&letter.topic, key, &letter.headers);
+        let route = format!("exchange {:?}", letter.topic);
+        let queues = Vec::from_iter(routed.queues);
+        match queues[..] {
+            [] => Ok(Err(format!(
+                "it is unroutable: {route} has no binding for it; add one, or give --to"
+            ))),
+            _ if routed.uncertain => refuse(format!("only a plugin knows where {route} routes it")),
+            _ if queues.contains(&letter.dlq.as_str()) => refuse(
+                "it was sent straight to the DLQ, and does not say which queue it failed in".into(),
+            ),
+            _ if letter.reason.as_deref() == Some(UNROUTABLE) => {
+                let mut targets = Vec::new();
+                for name in queues {
+                    targets.extend(self.target(name).await?);
+                }
+                Ok(if targets.is_empty() {
+                    Err(format!("the queues of {route} no longer exist"))
+                } else {
+                    Ok(Route { way: Way::Exchange, targets })
+                })
+            }
+            [only] => self.route_to(only, message).await,
+            _ => refuse(format!("it does not say which of {queues:?} it failed in")),
+        }
+    }
+
+    async fn way_with_key(&mut self, target: usize, key: &str) -> Way {
+        if let Some(known) = self.ways[target].get(key) {
+            return *known;
+        }
+        let way =
+            if self.blind_copy_is_exact(target, key).await { Way::BlindCopy } else { Way::Private };
+        if self.ways[target].len() < MAX_KEYS_REMEMBERED {
+            self.ways[target].insert(key.into(), way);
+        }
+        way
+    }
+
+    /// A blind copy also reaches a queue that is named like the key and, at its next death,
+    /// whatever the dead-letter exchange binds to the target's name.
+    async fn blind_copy_is_exact(&self, target: usize, key: &str) -> bool {
+        if key.starts_with("amq.rabbitmq.reply-to") {
+            return false;
+        }
+        let Ok(topology) = self.cluster.topology().await else {
+            let absent = |error: lapin::Error| code(&error) == Some(NOT_FOUND);
+            return key.is_empty()
+                || (self.ways[target].len() < MAX_KEYS_ASKED
+                    && self.cluster.link.count(key).await.is_err_and(absent));
+        };
+        let Target { name, queue, .. } = &self.targets[target];
+        let by_key = queue.dead_letter_exchange().filter(|_| queue.dead_letter_key().is_none());
+        let strays = by_key.is_some_and(|exchange| {
+            let named = topology.bound(exchange, name, &Default::default()).queues;
+            !named.is_subset(&topology.route(exchange, Some(key)).queues)
+        });
+        !strays && !topology.has_queue(key)
+    }
+}
+
+/// The key that a RabbitMQ message was sent with, unless that was only its queue's name.
+pub fn own_key(letter: &DeadLetter) -> Option<&str> {
+    let key = letter.routing_key.as_deref().filter(|_| letter.broker == Some(BrokerKind::RabbitMq));
+    key.filter(|key| letter.group.as_deref() != Some(key) && !letter.topic.is_empty())
+}

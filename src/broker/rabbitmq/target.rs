@@ -1,0 +1,148 @@
+//! A queue that messages are sent to, and the room left in it.
+//!
+//! A full queue confirms a message and evicts a live one to make room, so its length is checked
+//! before anything is sent.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::Deserialize;
+
+use super::Cluster;
+use super::config::{Queue, QueueType};
+use super::errors::{Doing, NOT_FOUND, code};
+use super::management::escape;
+use super::options::Limit;
+use crate::error::{Error, Result};
+
+/// How long a full queue's consumers get to make room.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// Long enough for the broker to refresh its statistics twice.
+const STATISTICS_LAG: Duration = Duration::from_secs(12);
+
+pub struct Target {
+    pub name: Arc<str>,
+    pub queue: Queue,
+    max_length: Option<u64>,
+    max_bytes: Option<u64>,
+    /// Bytes known to be free: the last measure, less what was sent since.
+    free_bytes: u64,
+}
+
+impl Target {
+    /// `None` if there is no such queue.
+    pub async fn find(cluster: &Cluster, name: &str) -> Result<Option<Self>> {
+        let (count, queue) = tokio::join!(cluster.link.count(name), cluster.queue(name));
+        if count.as_ref().is_err_and(|error| code(error) == Some(NOT_FOUND)) {
+            return Ok(None);
+        }
+        count.doing("send to", name)?;
+        let (queue, max_length) = match (queue, cluster.options.max_length) {
+            (Ok(queue), _) => {
+                let max_length = queue.limit("max-length");
+                (queue, max_length)
+            }
+            (Err(_), Some(Limit(stated))) => (Queue::default(), stated),
+            (Err(unmanaged), None) => {
+                return Err(Error::refused(format!(
+                    "cannot send to {name:?} safely: a full queue evicts live messages, and its \
+                     max-length is unknown"
+                ))
+                .detail(unmanaged.message)
+                .hint("give --management-url, or state the limit: --max-length N or none"));
+            }
+        };
+        if queue.limit("message-ttl") == Some(0) && queue.dead_letter_exchange().is_none() {
+            return Err(Error::refused(format!(
+                "cannot send to {name:?}: its message-ttl of 0 drops what no consumer takes at once"
+            )));
+        }
+        // A stream's limit is its retention, and is meant to be reached.
+        let max_bytes = queue.limit("max-length-bytes").filter(|_| queue.kind != QueueType::Stream);
+        Ok(Some(Self { name: name.into(), queue, max_length, max_bytes, free_bytes: 0 }))
+    }
+
+    pub fn is_capped(&self) -> bool {
+        self.max_length.or(self.max_bytes).is_some()
+    }
+
+    /// How many bodies of these sizes fit, at least one. Everything sent before must be confirmed.
+    pub async fn room_for(&mut self, cluster: &Cluster, sizes: &[u64]) -> Result<usize> {
+        let began = Instant::now();
+        loop {
+            let count = cluster.link.count(&self.name).await.doing("send to", &self.name)?;
+            let places = self.max_length.map_or(u64::MAX, |max| max.saturating_sub(count.ready));
+            let sizes = &sizes[..sizes.len().min(places.try_into().unwrap_or(usize::MAX))];
+            let fitting = self.reserve_bytes(cluster, sizes).await?;
+            if fitting > 0 {
+                return Ok(fitting);
+            }
+            if count.consumers == 0 || began.elapsed() > PATIENCE {
+                return Err(self.full(places == 0));
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+
+    async fn reserve_bytes(&mut self, cluster: &Cluster, sizes: &[u64]) -> Result<usize> {
+        let (Some(max), Some(&first)) = (self.max_bytes, sizes.first()) else {
+            return Ok(sizes.len());
+        };
+        if first > self.free_bytes {
+            self.free_bytes =
+                max.saturating_sub(cluster.ready_bytes(&self.name).await?.unwrap_or(max));
+        }
+        let fits = |size: &&u64| {
+            self.free_bytes.checked_sub(**size).map(|left| self.free_bytes = left).is_some()
+        };
+        Ok(sizes.iter().take_while(fits).count())
+    }
+
+    fn full(&self, by_count: bool) -> Error {
+        let (setting, limit) = if by_count {
+            ("max-length", self.max_length)
+        } else {
+            ("max-length-bytes", self.max_bytes)
+        };
+        let overflow = self.queue.text("overflow").unwrap_or("drop-head");
+        Error::refused(format!(
+            "cannot send to {:?}: the queue is full ({setting} {}, {overflow})",
+            self.name,
+            limit.unwrap_or(0)
+        ))
+        .detail(match self.queue.rejects_when_full() {
+            true => "it would turn more messages away",
+            false => "sending would evict live messages",
+        })
+        .hint("let the consumers catch up, then run the same command again")
+    }
+}
+
+#[derive(Deserialize)]
+struct Statistics {
+    messages_ready: Option<u64>,
+    message_bytes_ready: Option<u64>,
+}
+
+impl Cluster {
+    /// The bytes waiting in a queue. Only its statistics know, so they are waited for until they
+    /// agree with its length; for a queue that never stands still they are scaled to it.
+    pub(super) async fn ready_bytes(&self, name: &str) -> Result<Option<u64>> {
+        let began = Instant::now();
+        loop {
+            let ready = self.link.count(name).await.doing("count", name)?.ready;
+            if ready == 0 {
+                return Ok(Some(0));
+            }
+            let path = format!("/{}?columns=messages_ready,message_bytes_ready", escape(name));
+            let known: Statistics = self.management.get("queues", &path).await?;
+            if known.messages_ready == Some(ready) || began.elapsed() > STATISTICS_LAG {
+                let known = known.message_bytes_ready.zip(known.messages_ready);
+                return Ok(
+                    known.and_then(|(bytes, then)| bytes.saturating_mul(ready).checked_div(then))
+                );
+            }
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
+    }
+}
