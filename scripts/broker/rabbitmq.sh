@@ -2,9 +2,8 @@
 # RabbitMQ 4.x from conda-forge; without micromamba, or with DLQCTL_RABBITMQ_PACKAGE=debian,
 # Debian's package. $state/rabbitmq/ctl runs rabbitmqctl against it.
 
-# epmd; then, two apart, distribution, AMQP, AMQPS, HTTP, HTTPS and rabbitmqctl's own. They are odd
-# because Linux gives even ports to outgoing connections, and one of those could block a restart.
-rabbitmq_port=${DLQCTL_RABBITMQ_PORT:-35671}
+# The first of sixteen ports: epmd, distribution, AMQP, AMQPS, HTTP, HTTPS, then rabbitmqctl's own.
+rabbitmq_port=${DLQCTL_RABBITMQ_PORT:-25680}
 rabbitmq_user=dlqctl
 rabbitmq_password=dlqctl-test-password
 
@@ -52,17 +51,17 @@ rabbitmq_configure() {
   local loopback='-kernel inet_dist_use_interface {127,0,0,1} -start_epmd false'
   echo '[rabbitmq_management,rabbitmq_shovel,rabbitmq_shovel_management].' >"$home/plugins"
   cat >"$home/rabbitmq.conf" <<CONF
-listeners.tcp.1 = 127.0.0.1:$((rabbitmq_port + 4))
-listeners.ssl.1 = 127.0.0.1:$((rabbitmq_port + 6))
+listeners.tcp.1 = 127.0.0.1:$((rabbitmq_port + 2))
+listeners.ssl.1 = 127.0.0.1:$((rabbitmq_port + 3))
 ssl_options.cacertfile = $tls/ca.pem
 ssl_options.certfile = $tls/server.pem
 ssl_options.keyfile = $tls/server.key
 ssl_options.verify = verify_peer
 ssl_options.fail_if_no_peer_cert = true
 management.tcp.ip = 127.0.0.1
-management.tcp.port = $((rabbitmq_port + 8))
+management.tcp.port = $((rabbitmq_port + 4))
 management.ssl.ip = 127.0.0.1
-management.ssl.port = $((rabbitmq_port + 10))
+management.ssl.port = $((rabbitmq_port + 5))
 management.ssl.cacertfile = $tls/ca.pem
 management.ssl.certfile = $tls/server.pem
 management.ssl.keyfile = $tls/server.key
@@ -74,9 +73,9 @@ CONF
     echo '#!/usr/bin/env bash'
     printf 'export %s=%q\n' PATH "$rabbitmq_sbin:$rabbitmq_path" HOME "$home" LANG C.UTF-8 \
       ERL_EPMD_ADDRESS 127.0.0.1 ERL_EPMD_PORT "$rabbitmq_port" \
-      RABBITMQ_NODENAME dlqctl@localhost RABBITMQ_DIST_PORT $((rabbitmq_port + 2)) \
-      RABBITMQ_CTL_DIST_PORT_MIN $((rabbitmq_port + 12)) \
-      RABBITMQ_CTL_DIST_PORT_MAX $((rabbitmq_port + 22)) \
+      RABBITMQ_NODENAME dlqctl@localhost RABBITMQ_DIST_PORT $((rabbitmq_port + 1)) \
+      RABBITMQ_CTL_DIST_PORT_MIN $((rabbitmq_port + 6)) \
+      RABBITMQ_CTL_DIST_PORT_MAX $((rabbitmq_port + 15)) \
       RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS "$loopback" RABBITMQ_CTL_ERL_ARGS "$loopback" \
       RABBITMQ_SCHEDULER_BIND_TYPE u RABBITMQ_CONF_ENV_FILE "$home/none" \
       RABBITMQ_ADVANCED_CONFIG_FILE "$home/none.config" RABBITMQ_CONFIG_FILE "$home/rabbitmq.conf" \
@@ -96,17 +95,17 @@ rabbitmq_up() {
   start rabbitmq epmd "$run" epmd
   await rabbitmq epmd listening "$rabbitmq_port"
   start rabbitmq server "$run" rabbitmq-server
-  await rabbitmq server listening $((rabbitmq_port + 8))
   await rabbitmq server listening $((rabbitmq_port + 4))
-  await rabbitmq server listening $((rabbitmq_port + 6))
+  await rabbitmq server listening $((rabbitmq_port + 2))
+  await rabbitmq server listening $((rabbitmq_port + 3))
 }
 
 rabbitmq_env() {
   local login=$rabbitmq_user:$rabbitmq_password
   printf 'export %s=%q\n' \
-    DLQCTL_TEST_RABBITMQ "amqp://$login@127.0.0.1:$((rabbitmq_port + 4))" \
-    DLQCTL_TEST_RABBITMQ_TLS "amqps://$login@127.0.0.1:$((rabbitmq_port + 6))" \
-    DLQCTL_TEST_RABBITMQ_MANAGEMENT "http://127.0.0.1:$((rabbitmq_port + 8))" \
-    DLQCTL_TEST_RABBITMQ_MANAGEMENT_TLS "https://127.0.0.1:$((rabbitmq_port + 10))" \
+    DLQCTL_TEST_RABBITMQ "amqp://$login@127.0.0.1:$((rabbitmq_port + 2))" \
+    DLQCTL_TEST_RABBITMQ_TLS "amqps://$login@127.0.0.1:$((rabbitmq_port + 3))" \
+    DLQCTL_TEST_RABBITMQ_MANAGEMENT "http://127.0.0.1:$((rabbitmq_port + 4))" \
+    DLQCTL_TEST_RABBITMQ_MANAGEMENT_TLS "https://127.0.0.1:$((rabbitmq_port + 5))" \
     DLQCTL_TEST_RABBITMQ_CTL "$state/rabbitmq/ctl"
 }

@@ -53,6 +53,7 @@ impl Management {
     }
 
     /// Creates or changes something under `/api/{kind}/{vhost}`.
+    #[allow(dead_code)]
     pub async fn write(
         &self,
         method: Method,

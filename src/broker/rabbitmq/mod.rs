@@ -121,4 +121,8 @@ impl Broker for RabbitMq {
     async fn plan_setup(&self, _request: &SetupRequest) -> Result<Vec<Change>> {
         Err(crate::error::Error::usage("setup is not written yet"))
     }
+
+    async fn close(&self) {
+        self.0.link.close().await;
+    }
 }

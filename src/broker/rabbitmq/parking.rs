@@ -39,7 +39,9 @@ impl Parking<'_> {
         let (routing, kept): (Vec<_>, Vec<_>) =
             letter.headers.iter().partition(|(name, _)| ROUTING_HEADERS.contains(name));
         let mut note = write_table(routing);
-        let mut add = |name: &str, value: Value| drop(note.insert(name.into(), write(&value)));
+        let mut add = |name: &str, value: Value| {
+            note.insert(name.into(), write(&value));
+        };
         add("scan", Value::I64(by.scan));
         add("owed", Value::Bool(by.owed));
         if let Some(key) = letter.routing_key.as_deref() {

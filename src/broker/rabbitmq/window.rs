@@ -48,8 +48,8 @@ impl Sizer {
     }
 
     pub fn learn(&mut self, messages: usize, bytes: usize) {
-        if messages > 0 {
-            let fitting = ScanOptions::READ_AHEAD_BYTES / 2 / (bytes / messages).max(1);
+        if let Some(mean) = bytes.checked_div(messages) {
+            let fitting = ScanOptions::READ_AHEAD_BYTES / 2 / mean.max(1);
             self.next = fitting.min(self.next * 16).clamp(1, self.ceiling);
         }
     }
