@@ -17,7 +17,7 @@ const MOST_THREADS: usize = 4;
 const CHUNKS_AHEAD: usize = 4;
 
 enum Decoded {
-    Rows { batches: VecDeque<Batch>, doubt: Option<String> },
+    Rows { batches: VecDeque<Batch>, doubt: Option<String>, bin: Bin },
     Gap(Damaged),
     Failed(Error),
     End,
@@ -25,6 +25,9 @@ enum Decoded {
 
 /// A thread queues the promise of its chunk while it still holds the reader, which keeps the order.
 type Promise = oneshot::Receiver<Decoded>;
+
+/// Leads to the thread that decoded some letters, which frees them far faster than any other.
+type Bin = std::sync::mpsc::Sender<Vec<Held>>;
 
 pub struct ArchiveScan {
     info: ScanInfo,
@@ -34,6 +37,8 @@ pub struct ArchiveScan {
 struct Progress {
     promises: mpsc::Receiver<Promise>,
     batches: VecDeque<Batch>,
+    /// That of `batches`.
+    bin: Option<Bin>,
     receipts: u64,
     damaged_run: usize,
     warned: bool,
@@ -53,6 +58,7 @@ impl ArchiveScan {
         let progress = Progress {
             promises,
             batches: VecDeque::new(),
+            bin: None,
             receipts: 0,
             damaged_run: 0,
             warned: false,
@@ -65,6 +71,7 @@ impl ArchiveScan {
 
 fn decode_chunks(reader: &Mutex<Reader>, queue: &mpsc::Sender<Promise>, batch_size: usize) {
     let (mut chunk, mut decoder) = (Chunk::default(), ChunkDecoder::default());
+    let (bin, spent) = std::sync::mpsc::channel();
     while let Ok(mut reader) = reader.lock() {
         let (answer, promise) = oneshot::channel();
         if queue.blocking_send(promise).is_err() {
@@ -72,11 +79,16 @@ fn decode_chunks(reader: &Mutex<Reader>, queue: &mpsc::Sender<Promise>, batch_si
         }
         let work = reader.next(&mut chunk);
         drop(reader);
+        spent.try_iter().for_each(drop);
         let decoded = match work {
             Some(Work::Rows(file, layout)) => {
                 let mut batches = Batches::new(batch_size, chunk.rows().len());
                 decoder.decode(&chunk, &file, &layout, |row| batches.push(row));
-                Decoded::Rows { batches: batches.all, doubt: decoder.doubt.take() }
+                Decoded::Rows {
+                    batches: batches.all,
+                    doubt: decoder.doubt.take(),
+                    bin: bin.clone(),
+                }
             }
             Some(Work::Gap(damaged)) => Decoded::Gap(damaged),
             Some(Work::Failed(error)) => Decoded::Failed(error),
@@ -127,8 +139,8 @@ impl Progress {
 
     fn accept(&mut self, decoded: Decoded) -> Result<()> {
         match decoded {
-            Decoded::Rows { batches, doubt } => {
-                self.batches = batches;
+            Decoded::Rows { batches, doubt, bin } => {
+                (self.batches, self.bin) = (batches, Some(bin));
                 if let Some(doubt) = doubt
                     && !std::mem::replace(&mut self.warned, true)
                 {
@@ -187,6 +199,12 @@ impl Scan for ArchiveScan {
                 || Error::failed(format!("cannot read {}: the reader stopped", self.info.name));
             let decoded = progress.receive().await.ok_or_else(stopped)?;
             progress.accept(decoded)?;
+        }
+    }
+
+    fn recycle(&self, letters: Vec<Held>) {
+        if let Ok(Progress { bin: Some(bin), .. }) = self.progress.try_lock().as_deref() {
+            let _ = bin.send(letters);
         }
     }
 
