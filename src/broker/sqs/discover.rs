@@ -104,8 +104,18 @@ impl Api {
 
     pub async fn describe(&self, dlq: &str) -> Result<Dlq> {
         let queue = self.queue(dlq).await?;
-        let sources = self.sources(&queue.url).await;
-        Ok(as_dlq(&queue, sources.map_err(|failure| self.unreadable(&queue.name, &failure))?))
+        Ok(as_dlq(&queue, self.groups_of(&queue).await?))
+    }
+
+    /// Some emulators do not list sources, or miss those whose policy was set after creation.
+    pub async fn groups_of(&self, dlq: &Queue) -> Result<Vec<String>> {
+        let listed = self.sources(&dlq.url).await.map_err(|it| self.unreadable(&dlq.name, &it))?;
+        if !listed.is_empty() || self.endpoint.is_none() {
+            return Ok(listed);
+        }
+        let everything = self.configuration().await.unwrap_or_default();
+        let sources = everything.sources_by_dlq().remove(&*dlq.name).unwrap_or_default();
+        Ok(sources.into_iter().map(|source| source.name.clone()).collect())
     }
 
     pub async fn dlq_of(&self, group: &str) -> Result<String> {

@@ -14,6 +14,9 @@ pub const PATIENCE: Duration = LEASE.saturating_add(Duration::from_secs(3));
 /// SQS lets "about 120,000" be in flight, and then answers long polls as if the queue were empty.
 const NEAR_IN_FLIGHT_CAP: u64 = 110_000;
 
+/// A `Date` header counts whole seconds, and servers cache it for a second or so.
+const DATE_SLACK: Millis = 3000;
+
 /// The moment at which the scan began, by the clock that stamps the messages.
 #[derive(Debug, Clone, Copy)]
 pub struct Start {
@@ -23,11 +26,11 @@ pub struct Start {
 }
 
 impl Start {
-    /// From the `Date` of a reply that we asked for at `asked` and had at `answered`. That header
-    /// counts whole seconds, so our own clock decides within them.
+    /// From the `Date` of a reply that we asked for at `asked` and had at `answered`. Our own clock
+    /// decides within what that header leaves open.
     pub fn new(asked: Millis, answered: Millis, date: Option<Millis>) -> Self {
         let earliest = date.unwrap_or(answered);
-        let latest = earliest + 1000 + (answered - asked).max(0);
+        let latest = earliest + DATE_SLACK + (answered - asked).max(0);
         Self { likely: answered.clamp(earliest, latest), latest }
     }
 }
@@ -164,6 +167,7 @@ mod tests {
     fn the_servers_clock_overrules_ours() {
         assert_eq!(Start::new(5_300, 5_320, Some(5_000)).likely, 5_320);
         assert_eq!(Start::new(1_300, 1_320, Some(5_000)).likely, 5_000);
-        assert_eq!(Start::new(9_300, 9_320, Some(5_000)).likely, 6_020);
+        assert_eq!(Start::new(9_300, 9_320, Some(5_000)).likely, 8_020);
+        assert_eq!(Start::new(6_900, 6_920, Some(5_000)).likely, 6_920, "a cached header");
     }
 }

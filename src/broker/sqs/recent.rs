@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crate::model::Fingerprint;
 
 /// After this, the timestamp decides.
-const WINDOW: Duration = Duration::from_secs(3);
+const WINDOW: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Default)]
 pub struct RecentSends(Arc<Mutex<State>>);

@@ -229,8 +229,9 @@ impl SqsScan {
             reopen(true).await?;
         }
         reader.quiet_rounds += 1;
-        for _ in 0..CONFIRMING_POLLS {
-            reader.polls.spawn(self.receiver.clone().poll(true));
+        // Only a short poll is told of the in-flight cap.
+        for long in std::iter::repeat_n(true, CONFIRMING_POLLS).chain([false]) {
+            reader.polls.spawn(self.receiver.clone().poll(long));
         }
         Ok(None)
     }

@@ -13,12 +13,10 @@ use super::names::{FIFO_SUFFIX, QueueRef, is_name};
 use crate::broker::{Change, SetupRequest};
 use crate::error::{Error, Result};
 
-const MOST_RECEIVES: u32 = 1000;
-
 pub async fn plan(api: &Api, request: &SetupRequest) -> Result<Vec<Change>> {
     check_options(request)?;
     let queue = api.queue(&request.queue).await?;
-    let sources = api.sources(&queue.url).await.map_err(|it| api.unreadable(&queue.name, &it))?;
+    let sources = api.groups_of(&queue).await?;
     if let Some(source) = sources.iter().find(|source| **source != queue.name) {
         return Err(Error::refused(format!(
             "cannot set up {:?}: it is the DLQ of {source:?}, and reading a DLQ that has a redrive \
@@ -54,9 +52,6 @@ fn check_options(request: &SetupRequest) -> Result<()> {
     }
     if request.alternate_exchange {
         return Err(Error::usage("--alternate-exchange does not apply to Amazon SQS"));
-    }
-    if request.max_attempts.is_some_and(|attempts| !(1..=MOST_RECEIVES).contains(&attempts)) {
-        return Err(Error::usage(format!("--max-attempts must be 1 to {MOST_RECEIVES} on SQS")));
     }
     Ok(())
 }

@@ -14,6 +14,7 @@ use aws_sdk_sqs::types::{
 };
 use dlqctl::broker::Settings;
 use futures_util::future::join_all;
+use serde_json::json;
 use tokio::task::JoinSet;
 
 use crate::fixture::{Fixture, Message};
@@ -61,10 +62,17 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// A FIFO queue deduplicates by content, which is the harder case for a replay.
     pub async fn create(name: &str) -> Self {
+        Self::create_with(name, None).await
+    }
+
+    /// A FIFO queue deduplicates by content, which is the harder case for a replay.
+    async fn create_with(name: &str, dlq: Option<&Queue>) -> Self {
         let client = client();
         let mut request = client.create_queue().queue_name(name);
+        if let Some(dlq) = dlq {
+            request = request.attributes(QueueAttributeName::RedrivePolicy, dlq.policy(1));
+        }
         if name.ends_with(".fifo") {
             request = request
                 .attributes(QueueAttributeName::FifoQueue, "true")
@@ -82,11 +90,14 @@ impl Queue {
         format!("arn:aws:sqs:us-east-1:000000000000:{}", self.name)
     }
 
+    fn policy(&self, receives: u32) -> String {
+        json!({"deadLetterTargetArn": self.arn(), "maxReceiveCount": receives}).to_string()
+    }
+
+    /// The emulator lists a DLQ's sources as they were created, so it will not list this one.
     pub async fn dead_letter_to(&self, dlq: &Queue, receives: u32) {
-        let policy =
-            serde_json::json!({"deadLetterTargetArn": dlq.arn(), "maxReceiveCount": receives});
         let request = self.client.set_queue_attributes().queue_url(&self.url);
-        let request = request.attributes(QueueAttributeName::RedrivePolicy, policy.to_string());
+        let request = request.attributes(QueueAttributeName::RedrivePolicy, dlq.policy(receives));
         request.send().await.unwrap();
     }
 
@@ -186,11 +197,11 @@ impl Sqs {
     async fn with_suffix(suffix: &str) -> Self {
         let name = unique("work");
         let dead = Queue::create(&format!("{name}-dlq{suffix}")).await;
-        Self::feeding(Queue::create(&format!("{name}{suffix}")).await, dead).await
+        Self::feeding(&format!("{name}{suffix}"), dead).await
     }
 
-    pub async fn feeding(work: Queue, dead: Queue) -> Self {
-        work.dead_letter_to(&dead, 1).await;
+    pub async fn feeding(name: &str, dead: Queue) -> Self {
+        let work = Queue::create_with(name, Some(&dead)).await;
         Self { work, dead, sent: AtomicUsize::new(0) }
     }
 
