@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use regex::Regex;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
-pub use super::routing::{Binding, Exchange, Routed, Topology};
+pub use super::policy::{Policies, Policy};
+pub use super::routing::{Binding, Exchange, Routed, Topology, is_wildcard};
 use super::{Cluster, management::escape};
 use crate::error::Result;
 
@@ -120,61 +120,24 @@ impl Queue {
         self.text("dead-letter-routing-key")
     }
 
+    /// Whether it is a quorum queue that forgets a dead letter before the DLQ has confirmed it.
+    pub fn dead_letters_at_most_once(&self) -> bool {
+        let careful =
+            self.text("dead-letter-strategy") == Some("at-least-once") && self.rejects_when_full();
+        self.kind == QueueType::Quorum && !careful
+    }
+
+    pub fn is_capped(&self) -> bool {
+        self.limit("max-length").or(self.limit("max-length-bytes")).is_some()
+    }
+
+    pub fn evicts_when_full(&self) -> bool {
+        self.is_capped() && !self.rejects_when_full()
+    }
+
     /// Whether it refuses new messages when full, and does not drop old ones.
     pub fn rejects_when_full(&self) -> bool {
         self.text("overflow").is_some_and(|overflow| overflow.starts_with("reject-publish"))
-    }
-}
-
-#[derive(Debug, Clone, Default, Deserialize)]
-pub struct Policy {
-    pub name: String,
-    pub pattern: String,
-    #[serde(rename = "apply-to")]
-    pub apply_to: String,
-    pub priority: i64,
-    pub definition: Json,
-}
-
-#[derive(Debug, Default)]
-pub struct Policies {
-    pub ordinary: Vec<Policy>,
-    /// Each with its pattern, unless that uses syntax that only the broker knows.
-    pub operator: Vec<(Policy, Option<Regex>)>,
-}
-
-impl Policies {
-    pub fn named(&self, name: Option<&str>) -> Option<&Policy> {
-        self.ordinary.iter().find(|policy| Some(policy.name.as_str()) == name)
-    }
-
-    /// The listing does not name it, so it is matched here. A pattern that cannot be read counts as
-    /// a match: an operator policy only adds limits, so that errs on the safe side.
-    pub fn operator_for(&self, queue: &Queue) -> Option<&Policy> {
-        let applying = self.operator.iter().filter(|(policy, pattern)| {
-            let own_type = policy.apply_to.starts_with(queue.kind.name());
-            (own_type || ["all", "queues"].contains(&policy.apply_to.as_str()))
-                && pattern.as_ref().is_none_or(|pattern| pattern.is_match(&queue.name))
-        });
-        applying.map(|(policy, _)| policy).max_by_key(|policy| policy.priority)
-    }
-
-    /// Fills in [`Queue::definition`] where the broker left it out.
-    pub fn apply(&self, queue: &mut Queue) {
-        if queue.definition.is_some() {
-            return;
-        }
-        let entries = |policy: Option<&Policy>| {
-            policy.and_then(|policy| policy.definition.as_object().cloned()).unwrap_or_default()
-        };
-        let mut merged = entries(self.named(queue.policy.as_deref()));
-        for (key, imposed) in entries(self.operator_for(queue)) {
-            let own = merged.get(&key).and_then(Json::as_u64);
-            if own.is_none_or(|own| imposed.as_u64().is_some_and(|imposed| imposed < own)) {
-                merged.insert(key, imposed);
-            }
-        }
-        queue.definition = Some(merged.into());
     }
 }
 
@@ -205,9 +168,10 @@ impl Cluster {
         Ok(queue)
     }
 
-    /// How many messages the queue's consumers hold.
+    /// How many messages a classic queue's consumers hold. The figure of other types is stale.
     pub(super) async fn held(&self, name: &str) -> Option<u64> {
-        match self.one_queue(name, CURRENT_TOTALS).await.ok()?.held {
+        let queue = self.one_queue(name, CURRENT_TOTALS).await.ok();
+        match queue.filter(|queue| queue.kind == QueueType::Classic)?.held {
             Some(held) => Some(held),
             None => self.listed(name).await.ok()??.held,
         }
@@ -229,15 +193,11 @@ impl Cluster {
     }
 
     async fn policies(&self) -> Result<Policies> {
-        let (ordinary, operator): (_, Vec<Policy>) = tokio::try_join!(
+        let (ordinary, operator) = tokio::try_join!(
             self.management.get("policies", ""),
             self.management.get("operator-policies", "")
         )?;
-        let compiled = |policy: Policy| {
-            let pattern = Regex::new(&policy.pattern).ok();
-            (policy, pattern)
-        };
-        Ok(Policies { ordinary, operator: operator.into_iter().map(compiled).collect() })
+        Ok(Policies::new(ordinary, operator))
     }
 
     async fn one_queue(&self, name: &str, query: &str) -> Result<Queue> {
@@ -252,7 +212,7 @@ impl Cluster {
         Ok(self.all_queues().await?.into_iter().find(|queue| queue.name == name))
     }
 
-    fn before_v4(&self) -> bool {
+    pub(super) fn before_v4(&self) -> bool {
         self.link.version().is_some_and(|version| version < (4, 0))
     }
 }
@@ -277,8 +237,7 @@ mod tests {
             policy: Some("p".into()),
             ..Queue::default()
         };
-        Policies { ordinary: vec![named(policy)], operator: vec![(named(operator), None)] }
-            .apply(&mut queue);
+        Policies::new(vec![named(policy)], vec![named(operator)]).apply(&mut queue);
         queue
     }
 

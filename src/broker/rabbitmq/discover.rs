@@ -26,8 +26,11 @@ impl Configuration {
     /// Every DLQ, with the queues that feed it.
     pub fn dlqs(&self) -> BTreeMap<&str, BTreeSet<&str>> {
         let mut dlqs: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
-        for queue in self.queues.values().filter(|queue| !self.is_wait_queue(queue)) {
-            for dlq in self.dead_letter_queues(queue).filter(|dlq| !self.is_wait_queue(dlq)) {
+        let waits = self.queues.values().filter(|queue| self.is_wait_queue(queue));
+        let waits: BTreeSet<&str> = waits.map(|queue| queue.name.as_str()).collect();
+        let stays = |queue: &&Queue| !waits.contains(queue.name.as_str());
+        for queue in self.queues.values().filter(stays) {
+            for dlq in self.dead_letter_queues(queue).filter(stays) {
                 if dlq.name != queue.name {
                     dlqs.entry(&dlq.name).or_default().insert(&queue.name);
                 }
@@ -49,19 +52,24 @@ impl Configuration {
         dlqs
     }
 
-    pub fn dead_letter_queues(&self, queue: &Queue) -> impl Iterator<Item = &Queue> {
+    pub fn dead_letter_queues(&self, queue: &Queue) -> impl Iterator<Item = &Queue> + use<'_> {
         self.topology.dead_letter_queues(queue).into_iter().filter_map(|name| self.queues.get(name))
     }
 
-    /// A queue in which messages only wait out a TTL, before they go to a work queue: back to one
-    /// that they died in, or on to one that dead-letters them in turn.
+    /// A queue in which messages only wait out a TTL before they go to a work queue. A delay queue
+    /// before a work queue is configured just like a work queue before a DLQ, so names decide that.
     pub fn is_wait_queue(&self, queue: &Queue) -> bool {
-        queue.limit("message-ttl").is_some()
-            && self.dead_letter_queues(queue).any(|next| {
-                next.name != queue.name
-                    && next.limit("message-ttl").is_none()
-                    && next.dead_letter_exchange().is_some()
-            })
+        let named = |queue: &Queue, words: &[&str]| {
+            words.iter().any(|word| queue.name.to_lowercase().contains(word))
+        };
+        let works = |next: &Queue| {
+            next.name != queue.name
+                && !named(next, &["dlq", "dead", "error", "fail", "park"])
+                && (named(queue, &["delay", "retry", "wait"])
+                    || (next.limit("message-ttl").is_none()
+                        && next.dead_letter_exchange().is_some()))
+        };
+        queue.limit("message-ttl").is_some() && self.dead_letter_queues(queue).any(works)
     }
 }
 

@@ -53,7 +53,6 @@ impl Management {
     }
 
     /// Creates or changes something under `/api/{kind}/{vhost}`.
-    #[allow(dead_code)]
     pub async fn write(
         &self,
         method: Method,

@@ -12,12 +12,14 @@ mod management;
 mod options;
 mod origin;
 mod parking;
+mod policy;
 mod publisher;
 mod reader;
 mod renewal;
 mod router;
 mod routing;
 mod scan;
+mod setup;
 mod sink;
 mod socket;
 mod stream;
@@ -118,8 +120,8 @@ impl Broker for RabbitMq {
         self.0.configuration().await.map(Configuration::RabbitMq)
     }
 
-    async fn plan_setup(&self, _request: &SetupRequest) -> Result<Vec<Change>> {
-        Err(crate::error::Error::usage("setup is not written yet"))
+    async fn plan_setup(&self, request: &SetupRequest) -> Result<Vec<Change>> {
+        setup::plan(&self.0, request).await
     }
 
     async fn close(&self) {

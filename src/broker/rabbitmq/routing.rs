@@ -49,6 +49,8 @@ pub struct Routed<'a> {
     pub queues: BTreeSet<&'a str>,
     /// Some of the queues may not get it: that depends on a plugin, or on unknown headers.
     pub uncertain: bool,
+    /// At least one of them is sure to.
+    pub certain: bool,
 }
 
 /// What routing looks at. Without a key or headers, every binding that might match does.
@@ -63,11 +65,11 @@ impl Topology {
     pub fn new(exchanges: Vec<Exchange>, bindings: Vec<Binding>, policies: &Policies) -> Self {
         let mut topology = Self::default();
         for mut exchange in exchanges {
-            let policy =
-                policies.named(exchange.policy.as_deref()).map(|policy| &policy.definition);
-            let tables = [Some(&exchange.arguments), policy];
+            const KEY: &str = "alternate-exchange";
+            let policy = policies.named(exchange.policy.as_deref());
             let alternate =
-                tables.iter().flatten().find_map(|table| table.get("alternate-exchange")?.as_str());
+                exchange.arguments.get(KEY).or(policy.and_then(|it| it.definition.get(KEY)));
+            let alternate = alternate.and_then(Json::as_str);
             exchange.alternate = alternate.map(str::to_owned);
             topology.exchanges.insert(exchange.name.clone(), exchange);
         }
@@ -161,17 +163,24 @@ impl Topology {
         self.dead_letter_keys(queue).into_iter().flat_map(reached).collect()
     }
 
+    /// Whether a message with this key, or with some key, can fail to reach any queue.
+    pub fn may_drop(&self, exchange: &str, key: Option<&str>) -> bool {
+        !self.route(exchange, key).certain
+    }
+
     fn walk(&self, start: &str, label: Label<'_>) -> Routed<'_> {
         let mut routed = Routed::default();
         if start.is_empty() {
             routed
                 .queues
                 .extend(label.key.and_then(|key| self.queues.get(key)).map(String::as_str));
+            routed.certain = !routed.queues.is_empty();
             return routed;
         }
         let mut seen = HashSet::new();
-        let mut waiting = vec![start];
-        while let Some(name) = waiting.pop() {
+        // Each exchange, and whether the message gets there unless a queue has it already.
+        let mut waiting = vec![(start, true)];
+        while let Some((name, surely)) = waiting.pop() {
             let Some(exchange) = self.exchanges.get(name).filter(|_| seen.insert(name)) else {
                 continue;
             };
@@ -185,11 +194,13 @@ impl Topology {
                 routed.uncertain |= verdict.is_none();
                 if binding.ends_in_queue() {
                     routed.queues.insert(&binding.destination);
+                    routed.certain |= surely && verdict.is_some();
                 } else {
-                    waiting.push(&binding.destination);
+                    waiting.push((&binding.destination, surely && verdict.is_some()));
                 }
             }
-            waiting.extend(exchange.alternate.as_deref().filter(|_| label.alternates && !taken));
+            let alternate = exchange.alternate.as_deref().filter(|_| label.alternates && !taken);
+            waiting.extend(alternate.map(|alternate| (alternate, surely)));
         }
         routed
     }

@@ -6,15 +6,16 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use lapin::options::BasicGetOptions;
 use tokio::sync::{Mutex, Notify, mpsc};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::Cluster;
 use super::config::{Queue, QueueType};
-use super::errors::Doing;
+use super::errors::{Doing, RESOURCE_LOCKED, code, timed};
 use super::lanes::Lanes;
-use super::link::Count;
+use super::link::{Count, REPLY_SUCCESS, short};
 use super::reader::Reader;
 use super::renewal::Renewal;
 use super::stream::StreamReader;
@@ -60,6 +61,29 @@ pub struct Tally {
 impl Reading {
     pub async fn count(&self) -> Result<Count> {
         self.cluster.link.count(&self.queue.name).await.doing("read", &self.queue.name)
+    }
+
+    /// A quorum queue that has no leader says that it is empty, so that answer is put to the test.
+    async fn length(&self) -> Result<u64> {
+        let name = &self.queue.name;
+        let count = self.count().await?;
+        if self.queue.kind != QueueType::Quorum || count.ready + count.consumers > 0 {
+            return Ok(count.ready);
+        }
+        let first = async {
+            let channel = self.cluster.link.channel().await?;
+            let first = channel.basic_get(short(name)?, BasicGetOptions::default()).await?;
+            channel.close(REPLY_SUCCESS, "done".into()).await.map(|()| first)
+        };
+        match timed(first).await {
+            // A queue with a single active consumer allows no basic.get.
+            Err(error) if code(&error) == Some(RESOURCE_LOCKED) => Ok(0),
+            Ok(Some(_)) => {
+                self.has_other_holders(true).await?;
+                Ok(self.count().await?.ready)
+            }
+            first => first.map(|_| 0).doing("read", name),
+        }
     }
 
     /// Whether another client may hold messages. With `patient`, also after things have settled.
@@ -108,7 +132,7 @@ pub async fn open(cluster: Arc<Cluster>, dlq: &str, options: ScanOptions) -> Res
         tally: Mutex::default(),
     };
     reading.contended = kind != QueueType::Stream && reading.has_other_holders(true).await?;
-    reading.initial = reading.count().await?.ready;
+    reading.initial = reading.length().await?;
     let reading = Arc::new(reading);
     let batch_size = options.batch_size.max(1);
     let pump: Box<dyn Pump> = match (kind, limit) {

@@ -103,6 +103,10 @@ impl StreamReader {
     async fn letter(&mut self, delivery: Delivery, offset: i64) -> Held {
         let mut letter = self.source.read(delivery).letter;
         letter.headers.remove(OFFSET);
+        // Only a stream shows the expiration that dead-lettering took off.
+        if letter.group.is_some() {
+            letter.native.remove("expiration");
+        }
         if letter.native.text("message_id").is_none_or(str::is_empty) {
             letter.id = content_id(&letter);
         }
