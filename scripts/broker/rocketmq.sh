@@ -62,7 +62,6 @@ authorizationMetadataProvider=org.apache.rocketmq.auth.authorization.provider.Lo
 initAuthenticationUser={"username":"$rocketmq_admin","password":"$rocketmq_secret"}
 innerClientAuthenticationCredentials={"accessKey":"$rocketmq_admin","secretKey":"$rocketmq_secret"}
 enableRetryTopicV2=true
-timerWheelEnable=false
 EOF
   cat >"$home/conf/plain_acl.yml" <<EOF
 accounts:

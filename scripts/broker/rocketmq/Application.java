@@ -6,6 +6,7 @@ import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.charset.StandardCharsets;
+import java.util.List;
 import java.util.Map;
 
 /**
@@ -80,11 +81,14 @@ public final class Application {
         return true;
     }
 
-    private boolean stop() throws Exception {
-        if (running != null) {
-            running.stop();
-            running = null;
+    /** All that the consumer saw. */
+    private List<Request.Letter> stop() throws Exception {
+        Consumer consumer = running;
+        if (consumer == null) {
+            return List.of();
         }
-        return true;
+        running = null;
+        consumer.stop();
+        return consumer.seen();
     }
 }

@@ -18,8 +18,10 @@ import org.apache.rocketmq.remoting.protocol.body.UserInfo;
 import org.apache.rocketmq.remoting.protocol.subscription.*;
 
 /** The brokers behind one name server. */
+@SuppressWarnings("deprecation")
 final class Cluster {
     static final int TIMEOUT = 60_000;
+    static final String PLAIN = "none";
     private static final String BARRIER = "barrier";
     private static final Map<String, Cluster> KNOWN = new HashMap<>();
 
@@ -27,7 +29,6 @@ final class Cluster {
     final MQClientAPIImpl api;
     private final String nameServer;
     private final Map<String, DefaultMQProducer> producers = new ConcurrentHashMap<>();
-    private final DefaultMQProducer plain;
 
     static synchronized Cluster at(String url) throws Exception {
         if (!KNOWN.containsKey(url)) {
@@ -40,8 +41,7 @@ final class Cluster {
         nameServer = url.getHost() + ":" + url.getPort();
         String[] login = url.getUserInfo() == null ? null : url.getUserInfo().split(":");
         credentials = login == null ? null : new AclClientRPCHook(new SessionCredentials(login[0], login[1]));
-        plain = producer("ZLIB");
-        api = plain.getDefaultMQProducerImpl().getMqClientFactory().getMQClientAPIImpl();
+        api = producer(PLAIN).getDefaultMQProducerImpl().getMqClientFactory().getMQClientAPIImpl();
         Request barrier = new Request();
         barrier.topic = BARRIER;
         barrier.brokers = login == null ? List.of("a") : List.of("a", "b");
@@ -72,7 +72,11 @@ final class Cluster {
             configure(producer);
             producer.setSendMsgTimeout(TIMEOUT);
             producer.setMaxMessageSize(32 << 20);
-            producer.setCompressType(CompressionType.of(compression));
+            if (compression.equals(PLAIN)) {
+                producer.setCompressMsgBodyOverHowmuch(Integer.MAX_VALUE);
+            } else {
+                producer.setCompressType(CompressionType.of(compression));
+            }
             producer.start();
             producers.put(compression, producer);
         }
@@ -156,8 +160,9 @@ final class Cluster {
         for (int index = 0; index < total; index++) {
             Message message = message(request.topic, request.messages.get(index % request.messages.size()));
             batch.add(message);
+            // Batches are only for bulk: 4.9 gives all messages of a batch the same id.
             bytes += message.getBody().length + 500;
-            if (request.compression != null || queues.size() > 1 || bytes > 250_000 || index == total - 1) {
+            if (!request.countOnly || bytes > 250_000 || index == total - 1) {
                 send(batch, request.compression, queues.get(sends++ % queues.size()));
                 batch.forEach(sent -> ids.add(MessageClientIDSetter.getUniqID(sent)));
                 batch.clear();
@@ -177,7 +182,8 @@ final class Cluster {
     private SendResult send(List<Message> batch, String compression, MessageQueue queue) throws Exception {
         for (int attempt = 0; ; attempt++) {
             try {
-                return compression == null ? plain.send(batch, queue) : producer(compression).send(batch.get(0), queue);
+                DefaultMQProducer producer = producer(compression);
+                return batch.size() > 1 ? producer.send(batch, queue) : producer.send(batch.get(0), queue);
             } catch (org.apache.rocketmq.client.exception.MQBrokerException refusal) {
                 if (attempt > 100 || !refusal.getErrorMessage().contains("busy")) {
                     throw refusal;
@@ -190,7 +196,7 @@ final class Cluster {
     /** Returns once offsets show all that was acknowledged: a broker indexes its log in order. */
     void settle() throws Exception {
         for (MessageQueue queue : queues(BARRIER)) {
-            long offset = send(List.of(new Message(BARRIER, new byte[1])), "ZLIB", queue).getQueueOffset();
+            long offset = send(List.of(new Message(BARRIER, new byte[1])), PLAIN, queue).getQueueOffset();
             await("the log to be indexed", () -> end(queue) > offset);
         }
     }
@@ -204,7 +210,6 @@ final class Cluster {
         return depth;
     }
 
-    @SuppressWarnings("deprecation")
     List<Request.Letter> records(String topic) throws Exception {
         var reader = new org.apache.rocketmq.client.consumer.DefaultMQPullConsumer("SELF_TEST_C_GROUP", credentials);
         configure(reader);
@@ -225,7 +230,6 @@ final class Cluster {
         }
     }
 
-    @SuppressWarnings("deprecation")
     Set<String> inventory() throws Exception {
         Set<String> names = new TreeSet<>();
         for (String broker : addresses().values()) {

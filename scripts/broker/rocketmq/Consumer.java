@@ -1,7 +1,6 @@
 import java.util.ArrayList;
 import java.util.Base64;
 import java.util.List;
-import java.util.Map;
 import java.util.TreeMap;
 import org.apache.rocketmq.common.message.MessageClientExt;
 import org.apache.rocketmq.common.message.MessageExt;
@@ -36,13 +35,14 @@ abstract class Consumer {
         }
     }
 
-    /** All that it has seen. */
-    Map<String, Object> drain(Request request) throws Exception {
+    synchronized List<Request.Letter> seen() {
+        return List.copyOf(letters);
+    }
+
+    List<Request.Letter> drain(Request request) throws Exception {
         Cluster.await(request.atLeast + " messages", () -> count >= request.atLeast);
         catchUp();
-        synchronized (this) {
-            return Map.of("count", count, "letters", List.copyOf(letters));
-        }
+        return seen();
     }
 
     static Request.Letter letter(MessageExt message) {

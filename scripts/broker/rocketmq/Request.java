@@ -20,8 +20,8 @@ final class Request {
     List<Letter> messages = List.of();
     /** How often the messages are sent. */
     int repeat = 1;
-    /** ZLIB, LZ4 or ZSTD, for bodies of 4 KiB or more. Without it they go in batches, as they are. */
-    String compression;
+    /** ZLIB, LZ4 or ZSTD, for bodies of 4 KiB or more. */
+    String compression = Cluster.PLAIN;
 
     /** push, orderly, pull, pop or grpc. */
     String style = "push";

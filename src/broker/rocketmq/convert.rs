@@ -69,7 +69,7 @@ impl Origin {
 
     fn letter(&self, broker: &str, record: &Record) -> Result<DeadLetter, String> {
         let mut headers = Fields(Vec::with_capacity(12));
-        headers.0.extend(record.properties()?.map(|(name, value)| (name.into(), value.into())));
+        record.properties()?.for_each(|(name, value)| headers.set(name, value));
         // REAL_TOPIC only names the last stop, a retry topic or the DLQ itself.
         let topic = [RETRY_TOPIC, "DLQ_ORIGIN_TOPIC"]
             .iter()
@@ -147,7 +147,8 @@ pub fn encode(
     let room = limit.saturating_sub(properties.len() + RECORD_OVERHEAD);
     let flag = letter.native.get(FLAG).filter(|_| is_native(letter)).and_then(Value::as_i64);
     let flag = flag.and_then(|flag| flag.try_into().ok()).unwrap_or(0);
-    if letter.body.len() <= room {
+    // 5.x fails on an empty body, but a compressed one reaches the consumer as empty.
+    if (1..=room).contains(&letter.body.len()) {
         return Ok(Encoded { properties, body: letter.body.clone(), flag, system_flag: 0 });
     }
     // Compressing only when it must keeps sends fast, and every client reads zlib.
@@ -155,7 +156,7 @@ pub fn encode(
     let packer =
         flate2::bufread::ZlibEncoder::new(&letter.body[..], flate2::Compression::default());
     packer.take(limit as u64 + 1).read_to_end(&mut packed).map_err(|error| error.to_string())?;
-    let (body, system_flag) = match packed.len() < letter.body.len() {
+    let (body, system_flag) = match packed.len() < letter.body.len() || letter.body.is_empty() {
         true => (packed.into(), COMPRESSED),
         false => (letter.body.clone(), 0),
     };

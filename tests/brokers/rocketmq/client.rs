@@ -72,8 +72,7 @@ impl Session {
 
     /// Waits until the consumer has seen `at_least` messages in all and has caught up; gives them all.
     pub async fn drain(&self, at_least: usize) -> Vec<Seen> {
-        let mut drained: Json = self.call("drain", json!({"atLeast": at_least})).await;
-        serde_json::from_value(drained["letters"].take()).unwrap()
+        self.call("drain", json!({"atLeast": at_least})).await
     }
 }
 

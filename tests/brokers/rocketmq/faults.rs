@@ -46,7 +46,7 @@ async fn with_fault<const V: u8>(
     mq: &Version<V>,
     args: &[&str],
     text: &'static str,
-    fault: fn(&mut [u8]) -> Action,
+    fault: fn(&mut Vec<u8>) -> Action,
 ) -> Run {
     let seen = AtomicUsize::new(0);
     let relay = Relay::to(&mq.url, move |_, frame| {
@@ -88,7 +88,7 @@ async fn a_send_without_an_answer_is_in_doubt_and_not_repeated<const V: u8>() {
 async fn only_a_send_that_was_shed_is_repeated<const V: u8>() {
     let mq = Version::<V>::new().await;
     mq.kill_some(10).await;
-    let flush_timed_out = |frame: &mut [u8]| {
+    let flush_timed_out = |frame: &mut Vec<u8>| {
         set_code(frame, 10);
         Action::Pass
     };
@@ -96,7 +96,7 @@ async fn only_a_send_that_was_shed_is_repeated<const V: u8>() {
     assert_eq!(mq.count(&mq.retry_topic()).await, 10);
 
     // The broker did store this one, which is how the repeat shows.
-    let busy = |frame: &mut [u8]| {
+    let busy = |frame: &mut Vec<u8>| {
         set_code(frame, 2);
         Action::Pass
     };

@@ -119,7 +119,10 @@ impl<const MAJOR: u8> Version<MAJOR> {
 
     /// What a push consumer of the group gets now.
     pub async fn received(&self, at_least: usize) -> Vec<Seen> {
-        self.consumer(json!({})).await.drain(at_least).await
+        let consumer = self.consumer(json!({})).await;
+        consumer.drain(at_least).await;
+        // More may arrive until it has stopped.
+        consumer.call("stop", json!({})).await
     }
 
     /// Resends its DLQ, with a journal that is still empty.

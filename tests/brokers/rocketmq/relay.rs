@@ -98,8 +98,9 @@ pub fn position(frame: &[u8], text: &str) -> Option<usize> {
     memchr::memmem::find(frame, text.as_bytes())
 }
 
-/// Sets the code of a reply that has a binary header.
-pub fn set_code(frame: &mut [u8], code: u16) {
-    assert_eq!(frame[0], 1, "its header is JSON");
-    frame[4..6].copy_from_slice(&code.to_be_bytes());
+/// Gives a successful reply that has a JSON header and no body another code.
+pub fn set_code(frame: &mut Vec<u8>, code: u16) {
+    let header =
+        str::from_utf8(&frame[4..]).unwrap().replace(r#""code":0"#, &format!(r#""code":{code}"#));
+    *frame = [&(header.len() as u32).to_be_bytes(), header.as_bytes()].concat();
 }

@@ -75,8 +75,9 @@ impl Record {
         Ok(pairs.filter(|(name, value)| !name.is_empty() && !value.is_empty()))
     }
 
+    /// The last of that name, as in Apache's clients: 4.9 appends a batch's properties to each message.
     pub fn property(&self, wanted: &str) -> Option<&str> {
-        self.properties().ok()?.find(|(name, _)| *name == wanted).map(|(_, value)| value)
+        self.properties().ok()?.filter(|(name, _)| *name == wanted).last().map(|(_, value)| value)
     }
 
     /// As a consumer would get it, once the stored bytes have matched their CRC.
