@@ -184,19 +184,19 @@ impl Replay {
             };
             let Some(pass) = self.pass(progress, canary, watch).await? else { return Ok(()) };
             tracing::debug!(pause = ?pass.pause.get(), "a pass has ended");
-            match (pass.pause.get(), &mut sentry, &pass.watch) {
-                (None, ..) => return Ok(()),
+            let pause = pass.pause.get();
+            match (pause, &mut sentry, &pass.watch) {
                 (Some(Pause::Suspicious(suspicion)), Some(sentry), Some(watch)) => {
                     sentry.investigate(suspicion, watch).await?;
                 }
-                (Some(Pause::CanarySent), Some(sentry), _) => {
-                    canary = None;
+                // A selection smaller than the canary is watched all the same.
+                (Some(Pause::CanarySent) | None, Some(sentry), _) if canary.take().is_some() => {
                     let sent_to = progress.books.tally.borrow().targets.clone();
                     sentry.observe_canary(&sent_to).await?;
                 }
                 _ => {}
             }
-            if progress.books.context.interrupt.exit_code().is_some() {
+            if pause.is_none() || progress.books.context.interrupt.exit_code().is_some() {
                 return Ok(());
             }
         }
