@@ -104,6 +104,11 @@ impl FromStr for Address {
             Some((user, password)) => (user, Some(decode(password)?.into())),
             None => (credentials, None),
         };
+        let host_like =
+            |text: &str| text.split_once('/').is_some_and(|(host, _)| split_port(host).is_some());
+        if user.contains('/') || credentials.split('@').skip(1).any(host_like) {
+            return Err(malformed("it is unclear where the host starts; write any other @ as %40"));
+        }
         if rest.contains('?') {
             return Err(malformed("it takes no ?parameters"));
         }
@@ -155,7 +160,13 @@ mod tests {
 
     #[test]
     fn a_bad_url_is_not_quoted() {
-        for url in ["amqp://u:hunter2", "http://u:hunter2@h", "u:hunter2@h", "amqp://u:hunter2@"] {
+        for url in [
+            "amqp://u:hunter2",
+            "http://u:hunter2@h",
+            "u:hunter2@h",
+            "amqp://u:hunter2@",
+            "amqp://u:hunter2@mq/team@prod",
+        ] {
             let error = url.parse::<Address>().unwrap_err();
             assert!(!format!("{error:?}").contains("hunter2"), "{error:?}");
         }

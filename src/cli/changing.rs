@@ -46,8 +46,7 @@ impl Consent {
             return Ok(());
         }
         session.ui.prompt("Go ahead? [y/N] ");
-        let reading = tokio::task::spawn_blocking(|| std::io::stdin().lines().next()?.ok());
-        let answer = session.interruptible(async { Ok(reading.await.ok().flatten()) }).await?;
+        let answer = session.blocking(|| std::io::stdin().lines().next()?.ok()).await?;
         match answer.unwrap_or_default().trim().to_lowercase().as_str() {
             "y" | "yes" => Ok(()),
             _ => Err(Error::refused("cancelled; nothing was changed")),

@@ -163,6 +163,19 @@ impl Export {
             return Err(Error::usage("--out is the archive that --file reads")
                 .hint("give --out another name"));
         }
+        if !to_stdout
+            && !self.incremental
+            && (self.archive_format.is_some() || self.compress.is_some())
+        {
+            return Err(Error::usage("a file's format and compression go by its name").hint(
+                "name it as in dead.jsonl.zst, and leave out --archive-format and --compress",
+            ));
+        }
+        let is_planning = self.consent.dry_run || (self.remove && self.consent.will_ask());
+        if is_planning && self.out.is_file() && !self.overwrite {
+            return Err(Error::usage(format!("{} already exists", self.out.display()))
+                .hint("choose another name, or add --overwrite"));
+        }
         let format = match (self.archive_format, session.format()) {
             (Some(ArchiveFormat::Csv), _) => Some(archive::Format::Csv),
             (Some(ArchiveFormat::Jsonl), _) => Some(archive::Format::JsonLines),
@@ -191,13 +204,13 @@ impl Export {
         let access = if self.remove { self.consent.access() } else { Access::Look };
         let pattern = self.selection.queue.as_deref();
         if !self.all && !pattern.is_some_and(queues::is_glob) {
-            let source = self.selection.source(session, &None, access, criteria).await?;
+            let source = self.selection.source(session, access, criteria).await?;
             return Ok((
                 vec![if self.remove { canonical(source, session).await? } else { source }],
                 true,
             ));
         }
-        let broker = self.selection.connect(session, &None, access, criteria).await?;
+        let broker = self.selection.connect(session, access, criteria).await?;
         let (dlqs, saw_all) =
             session.interruptible(queues::matching(session, &*broker, pattern)).await?;
         if dlqs.len() > 1

@@ -113,7 +113,7 @@ pub fn main() -> ExitCode {
     });
     let Cli { command, global } = match parsed {
         Ok(cli) => cli,
-        Err(error) => return render::print_usage_error(&error).into(),
+        Err(error) => return check::for_nagios(render::print_usage_error(&error)).into(),
     };
     let session = Session::new(global);
     let result = tokio::runtime::Runtime::new().map_err(Error::failed).and_then(|runtime| {

@@ -39,8 +39,7 @@ impl Purge {
     pub async fn run(self, session: &Session) -> Result<Exit> {
         let mut report = Report::start(Verb::Written, self.consent.dry_run);
         let mut criteria = self.selection.criteria(session).await?;
-        let source =
-            self.selection.source(session, &None, self.consent.access(), &mut criteria).await?;
+        let source = self.selection.source(session, self.consent.access(), &mut criteria).await?;
         self.consent.check_terminal("purge")?;
         let (source, state) = (canonical(source, session).await?, session.state());
         let mut record = new_record("purge", &source, &self.selection.describe());

@@ -26,10 +26,10 @@ pub fn blame_archive(source: &Source, tally: &mut Tally) {
 
 /// Ends a command that only looked.
 pub fn end_reading(session: &Session, source: &Source, mut tally: Tally) -> Result<Exit> {
-    if session.ui.is_closed() && tally.error.is_none() {
+    blame_archive(source, &mut tally);
+    if session.ui.is_closed() && tally.verdict.is_none() && tally.error.is_none() {
         return Ok(Exit::DONE);
     }
-    blame_archive(source, &mut tally);
     explain(&session.ui, &tally);
     let exit = Exit::of_tally(&tally);
     tally.error.map_or(Ok(exit), Err)
@@ -113,6 +113,7 @@ impl Report {
             ("not_sent", tally.of(&[Fate::NotSent])),
             ("not_removed", tally.of(&[Fate::NotRemoved])),
             ("not_found", tally.of(&[Fate::NotFound])),
+            ("not_reached", tally.of(&[Fate::NotReached])),
             ("damaged", tally.of(&[Fate::Damaged])),
             ("unjudged", tally.of(&[Fate::Unjudged])),
             (planned, tally.ready()),

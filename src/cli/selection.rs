@@ -116,7 +116,7 @@ pub struct Selection {
     #[arg(long, help_heading = SELECTORS, value_name = "ARCHIVE")]
     only: Option<PathBuf>,
 
-    /// At most this many
+    /// At most this many; those that a run skips do not count
     #[arg(short = 'n', long, help_heading = SELECTORS, value_name = "N")]
     pub limit: Option<u64>,
 }
@@ -125,7 +125,7 @@ impl Selection {
     /// The source and the criteria, for a command that only looks.
     pub async fn resolve(&self, session: &Session) -> Result<(Source, Criteria)> {
         let mut criteria = self.criteria(session).await?;
-        let source = self.source(session, &None, Access::Look, &mut criteria).await?;
+        let source = self.source(session, Access::Look, &mut criteria).await?;
         Ok((source, criteria))
     }
 
@@ -133,7 +133,6 @@ impl Selection {
     pub async fn source(
         &self,
         session: &Session,
-        to: &Option<String>,
         access: Access,
         criteria: &mut Criteria,
     ) -> Result<Source> {
@@ -143,7 +142,7 @@ impl Selection {
         let missing =
             || Error::usage("no source is given").hint("name a QUEUE, a --group or a --file");
         self.queue.as_ref().or(self.group.as_ref()).ok_or_else(missing)?;
-        let broker = self.connect(session, to, access, criteria).await?;
+        let broker = self.connect(session, access, criteria).await?;
         let dlq = match (&self.queue, &self.group) {
             (Some(queue), _) => queue.clone(),
             (None, group) => {
@@ -156,11 +155,10 @@ impl Selection {
     pub async fn connect(
         &self,
         session: &Session,
-        to: &Option<String>,
         access: Access,
         criteria: &mut Criteria,
     ) -> Result<Arc<dyn Broker>> {
-        let broker = session.connect(&[&self.queue, &self.group, to], access).await?;
+        let broker = session.connect(&[&self.queue, &self.group], access).await?;
         criteria.group = self.group.as_deref().map(|group| broker.group_name(group));
         Ok(broker)
     }
@@ -180,7 +178,7 @@ impl Selection {
         let within = self.expires_within.as_ref().map(|within| within.value.as_millis());
         Ok(Criteria {
             group: self.group.clone(),
-            ids: self.all_ids()?,
+            ids: self.all_ids(session).await?,
             since,
             until,
             expires_by: within
@@ -198,15 +196,17 @@ impl Selection {
         })
     }
 
-    fn all_ids(&self) -> Result<Vec<String>> {
+    async fn all_ids(&self, session: &Session) -> Result<Vec<String>> {
         let mut ids = self.ids.clone();
         if let Some(path) = &self.ids_from {
             let unusable = |why: &str| {
                 Error::usage(format!("cannot use the ids in {}: {why}", path.display()))
                     .hint("give one id a line")
             };
-            let listed = parse_id_list(&text::read_file(path, MAX_ID_FILE_BYTES)?)
-                .map_err(|why| unusable(&why))?;
+            let input = path.clone();
+            let text =
+                session.blocking(move || text::read_file(&input, MAX_ID_FILE_BYTES)).await??;
+            let listed = parse_id_list(&text).map_err(|why| unusable(&why))?;
             if listed.is_empty() {
                 // No ids must never come to mean every id.
                 return Err(unusable("it lists none"));

@@ -11,7 +11,7 @@ use super::config::Profile;
 use super::exit::Exit;
 use super::global::{Format, Global};
 use super::render::Ui;
-use crate::broker::{self, Broker, Settings};
+use crate::broker::{self, Address, Broker, Settings};
 use crate::error::{Error, Result};
 use crate::model::BrokerKind;
 use crate::transfer::{Context, Interrupt, StateDir};
@@ -55,6 +55,15 @@ impl Session {
             .unwrap_or_else(|| Err(Error::failed("interrupted")))
     }
 
+    /// For a read that may wait for ever, as on a pipe or a terminal.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        self.interruptible(async { tokio::task::spawn_blocking(work).await.map_err(Error::failed) })
+            .await
+    }
+
     pub fn state(&self) -> StateDir {
         let chosen = std::env::var_os("DLQCTL_STATE_DIR").filter(|path| !path.is_empty());
         StateDir(chosen.map(PathBuf::from).unwrap_or_else(|| {
@@ -64,8 +73,8 @@ impl Session {
         }))
     }
 
-    /// Connects to `-b`. `names` are the queues on the command line, since an SQS queue's URL or
-    /// ARN stands for its broker.
+    /// Connects to `-b`. `names` are the source's names, or an archive's target, since an SQS
+    /// queue's URL or ARN stands for its broker.
     pub async fn connect(
         &self,
         names: &[&Option<String>],
@@ -79,21 +88,29 @@ impl Session {
         &self,
         name: &str,
         to: &Option<String>,
-        source: Option<&dyn Broker>,
         access: Access,
     ) -> Result<Arc<dyn Broker>> {
         let mut settings = self.settings_of(name, &[to], access)?;
-        // --management-url describes -b if that is a RabbitMQ, and must not get another's password.
-        let host = format!("://{}", settings.address.hosts.join(","));
-        let is_for_source = |source: &dyn Broker| {
-            source.kind() == BrokerKind::RabbitMq
-                && !format!("{}/", source.identity()).contains(&format!("{host}/"))
-        };
-        if !source.is_some_and(is_for_source) {
-            settings.management_url =
-                settings.management_url.or(self.global.management_url.clone().map(Into::into));
+        if settings.management_url.is_none() && self.management_url_is_for(&settings.address) {
+            settings.management_url = self.global.management_url.clone().map(Into::into);
         }
         self.open(&settings).await
+    }
+
+    /// One broker's management API must not get another's password, or answer for its queues.
+    fn management_url_is_for(&self, other: &Address) -> bool {
+        let Global { broker, management_url, management_url_is_inherited, .. } = &self.global;
+        match broker.as_deref().map(str::parse::<Address>) {
+            Some(Ok(main)) if main.kind == BrokerKind::RabbitMq => main.hosts == other.hosts,
+            // A profile, which may well be a RabbitMQ.
+            Some(Err(_)) => false,
+            _ => {
+                let url = management_url.as_deref().and_then(|url| url::Url::parse(url).ok());
+                let is_its_host = |host| other.endpoints(0).iter().any(|(name, _)| name == host);
+                !management_url_is_inherited
+                    || url.as_ref().and_then(url::Url::host_str).is_some_and(is_its_host)
+            }
+        }
     }
 
     async fn open(&self, settings: &Settings) -> Result<Arc<dyn Broker>> {

@@ -20,7 +20,7 @@ use super::session::Session;
 use crate::error::Result;
 use crate::model::Millis;
 use crate::select::{self, Group, Histogram, Jq};
-use crate::transfer::{Tally, read};
+use crate::transfer::{Fate, Tally, read};
 
 const WIDTH: usize = 80;
 const BAR_COLUMNS: u64 = 44;
@@ -191,7 +191,8 @@ fn object(summary: &select::Summary, groups: &[&Group], tally: &Tally) -> serde_
     json!({
         "scanned": tally.scanned,
         "matched": tally.matched,
-        "complete": tally.is_complete(),
+        "unjudged": tally.of(&[Fate::Unjudged]),
+        "complete": tally.is_complete() && tally.of(&[Fate::Damaged]) == 0,
         "causes": groups.iter().copied().map(GroupRow::from).collect::<Vec<_>>(),
         "others": summary.others,
         "bucket_seconds": summary.histogram.width() / 1000,

@@ -110,16 +110,21 @@ pub(super) fn marks_on(letter: &DeadLetter) -> &'static [&'static str] {
     framework_of(letter).map_or(&[], |framework| framework.marks)
 }
 
-/// Fills in what the broker could not know. Parking was the last thing to happen to the message, so
-/// the framework's account wins over the broker's. Doing this twice changes nothing more.
-pub fn read_framework_headers(letter: &mut DeadLetter) {
+/// Fills in what the broker could not know, and returns the id that it replaced, if any. Doing this
+/// twice changes nothing more.
+pub fn read_framework_headers(letter: &mut DeadLetter) -> Option<String> {
     let found = framework_of(letter).map(|framework| framework.account(letter));
-    let Some(account) = found.or_else(|| wrapper(letter).map(Account::from)) else {
-        return;
-    };
+    let account = found.or_else(|| wrapper(letter).map(Account::from))?;
     // The default exchange routes by queue name.
     let direct = account.routing_key.clone().filter(|_| account.exchange.as_deref() == Some(""));
-    letter.group = account.queue.or(direct).or(letter.group.take());
+    let queue = account.queue.or(direct);
+    // Headers travel with a forwarded message. If the broker saw it fail elsewhere, and not merely
+    // wait in a retry queue, they are about an earlier failure.
+    let saw_failure = letter.group.is_some() && letter.reason.as_deref() != Some("expired");
+    if saw_failure && queue.is_some() && queue != letter.group {
+        return None;
+    }
+    letter.group = queue.or(letter.group.take());
     letter.reason = Some(account.reason.unwrap_or_else(|| "exception".into()));
     letter.error = account.error.or(letter.error.take());
     letter.died_at = account.time.or(letter.died_at);
@@ -127,9 +132,7 @@ pub fn read_framework_headers(letter: &mut DeadLetter) {
     if let Some(exchange) = account.exchange {
         letter.topic = exchange;
     }
-    if let Some(id) = account.id {
-        letter.id = id;
-    }
+    account.id.map(|id| std::mem::replace(&mut letter.id, id))
 }
 
 /// Whether the body is EasyNetQ's error report, which no consumer of the original could read.
@@ -290,6 +293,18 @@ mod tests {
             origin(&read("error", &rebus, "")),
             [Some("mail"), Some("exception"), Some("no route")]
         );
+    }
+
+    #[test]
+    fn headers_from_an_earlier_failure_do_not_redirect_a_message() {
+        let group_after = |reason: &str| {
+            let mut letter = read("q", &[], "");
+            (letter.group, letter.reason) = (Some("billing".into()), Some(reason.into()));
+            letter.headers.set("rbs2-source-queue", "mail");
+            read_framework_headers(&mut letter);
+            letter.group.unwrap()
+        };
+        assert_eq!([group_after("rejected"), group_after("expired")], ["billing", "mail"]);
     }
 
     #[test]

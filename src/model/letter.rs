@@ -100,8 +100,7 @@ pub struct DeadLetter {
 impl DeadLetter {
     /// Roughly the memory that it takes, for bounding batches.
     pub fn weight(&self) -> usize {
-        let texts = self.headers.iter().filter_map(|(_, value)| value.as_str());
-        self.body.len() + texts.map(str::len).sum::<usize>() + 96 * self.headers.len() + 1024
+        self.body.len() + self.headers.weight() + self.native.weight() + 1024
     }
 
     pub fn is_lossy(&self) -> bool {

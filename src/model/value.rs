@@ -86,6 +86,16 @@ impl Value {
         }
     }
 
+    fn weight(&self) -> usize {
+        match self.untagged() {
+            Self::Text(text) => text.len(),
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Array(items) => items.iter().map(|item| size_of::<Self>() + item.weight()).sum(),
+            Self::Table(fields) => fields.weight(),
+            _ => 0,
+        }
+    }
+
     /// The value as a person would type it: its plain JSON, without quotes around a string.
     pub fn to_text(&self) -> Cow<'_, str> {
         match self.untagged() {
@@ -172,6 +182,12 @@ impl Fields {
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
         self.0.iter().map(|(key, value)| (key.as_str(), value))
+    }
+
+    pub(super) fn weight(&self) -> usize {
+        self.iter()
+            .map(|(name, value)| size_of::<(String, Value)>() + name.len() + value.weight())
+            .sum()
     }
 
     pub fn len(&self) -> usize {

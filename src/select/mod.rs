@@ -14,6 +14,6 @@ pub use edit::Edit;
 pub use histogram::{Bucket, Histogram};
 pub use ids::parse_id_list;
 pub use jq::{Jq, pretty_json};
-pub use selector::{Absence, Criteria, Reviewed, Selector};
+pub use selector::{Absence, Criteria, Leftovers, Reviewed, Selector};
 pub use summary::{Group, Summary};
 pub use times::{parse_duration, parse_moment};

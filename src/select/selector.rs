@@ -52,6 +52,14 @@ pub enum Absence {
     Excluded,
 }
 
+/// What was asked for and not selected.
+pub struct Leftovers {
+    /// In the order given, once each.
+    pub ids: Vec<(String, Absence)>,
+    pub reviewed: Reviewed,
+    pub planned: usize,
+}
+
 pub struct Selector {
     criteria: Criteria,
     /// `None` once selected.
@@ -59,12 +67,13 @@ pub struct Selector {
     /// What a confirmed plan counted; nothing else is selected.
     planned: Option<Multiset>,
     matched: u64,
+    horizon: Option<u64>,
 }
 
 impl Selector {
     pub fn new(criteria: Criteria) -> Self {
         let requested = criteria.ids.iter().map(|id| (id.clone(), Some(Absence::Unseen))).collect();
-        Self { criteria, requested, planned: None, matched: 0 }
+        Self { criteria, requested, planned: None, matched: 0, horizon: None }
     }
 
     pub fn restrict_to(&mut self, planned: Multiset) {
@@ -80,8 +89,7 @@ impl Selector {
     pub fn wanted(&self) -> Option<u64> {
         let limit = self.criteria.limit.map(|limit| limit.saturating_sub(self.matched));
         let reviewed = self.criteria.only.as_ref().map(|only| only.left() as u64);
-        let planned = self.planned.as_ref().map(|planned| planned.left() as u64);
-        [limit, reviewed, planned].into_iter().flatten().min()
+        [limit, reviewed, self.horizon].into_iter().flatten().min()
     }
 
     pub fn reached_limit(&self) -> bool {
@@ -119,14 +127,26 @@ impl Selector {
         verdict
     }
 
-    /// The requested ids that nothing matched, in the order given. Each is returned once.
-    pub fn take_absent_ids(&mut self) -> Vec<(String, Absence)> {
-        let absent = |id: &String| Some((id.clone(), self.requested.get_mut(id)?.take()?));
-        self.criteria.ids.iter().filter_map(absent).collect()
+    pub fn refund(&mut self, skipped: u64) {
+        self.matched -= skipped;
     }
 
-    pub fn take_reviewed(&mut self) -> Option<Reviewed> {
-        self.criteria.only.take()
+    /// Accepts nothing beyond the next `count` messages.
+    pub fn stop_after(&mut self, count: Option<u64>) {
+        self.horizon = count;
+    }
+
+    pub fn count_scanned(&mut self) {
+        self.horizon = self.horizon.map(|left| left.saturating_sub(1));
+    }
+
+    pub fn into_leftovers(mut self) -> Leftovers {
+        let absent = |id: &String| Some((id.clone(), self.requested.get_mut(id)?.take()?));
+        Leftovers {
+            ids: self.criteria.ids.iter().filter_map(absent).collect(),
+            reviewed: self.criteria.only.unwrap_or_default(),
+            planned: self.planned.map_or(0, |planned| planned.left()),
+        }
     }
 }
 

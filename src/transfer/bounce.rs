@@ -14,6 +14,8 @@ use crate::broker::{Broker, Scan, ScanOptions};
 use crate::error::Result;
 
 const POLL: Duration = Duration::from_millis(250);
+/// Other traffic may have stopped dying since it was measured, and must not hide bounces for long.
+const BACKGROUND_TRUSTED_FOR: Duration = Duration::from_secs(20);
 /// The bounce rate is taken over about this many of the latest messages.
 const WINDOW: u64 = 1000;
 /// Fewer messages than this give no meaningful percentage.
@@ -125,7 +127,9 @@ impl Watch {
         samples.push_back(sample);
         let sent = (sample.sent - oldest.sent).max(SMALLEST_SAMPLE);
         let arrivals = sample.arrivals.saturating_sub(oldest.arrivals);
-        let foreign = (self.background * (sample.at - oldest.at).as_secs_f64()) as u64;
+        let background =
+            if sample.at - self.started < BACKGROUND_TRUSTED_FOR { self.background } else { 0.0 };
+        let foreign = (background * (sample.at - oldest.at).as_secs_f64()) as u64;
         exceeds(arrivals.saturating_sub(foreign), sent, self.percent)
             .then_some(Suspicion { sent, arrivals })
     }
@@ -135,7 +139,7 @@ impl Watch {
         let last = self.latest();
         let seconds = (last.at - self.started).as_secs_f64().max(POLL.as_secs_f64());
         // With a margin, or every small swell would cost another count.
-        (1.25 * last.arrivals.saturating_sub(bounces) as f64 / seconds).max(self.background)
+        1.25 * last.arrivals.saturating_sub(bounces) as f64 / seconds
     }
 }
 

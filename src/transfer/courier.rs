@@ -2,38 +2,23 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::hash_map::Entry::{Occupied, Vacant};
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
-use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
 use super::backlog::Backlog;
-use super::bounce::{Suspicion, Watch};
 use super::journal::{Delivery, Entry};
 use super::originals::Originals;
 use super::pace::Pace;
-use super::pipeline::{Mode, Policy, Skip, Ticket};
+use super::pipeline::{Skip, Ticket};
+use super::plan::Origins;
 use super::{Fate, Observer, Replay, Run};
-use crate::broker::{Held, Outgoing, Scan};
+use crate::broker::{Held, Outgoing};
 use crate::error::Result;
 use crate::model::{DeadLetter, Fingerprint, Millis, Multiset, Stamp, is_wrapper, now};
 
-/// How far back the journal is searched for the earlier attempts of an unstamped message.
-const ATTEMPT_MEMORY: Millis = 30 * 24 * 3_600_000;
-/// Groups and DLQs noted for the bounce watch. A shared DLQ rarely has more.
-const MAX_ORIGINS: usize = 100;
-
 type DlqAndTarget = (Arc<str>, Arc<str>);
-
-/// Why a pass ended with more to do.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Pause {
-    CanarySent,
-    /// Messages that were passed over have been held for long enough.
-    HoldLimit,
-    Suspicious(Suspicion),
-}
 
 pub(super) struct Memo {
     entry: Entry,
@@ -41,21 +26,6 @@ pub(super) struct Memo {
     /// Before the edit, until it is archived.
     original: Option<Box<Outgoing>>,
     cleared: bool,
-}
-
-/// What holds for one scan of a run.
-pub(super) struct Pass {
-    pub mode: Mode,
-    /// Whether the sink moves messages inside the broker, which cannot stamp them.
-    pub unstamped: bool,
-    pub hold_limit: Option<Duration>,
-    /// Pause once this many have been sent in all.
-    pub canary: Option<u64>,
-    pub watch: Option<Watch>,
-    /// `None` in a run's first pass.
-    pub handled: Option<RefCell<Multiset>>,
-    pub reading_since: Cell<Option<(Instant, u64)>>,
-    pub pause: Cell<Option<Pause>>,
 }
 
 /// What lasts for a whole run, or for its dry run.
@@ -73,14 +43,12 @@ pub(super) struct Courier<'a> {
     /// Earlier moves by likeness, one entry per run.
     moves: RefCell<Option<Vec<u64>>>,
     last_dlq: RefCell<Arc<str>>,
-    /// Whether a plan says exactly what was there when the run began.
-    pub is_planned: Cell<bool>,
     pub sent: Cell<u64>,
     pub sent_likenesses: RefCell<HashSet<u64>>,
-    /// Selected messages that a later scan would meet again.
+    /// Selected messages that a later scan would meet again: in a dry run, all of them.
     pub staying: RefCell<Vec<Fingerprint>>,
-    pub groups: RefCell<BTreeSet<String>>,
-    pub dlqs: RefCell<BTreeSet<String>>,
+    /// Only a dry run notes these.
+    pub origins: RefCell<Origins>,
 }
 
 impl<'a> Courier<'a> {
@@ -101,13 +69,17 @@ impl<'a> Courier<'a> {
             copies: RefCell::default(),
             moves: RefCell::default(),
             last_dlq: RefCell::default(),
-            is_planned: Cell::new(false),
             sent: Cell::new(0),
             sent_likenesses: RefCell::default(),
             staying: RefCell::default(),
-            groups: RefCell::default(),
-            dlqs: RefCell::default(),
+            origins: RefCell::default(),
         }
+    }
+
+    /// The most messages to send at once, if the run is slow by choice.
+    pub fn step(&self) -> Option<usize> {
+        let steps = [self.pace.as_ref().map(Pace::step), self.backlog.as_ref().map(Backlog::step)];
+        steps.into_iter().flatten().min()
     }
 
     /// A slow run takes little ahead, so that it does not hoard what it will not send soon.
@@ -139,10 +111,8 @@ impl<'a> Courier<'a> {
         let mut loaded = self.moves.borrow_mut();
         if let (None, Some(journal)) = (&*loaded, &self.replay.journal) {
             let mut moves = Vec::new();
-            let since = self.started_at - ATTEMPT_MEMORY;
-            journal.moves(&self.replay.record.source, since, |run, entry| {
-                moves.push((key(&entry), run))
-            })?;
+            journal
+                .moves(&self.replay.record.source, |run, entry| moves.push((key(&entry), run)))?;
             moves.sort_unstable();
             moves.dedup();
             *loaded = Some(moves.into_iter().map(|(key, _)| key).collect());
@@ -160,32 +130,22 @@ impl<'a> Courier<'a> {
         let copies = match copies.entry((memo.dlq.clone(), target.clone())) {
             Occupied(loaded) => loaded.into_mut(),
             Vacant(slot) => {
-                slot.insert(journal.copies(&memo.dlq, Some(&self.journal_name(target)))?)
+                slot.insert(journal.copies(&memo.dlq, Some(&self.journal_name(&memo.dlq, target)))?)
             }
         };
         Ok(copies.take(memo.entry.fingerprint))
     }
 
-    fn journal_name(&self, target: &str) -> String {
-        format!("{} {target}", self.replay.target.identity())
+    fn journal_name(&self, dlq: &str, target: &str) -> String {
+        let name = format!("{} {target}", self.replay.target.identity());
+        // What was restored from one backup can be purged into another, and restored from that too.
+        if dlq == target { format!("{name} from {}", self.replay.record.source) } else { name }
     }
 
     fn too_many_attempts(&self, attempts: u32) -> Option<Skip> {
         let most = self.replay.max_redrives;
         (attempts >= most)
             .then(|| (Fate::MaxRedrives, Some(format!("the limit of {most} replays is reached"))))
-    }
-
-    fn note_origin(&self, letter: &DeadLetter) {
-        for (names, name) in
-            [(&self.groups, letter.group.as_ref()), (&self.dlqs, Some(&letter.dlq))]
-        {
-            let mut names = names.borrow_mut();
-            let is_new = |name: &&String| names.len() < MAX_ORIGINS && !names.contains(*name);
-            if let Some(name) = name.filter(is_new) {
-                names.insert(name.clone());
-            }
-        }
     }
 
     fn apply_edit(&self, message: &mut Outgoing, memo: &mut Memo) -> Result<(), Skip> {
@@ -197,98 +157,35 @@ impl<'a> Courier<'a> {
             self.observer.edited(&message.letter.id, &message.letter.body, &body);
         }
         message.letter.body = body;
+        memo.entry.likeness = self.likeness(&message.letter);
         Ok(())
     }
-}
 
-pub(super) struct Leg<'a> {
-    pub courier: &'a Courier<'a>,
-    pub pass: &'a Pass,
-}
-
-impl Leg<'_> {
-    fn pause(&self, why: Pause) -> Result<Option<usize>> {
-        self.pass.pause.set(Some(why));
-        Ok(None)
-    }
-
-    /// When `share` of the broker's hold limit will have passed since this pass began to read.
-    fn held_for(&self, share: f64) -> Option<Instant> {
-        self.pass.reading_since.get()?.0.checked_add(self.pass.hold_limit?.mul_f64(share))
-    }
-}
-
-impl Policy for Leg<'_> {
-    type Memo = Memo;
-    const CONFIRMED: [Fate; 2] = [Fate::Sent, Fate::Moved];
-
-    fn is_handled(&self, letter: &DeadLetter) -> bool {
-        let in_later_pass = self.pass.handled.as_ref().is_some_and(|handled| {
-            let started_at = self.courier.started_at;
-            let is_new =
-                !self.courier.is_planned.get() && letter.died_at.is_some_and(|at| at > started_at);
-            is_new || handled.borrow_mut().take(Fingerprint::of(letter))
-        });
-        in_later_pass || self.courier.bears_our_stamp(letter)
-    }
-
-    async fn quota(&self, scan: &dyn Scan) -> Result<Option<usize>> {
-        let (courier, pass) = (self.courier, self.pass);
-        let sent = courier.sent.get();
-        let (_, sent_before) = pass.reading_since.get().unwrap_or_else(|| {
-            pass.reading_since.set(Some((Instant::now(), sent)));
-            (Instant::now(), sent)
-        });
-        let steps =
-            [courier.pace.as_ref().map(Pace::step), courier.backlog.as_ref().map(Backlog::step)];
-        let step = steps.into_iter().flatten().min();
-        // Starting over helps only a run that is slow by choice, and only if it is getting somewhere.
-        if step.is_some()
-            && sent > sent_before
-            && self.held_for(0.5).is_some_and(|at| Instant::now() > at)
-        {
-            return self.pause(Pause::HoldLimit);
+    pub fn memo(&self, letter: &DeadLetter) -> Memo {
+        if self.run.is_none() {
+            self.origins.borrow_mut().note(letter);
         }
-        let mut most = step.map_or(u64::MAX, |step| step as u64);
-        match pass.canary {
-            Some(canary) if sent >= canary => return self.pause(Pause::CanarySent),
-            Some(canary) => most = most.min(canary - sent),
-            None => {}
-        }
-        if let Some(watch) = &pass.watch {
-            match watch.allowance(scan, sent).await? {
-                Ok(allowance) => most = most.min(allowance),
-                Err(suspicion) => return self.pause(Pause::Suspicious(suspicion)),
-            }
-        }
-        Ok(Some(most.try_into().unwrap_or(usize::MAX)))
-    }
-
-    fn memo(&self, letter: &DeadLetter) -> Memo {
-        let courier = self.courier;
-        if courier.run.is_none() {
-            courier.note_origin(letter);
-        }
-        let mut dlq = courier.last_dlq.borrow_mut();
+        let mut dlq = self.last_dlq.borrow_mut();
         if **dlq != *letter.dlq {
             *dlq = letter.dlq.as_str().into();
         }
         let entry = Entry {
             fingerprint: Fingerprint::of(letter),
             id: Fingerprint::of_text(&letter.id).short(),
-            likeness: courier.likeness(letter),
+            likeness: self.likeness(letter),
         };
         Memo { entry, dlq: dlq.clone(), original: None, cleared: false }
     }
 
-    fn outgoing(
+    pub fn outgoing(
         &self,
         Held { letter, receipt, .. }: Held,
         memo: &mut Memo,
+        in_broker: bool,
     ) -> Result<Outgoing, Skip> {
-        let (courier, replay) = (self.courier, self.courier.replay);
+        let replay = self.replay;
         let refused = |why: &str| Err((Fate::Refused, Some(why.to_owned())));
-        if letter.is_lossy() && !self.pass.unstamped {
+        if letter.is_lossy() && !in_broker {
             return refused("the broker damaged this copy of the body");
         }
         let restoring =
@@ -300,50 +197,49 @@ impl Policy for Leg<'_> {
                     "the body is EasyNetQ's error report, not the message; use its Hosepipe tool",
                 );
             }
-            if let Some(skip) = courier.too_many_attempts(attempts) {
+            if let Some(skip) = self.too_many_attempts(attempts) {
                 return Err(skip);
             }
         }
-        let stamp =
-            (!restoring).then(|| Stamp { attempt: attempts + 1, run: courier.run_id.clone() });
+        let stamp = (!restoring).then(|| Stamp { attempt: attempts + 1, run: self.run_id.clone() });
         let mut message = Outgoing { letter, receipt, stamp };
-        courier.apply_edit(&mut message, memo)?;
+        self.apply_edit(&mut message, memo)?;
         Ok(message)
     }
 
-    fn veto(&self, memo: &Memo, target: &Arc<str>) -> Result<Option<Skip>> {
-        let courier = self.courier;
-        if courier.was_copied(memo, target)? {
+    pub fn veto(&self, memo: &Memo, target: &Arc<str>, in_broker: bool) -> Result<Option<Skip>> {
+        if self.was_copied(memo, target)? {
             return Ok(Some((Fate::AlreadySent, None)));
         }
-        if self.pass.unstamped {
-            return Ok(courier.too_many_attempts(courier.journalled_attempts(&memo.entry)?));
+        if in_broker {
+            return Ok(self.too_many_attempts(self.journalled_attempts(&memo.entry)?));
         }
         Ok(None)
     }
 
-    async fn clear(&self, batch: &mut [Ticket<Memo>]) -> Result<()> {
-        let courier = self.courier;
-        if let Some(originals) = &courier.originals {
+    pub async fn clear(
+        &self,
+        batch: &mut [Ticket<Memo>],
+        give_up_at: Option<Instant>,
+    ) -> Result<()> {
+        if let Some(originals) = &self.originals {
             let unedited = batch.iter_mut().filter_map(|ticket| ticket.memo.original.take());
             originals.save(unedited.map(|message| *message).collect()).await?;
         }
-        if let Some(pace) = &courier.pace {
+        if let Some(pace) = &self.pace {
             sleep_until(pace.book(batch.len())).await;
         }
-        if let Some(backlog) = &courier.backlog {
+        if let Some(backlog) = &self.backlog {
             let targets: Vec<_> = batch.iter().map(|ticket| ticket.target.clone()).collect();
-            backlog
-                .admit(&targets, &*courier.replay.target, self.held_for(0.8), courier.observer)
-                .await?;
+            backlog.admit(&targets, &*self.replay.target, give_up_at, self.observer).await?;
         }
         batch.iter_mut().for_each(|ticket| ticket.memo.cleared = true);
-        courier.sent.set(courier.sent.get() + batch.len() as u64);
+        self.sent.set(self.sent.get() + batch.len() as u64);
         Ok(())
     }
 
-    async fn confirmed(&self, tickets: &[&Ticket<Memo>]) -> Result<()> {
-        let Some(run) = self.courier.run.as_ref().filter(|_| !tickets.is_empty()) else {
+    pub async fn confirmed(&self, tickets: &[&Ticket<Memo>], moved: bool) -> Result<()> {
+        let Some(run) = self.run.as_ref().filter(|_| !tickets.is_empty()) else {
             return Ok(());
         };
         let mut entries: HashMap<_, Vec<Entry>> = HashMap::new();
@@ -352,23 +248,22 @@ impl Policy for Leg<'_> {
         }
         let deliveries = entries.into_iter().map(|((dlq, target), entries)| Delivery {
             dlq: dlq.clone(),
-            target: self.courier.journal_name(target),
-            moved: self.pass.mode != Mode::Copy,
+            target: self.journal_name(dlq, target),
+            moved,
             entries,
         });
         run.deliver(deliveries.collect()).await
     }
 
-    fn settled(&self, memo: &Memo, fate: Fate) {
-        let courier = self.courier;
-        if let Some(backlog) = courier.backlog.as_ref().filter(|_| memo.cleared) {
+    pub fn settled(&self, memo: &Memo, fate: Fate) {
+        if let Some(backlog) = self.backlog.as_ref().filter(|_| memo.cleared) {
             backlog.settled();
         }
-        if memo.cleared && courier.replay.guards.watches_bounces() {
-            courier.sent_likenesses.borrow_mut().insert(memo.entry.likeness);
+        if memo.cleared && self.replay.guards.watches_bounces() {
+            self.sent_likenesses.borrow_mut().insert(memo.entry.likeness);
         }
-        if fate != Fate::Moved && (courier.run.is_none() || courier.replay.may_pause()) {
-            courier.staying.borrow_mut().push(memo.entry.fingerprint);
+        if fate != Fate::Moved && (self.run.is_none() || self.replay.may_pause()) {
+            self.staying.borrow_mut().push(memo.entry.fingerprint);
         }
     }
 }

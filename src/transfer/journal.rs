@@ -13,6 +13,8 @@ use crate::error::{Error, Result};
 use crate::model::{Fingerprint, Millis, Multiset, now};
 
 const VERSION: u32 = 1;
+/// Copies are kept for good, since an archive can be resent at any age.
+const MOVES_KEPT_FOR: Millis = 30 * 24 * 3_600_000;
 
 /// A delivery is one confirmed batch. Appending a blob per batch keeps a write as cheap at the
 /// millionth message as at the first, which an index of fingerprints would not.
@@ -91,6 +93,14 @@ pub struct PastRun {
     pub in_doubt: Option<u64>,
 }
 
+pub(super) struct Attempt {
+    pub run: String,
+    pub finished: bool,
+    pub confirmed: u64,
+    /// `None` if it was killed.
+    pub maybe_unremoved: Option<u64>,
+}
+
 #[derive(Clone)]
 pub struct Journal {
     path: PathBuf,
@@ -130,6 +140,11 @@ impl Journal {
     pub fn begin(&self, record: &RunRecord) -> Result<Run> {
         let RunRecord { id, who, command, source, target, selection, backup } = record;
         let number = self.with(|db| {
+            db.execute(
+                "DELETE FROM deliveries WHERE moved = 1
+                 AND run IN (SELECT number FROM runs WHERE source = ? AND started_at < ?)",
+                params![source, now() - MOVES_KEPT_FOR],
+            )?;
             db.execute(
                 "INSERT INTO runs (id, started_at, who, command, source, target, selection, backup)
                  VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -185,18 +200,12 @@ impl Journal {
         Ok(fingerprints.into())
     }
 
-    /// Visits what was moved out of `source` by runs since then, with each run's number, the
-    /// newest run first.
-    pub(super) fn moves(
-        &self,
-        source: &str,
-        since: Millis,
-        visit: impl FnMut(i64, Entry),
-    ) -> Result<()> {
+    /// Visits what was lately moved out of `source`, with each run's number, the newest run first.
+    pub(super) fn moves(&self, source: &str, visit: impl FnMut(i64, Entry)) -> Result<()> {
         self.entries(
             "SELECT run, entries FROM runs JOIN deliveries ON run = number
              WHERE source = ? AND started_at >= ? AND moved = 1 ORDER BY number DESC",
-            params![source, since],
+            params![source, now() - MOVES_KEPT_FOR],
             visit,
         )
     }
@@ -219,28 +228,37 @@ impl Journal {
         })
     }
 
-    /// How many messages each earlier run of the same command confirmed, the newest first.
-    pub(super) fn earlier_counts(&self, like: &RunRecord) -> Result<Vec<u64>> {
+    /// Earlier runs of the same command, the newest first.
+    pub(super) fn attempts(&self, like: &RunRecord) -> Result<Vec<Attempt>> {
         self.with(|db| {
             db.prepare(
-                "SELECT confirmed FROM runs
+                "SELECT id, outcome IS 'done', confirmed, confirmed - removed FROM runs
                  WHERE source = ? AND command = ? AND target = ? AND selection = ?
                  ORDER BY number DESC",
             )?
             .query_map([&like.source, &like.command, &like.target, &like.selection], |row| {
-                row.get(0).map(i64::unsigned_abs)
+                Ok(Attempt {
+                    run: row.get(0)?,
+                    finished: row.get(1)?,
+                    confirmed: row.get(2).map(i64::unsigned_abs)?,
+                    maybe_unremoved: row.get::<_, Option<i64>>(3)?.map(i64::unsigned_abs),
+                })
             })?
             .collect()
         })
     }
 
-    /// Stores a DLQ's depth, and returns the one stored before.
-    pub fn exchange_depth(&self, source: &str, depth: u64) -> Result<Option<u64>> {
+    /// The DLQ's depth at the last check of its growth.
+    pub fn depth(&self, source: &str) -> Result<Option<u64>> {
+        let query = "SELECT depth FROM depths WHERE source = ?";
         self.with(|db| {
-            let query = "SELECT depth FROM depths WHERE source = ?";
-            let before = db.query_row(query, [source], |row| row.get(0)).optional()?;
-            db.execute("REPLACE INTO depths VALUES (?, ?)", params![source, depth as i64])?;
-            Ok(before.map(i64::unsigned_abs))
+            db.query_row(query, [source], |row| row.get(0).map(i64::unsigned_abs)).optional()
+        })
+    }
+
+    pub fn set_depth(&self, source: &str, depth: u64) -> Result<()> {
+        self.with(|db| {
+            db.execute("REPLACE INTO depths VALUES (?, ?)", params![source, depth as i64]).map(drop)
         })
     }
 }

@@ -2,14 +2,18 @@
 //!
 //! Only this module decides to remove a message, and it imports no broker's client.
 
+mod absent;
 mod backlog;
+mod books;
 mod bounce;
 mod courier;
 mod interrupt;
 mod journal;
 mod originals;
 mod pace;
+mod pass;
 mod pipeline;
+mod plan;
 mod reader;
 mod replay;
 mod sentry;
@@ -18,11 +22,13 @@ mod state;
 mod store;
 mod tally;
 
+pub use books::{Context, Observer};
 pub use interrupt::Interrupt;
 pub use journal::{Journal, PastRun, Run, RunRecord};
 pub use pipeline::Limits;
-pub use reader::{Context, Observer, read};
-pub use replay::{Guards, Plan, Replay};
+pub use plan::Plan;
+pub use reader::read;
+pub use replay::{Guards, Replay};
 pub use source::Source;
 pub use state::StateDir;
 pub use store::{Store, StoreTarget};

@@ -13,7 +13,8 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::Fate;
-use super::reader::{Books, Reader, keep};
+use super::books::Books;
+use super::reader::{Reader, keep};
 use crate::broker::{Held, Outcome, Outgoing, Prepared, Receipt, Scan, Secured, Sent, Sink};
 use crate::error::{Error, Result};
 use crate::model::DeadLetter;
@@ -164,7 +165,10 @@ impl<'a, P: Policy> Pipeline<'a, P> {
             if self.answers_at_once() {
                 keep(self.scan, &selected);
             }
+            let skipped = || self.books.tally.borrow().skipped();
+            let skipped_before = skipped();
             let (mut tickets, batch) = self.prepare(selected, sink).await;
+            reader.refund(skipped() - skipped_before);
             if batch.is_empty() {
                 continue;
             }

@@ -1,94 +1,14 @@
 //! The first half of the loop: scan and select.
 
-use std::cell::RefCell;
 use std::ops::ControlFlow;
 
-use super::{Fate, Interrupt, Source, Tally};
-use crate::broker::{Damaged, Held, Scan, ScanInfo, ScanOptions, Step, Verdict};
+use super::absent::Absent;
+use super::books::{Books, Context};
+use super::{Fate, Source, Tally};
+use crate::broker::{Damaged, Held, Scan, ScanOptions, Step, Verdict};
 use crate::error::Result;
 use crate::model::{DeadLetter, read_framework_headers};
-use crate::select::{Absence, Criteria, Selector};
-
-/// Hears what happens as it happens. The command line shows it.
-pub trait Observer {
-    fn scan_started(&self, _info: &ScanInfo) {}
-    fn scanned(&self, _count: u64) {}
-    fn scan_ended(&self) {}
-    fn outcome(&self, _id: &str, _fate: Fate, _why: Option<&str>) {}
-    fn damaged(&self, _record: &Damaged) {}
-    /// What a dry run would change in a body.
-    fn edited(&self, _id: &str, _before: &[u8], _after: &[u8]) {}
-    /// Why the run is pausing.
-    fn status(&self, _text: &str) {}
-}
-
-/// An observer for scans that the operator did not ask for.
-impl Observer for () {}
-
-#[derive(Clone, Copy)]
-pub struct Context<'a> {
-    pub observer: &'a dyn Observer,
-    pub interrupt: &'a Interrupt,
-}
-
-/// A run's tally, shared by the halves of the loop.
-pub(super) struct Books<'a> {
-    pub context: Context<'a>,
-    pub tally: RefCell<Tally>,
-}
-
-impl<'a> Books<'a> {
-    pub fn new(context: Context<'a>) -> Self {
-        Self { context, tally: RefCell::default() }
-    }
-
-    pub fn record(&self, id: &str, fate: Fate, why: Option<&str>) {
-        self.tally.borrow_mut().count(fate, id, why);
-        self.context.observer.outcome(id, fate, why);
-    }
-
-    pub fn check<T>(&self, result: Result<T>) -> Option<T> {
-        result.map_err(|error| self.tally.borrow_mut().fail(error)).ok()
-    }
-
-    pub async fn close(&self, scan: &dyn Scan) {
-        self.check(scan.close().await);
-        self.context.observer.scan_ended();
-    }
-
-    pub fn looked_everywhere(&self, selector: &Selector) -> bool {
-        self.tally.borrow().verdict.is_some() && !selector.reached_limit()
-    }
-
-    /// Gives an outcome to everything that was asked for by name and not selected.
-    pub fn record_absent(&self, selector: &Selector, ids: Vec<(String, Absence)>, reviewed: u64) {
-        let looked_everywhere = self.looked_everywhere(selector);
-        for (id, absence) in ids {
-            match absence {
-                _ if !looked_everywhere => self.record(&id, Fate::NotReached, None),
-                Absence::Unseen => self.record(&id, Fate::NotFound, Some("no such id")),
-                Absence::Excluded => {
-                    self.record(
-                        &id,
-                        Fate::NotFound,
-                        Some("it is there, but another selector excludes it"),
-                    );
-                }
-            }
-        }
-        if looked_everywhere {
-            let why = Some("named by --only, but gone or excluded by another selector");
-            self.tally.borrow_mut().count_many(Fate::NotFound, reviewed, why);
-        }
-    }
-
-    pub fn finish(self, mut selector: Selector) -> Tally {
-        let ids = selector.take_absent_ids();
-        let reviewed = selector.take_reviewed().map_or(0, |reviewed| reviewed.left());
-        self.record_absent(&selector, ids, reviewed as u64);
-        self.tally.into_inner()
-    }
-}
+use crate::select::{Criteria, Selector};
 
 pub(super) struct Reader<'a> {
     scan: &'a dyn Scan,
@@ -140,6 +60,11 @@ impl<'a> Reader<'a> {
         self.selector.wanted() == Some(0)
     }
 
+    /// Messages that were skipped do not use up `--limit`, or a second run would get no further.
+    pub fn refund(&mut self, skipped: u64) {
+        self.selector.refund(skipped);
+    }
+
     fn report(&self, record: &Damaged) {
         self.books.context.observer.damaged(record);
         self.books.tally.borrow_mut().count(Fate::Damaged, "", None);
@@ -151,7 +76,8 @@ impl<'a> Reader<'a> {
         let mut tally = self.books.tally.borrow_mut();
         while selected.len() < most && !self.is_satisfied() {
             let Some(mut held) = self.unjudged.next() else { break };
-            read_framework_headers(&mut held.letter);
+            held.aliases.extend(read_framework_headers(&mut held.letter));
+            self.selector.count_scanned();
             let verdict = if (self.is_handled)(&held.letter) {
                 Ok(false)
             } else {
@@ -184,9 +110,15 @@ pub(super) fn keep(scan: &dyn Scan, letters: &[Held]) {
 }
 
 /// Options that take no more messages than `selector` can use.
-pub(super) fn scan_options(selector: &Selector, mut options: ScanOptions) -> ScanOptions {
+pub(super) fn scan_options(
+    selector: &Selector,
+    mut options: ScanOptions,
+    may_skip: bool,
+) -> ScanOptions {
     if let Some(wanted) = selector.wanted().filter(|_| selector.is_unfiltered()) {
-        options.read_ahead = options.read_ahead.min(wanted.try_into().unwrap_or(usize::MAX)).max(1);
+        let least = if may_skip { 100 } else { 1 };
+        options.read_ahead =
+            options.read_ahead.min(wanted.max(least).try_into().unwrap_or(usize::MAX));
     }
     options.batch_size = options.batch_size.min(options.read_ahead);
     ScanOptions { hints: selector.hints(), ..options }
@@ -200,7 +132,7 @@ pub async fn read(
     mut visit: impl FnMut(&DeadLetter) -> Result<ControlFlow<()>>,
 ) -> Result<Tally> {
     let mut selector = Selector::new(criteria);
-    let scan = source.open(scan_options(&selector, ScanOptions::default())).await?;
+    let scan = source.open(scan_options(&selector, ScanOptions::default(), false)).await?;
     let books = Books::new(context);
     let mut reader = Reader::new(&*scan, &mut selector, &books, &|_| false);
     let reading = async {
@@ -221,5 +153,5 @@ pub async fn read(
     };
     books.check(context.interrupt.unless_raised(reading).await.unwrap_or(Ok(())));
     books.close(&*scan).await;
-    Ok(books.finish(selector))
+    Ok(Absent::after(selector, &books).record(&books))
 }

@@ -3,7 +3,6 @@
 use std::fs::{DirBuilder, File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use super::Source;
 use crate::error::{Error, Result};
 use crate::model::Fingerprint;
 
@@ -32,19 +31,18 @@ impl StateDir {
 
     /// Held until the file is dropped or the process ends. Runs that compete for messages, and so
     /// cannot send one twice, may hold it together.
-    pub(super) fn lock(&self, source: &Source, competing: bool) -> Result<File> {
-        let name = format!("{:016x}", Fingerprint::of_text(&source.identity()).short());
+    pub(super) fn lock(&self, source: &str, competing: bool) -> Result<File> {
+        let name = format!("{:016x}", Fingerprint::of_text(source).short());
         let path = self.folder("locks")?.join(name);
         let file = File::create(&path).map_err(|cause| unusable(&path, cause))?;
         match if competing { file.try_lock_shared() } else { file.try_lock() } {
             Ok(()) => Ok(file),
             Err(TryLockError::Error(cause)) => Err(unusable(&path, cause)),
-            Err(TryLockError::WouldBlock) => Err(Error::refused(format!(
-                "cannot start: another dlqctl is working on {:?}",
-                source.name()
-            ))
-            .detail("two runs at once would handle the same messages twice")
-            .hint("let it finish, then run the same command again")),
+            Err(TryLockError::WouldBlock) => {
+                Err(Error::refused(format!("cannot start: another dlqctl is working on {source}"))
+                    .detail("two runs at once would handle the same messages twice")
+                    .hint("let it finish, then run the same command again"))
+            }
         }
     }
 }

@@ -6,8 +6,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+use super::absent::Absent;
+use super::books::{Books, Context};
 use super::pipeline::{Limits, Mode, Pipeline, Policy, Skip};
-use super::reader::{Books, Context, scan_options};
+use super::reader::scan_options;
 use super::{Fate, Source, StateDir, Tally};
 use crate::archive::{self, WriteOptions};
 use crate::broker::{Held, Outgoing, Pending, Prepared, Scan, ScanOptions, Sent, Sink};
@@ -61,7 +63,7 @@ impl Store<'_> {
             .run(&mut selector, &mut Nowhere)
             .await;
         books.close(&*scan).await;
-        let tally = books.finish(selector);
+        let tally = Absent::after(selector, &books).record(&books);
         let planned =
             policy.seen.filter(|_| tally.is_complete()).map(|seen| seen.into_inner().into());
         Ok((tally, planned))
@@ -81,13 +83,13 @@ impl Store<'_> {
         let books = Books::new(context);
         books.check(self.write(&*scan, &mut selector, target, &books).await);
         books.close(&*scan).await;
-        Ok(books.finish(selector))
+        Ok(Absent::after(selector, &books).record(&books))
     }
 
     async fn open(&self, selector: &Selector, removing: bool) -> Result<Box<dyn Scan>> {
         let options =
             ScanOptions { removing, batch_size: self.limits.batch_size, ..ScanOptions::default() };
-        let scan = self.source.open(scan_options(selector, options)).await?;
+        let scan = self.source.open(scan_options(selector, options, true)).await?;
         if self.remove && !scan.info().removable {
             scan.close().await?;
             return Err(Error::refused(format!("cannot remove from {:?}", self.source.name()))
@@ -105,7 +107,8 @@ impl Store<'_> {
         books: &Books<'_>,
     ) -> Result<()> {
         let competing = scan.info().hold_limit.is_some();
-        let _lock = self.remove.then(|| self.state.lock(self.source, competing)).transpose()?;
+        let _lock =
+            self.remove.then(|| self.state.lock(&self.source.identity(), competing)).transpose()?;
         let mode = if self.remove { Mode::CopyThenRemove } else { Mode::Copy };
         match target {
             StoreTarget::File { path, options, sink } => {
@@ -128,7 +131,11 @@ impl Store<'_> {
                     .run(selector, &mut *increment.sink)
                     .await;
                 let closed = increment.sink.close(!stopped).await;
-                closed.inspect_err(|_| books.tally.borrow_mut().discard_written())?;
+                // After a failed write the segment is given up, whatever `close` says.
+                if closed.is_err() || books.tally.borrow().error.is_some() {
+                    books.tally.borrow_mut().discard_written();
+                }
+                closed?;
                 let saw_all = books.tally.borrow().is_complete()
                     && selector.is_unfiltered()
                     && selector.wanted().is_none();

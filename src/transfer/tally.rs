@@ -138,6 +138,14 @@ impl Tally {
         !self.is_complete() || self.failed() + self.of(&open) > 0
     }
 
+    /// A later scan meets all that was not removed again, so what a scan counts starts afresh.
+    pub(super) fn start_rescan(&mut self) {
+        self.scanned = self.removed();
+        let is_recounted = |fate: &Fate| matches!(fate, Fate::Damaged | Fate::Unjudged);
+        self.fates.retain(|fate, _| !is_recounted(fate));
+        self.notes.retain(|(fate, _), _| !is_recounted(fate));
+    }
+
     /// The file that they were written to never appeared.
     pub fn discard_written(&mut self) {
         let written = self.fates.remove(&Fate::Written).unwrap_or(0);

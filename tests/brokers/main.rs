@@ -2,6 +2,7 @@
 
 #[macro_use]
 mod conformance;
+mod faults;
 mod fixture;
 #[path = "../support/mod.rs"]
 mod support;

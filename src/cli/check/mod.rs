@@ -16,6 +16,9 @@ use super::selection::name;
 use super::session::{Access, Session};
 use crate::error::Result;
 
+const NAGIOS_CRITICAL: Exit = Exit(2);
+const NAGIOS_UNKNOWN: Exit = Exit(3);
+
 /// Compare DLQs with thresholds, for cron and monitoring
 ///
 /// Without a threshold, any dead letter counts, unless the output is metrics. Exits 5 if one is
@@ -65,14 +68,26 @@ impl Findings {
     }
 }
 
+/// The exit code for arguments that cannot be parsed. To Nagios, 2 would mean a critical DLQ.
+pub fn for_nagios(exit: Exit) -> Exit {
+    let words: Vec<_> = std::env::args_os().collect();
+    let asks =
+        words.windows(2).any(|pair| pair == ["--format", "nagios"] || pair[1] == "--format=nagios");
+    if asks && exit == Exit::USAGE { NAGIOS_UNKNOWN } else { exit }
+}
+
 impl Check {
     pub async fn run(mut self, session: &Session) -> Result<Exit> {
         let format = session.format();
         if format != Format::Prometheus && self.metrics_file.metrics_file.is_none() {
             self.thresholds.default_to_empty();
         }
-        let webhook = self.webhook.as_deref().map(Webhook::new).transpose()?;
-        let findings = self.measure(session).await;
+        let webhook =
+            self.webhook.as_deref().filter(|url| !url.is_empty()).map(Webhook::new).transpose();
+        let (webhook, findings) = match webhook {
+            Ok(webhook) => (webhook, self.measure(session).await),
+            Err(error) => (None, Err(error)),
+        };
         if session.interrupt.exit_code().is_some() {
             return findings.map(|_| Exit::PARTIAL);
         }
@@ -90,13 +105,20 @@ impl Check {
             Some(webhook) => session.interruptible(webhook.post(&findings)).await,
             None => Ok(()),
         };
-        let errors: Vec<_> =
-            [findings.err(), saved.err(), posted.err()].into_iter().flatten().collect();
+        // Growth that nobody was told of is still news at the next check.
+        let noted = match (&findings, &posted) {
+            (Ok(findings), Ok(())) => self.thresholds.note_depths(session, &findings.readings),
+            _ => Ok(()),
+        };
+        let errors: Vec<_> = [findings.err(), saved.err(), posted.err(), noted.err()]
+            .into_iter()
+            .flatten()
+            .collect();
         errors.iter().for_each(|error| session.ui.error(error));
         Ok(match (format, status, errors.first()) {
-            (Format::Nagios, Status::Critical, _) => Exit(2),
+            (Format::Nagios, Status::Critical, _) => NAGIOS_CRITICAL,
             (_, Status::Ok, None) => Exit::DONE,
-            (Format::Nagios, ..) => Exit(3),
+            (Format::Nagios, ..) => NAGIOS_UNKNOWN,
             (.., Some(error)) => Exit::of_error(error),
             (_, Status::Critical, None) => Exit::FOUND,
             (_, Status::Unknown, None) => Exit::PARTIAL,

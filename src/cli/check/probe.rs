@@ -47,6 +47,8 @@ pub enum Status {
 
 #[derive(Debug, Serialize)]
 pub struct Reading {
+    #[serde(skip)]
+    source: String,
     pub name: String,
     pub status: Status,
     pub depth: Option<u64>,
@@ -94,16 +96,29 @@ impl Thresholds {
         let mut readings = Vec::new();
         for dlq in dlqs.iter().take_while(|_| session.interrupt.exit_code().is_none()) {
             let source = Source::Queue { broker: broker.clone(), dlq: dlq.name.clone() };
-            let before = match (&journal, dlq.depth) {
-                (Some(journal), Some(depth)) => {
-                    journal.exchange_depth(&source.identity(), depth)?
-                }
-                _ => None,
-            };
+            let before = journal
+                .as_ref()
+                .map(|journal| journal.depth(&source.identity()))
+                .transpose()?
+                .flatten();
             let [death, expiry] = self.earliest_times(session, &source, dlq).await;
-            readings.push(self.judge(dlq, before, &death, &expiry, now()));
+            readings.push(Reading {
+                source: source.identity(),
+                ..self.judge(dlq, before, &death, &expiry, now())
+            });
         }
         Ok(readings)
+    }
+
+    /// Makes these depths the base of the next check's growth.
+    pub fn note_depths(&self, session: &Session, readings: &[Reading]) -> Result<()> {
+        if self.max_growth.is_none() {
+            return Ok(());
+        }
+        let journal = Journal::open(&session.state())?;
+        readings.iter().try_for_each(|reading| {
+            reading.depth.map_or(Ok(()), |depth| journal.set_depth(&reading.source, depth))
+        })
     }
 
     /// Reads messages only if a threshold needs a time that the broker does not give otherwise.
@@ -192,6 +207,7 @@ impl Thresholds {
         }
         let seconds = |millis: u64| (millis / 1000) as i64;
         Reading {
+            source: String::new(),
             name: dlq.name.clone(),
             status: problems.iter().map(|(status, _)| *status).max().unwrap_or(Status::Ok),
             depth: dlq.depth,

@@ -42,6 +42,7 @@ fn what_happened(fate: Fate) -> &'static str {
         Fate::InDoubt => "in doubt",
         Fate::NotRemoved => "copied but not removed",
         Fate::NotFound => "not found",
+        Fate::NotReached => "not looked for",
         Fate::Unjudged => "left out, since a selector cannot judge them",
         _ => "with an incomplete body",
     }

@@ -61,7 +61,11 @@ async fn replay(session: &Session, options: &Options, command: &str, remove: boo
     let mut replay = assemble(session, options, command, remove).await?;
     let needs_plan = consent.dry_run || consent.will_ask() || replay.guards.need_a_plan();
     let named_source = replay.source.clone();
-    let _spool = if needs_plan && !consent.dry_run { spool(&mut replay.source)? } else { None };
+    let _spool = if needs_plan && !consent.dry_run {
+        spool(session, &mut replay.source).await?
+    } else {
+        None
+    };
     let mut report = Report::start(Verb::Sent, consent.dry_run);
     let mut plan = None;
     if needs_plan {
@@ -82,10 +86,7 @@ async fn replay(session: &Session, options: &Options, command: &str, remove: boo
         .as_ref()
         .ok_or_else(|| Error::failed("the journal is not open"))?
         .begin(&replay.record)?;
-    let (mut tally, removable) = replay
-        .run(plan, run.clone(), session.context())
-        .await
-        .unwrap_or_else(|error| (Tally::failed_with(error), true));
+    let (mut tally, removable) = replay.run(plan.as_ref(), run.clone(), session.context()).await;
     blame_archive(&named_source, &mut tally);
     end_run(session, &run, &mut tally);
     if remove && !removable && !needs_plan && tally.confirmed() > 0 {
@@ -114,7 +115,7 @@ async fn make_plan(
     let started = std::time::Instant::now();
     let plan = replay.plan(session.context()).await?;
     ui.show_diffs(false);
-    let refusal = plan.tally.error.clone().or_else(|| replay.check_expectation(&plan).err());
+    let refusal = plan.tally.error.clone().or_else(|| plan.check_expectation(replay).err());
     if refusal.is_none() && plan.tally.ready() > 0 && session.interrupt.exit_code().is_none() {
         plan::show(session, replay, &plan, started.elapsed(), consent.will_ask()).await;
     }
@@ -149,10 +150,9 @@ async fn assemble(
     command: &str,
     remove: bool,
 ) -> Result<Replay> {
-    let Options { selection, to, to_broker, consent, .. } = options;
+    let Options { selection, to, consent, .. } = options;
     let mut criteria = selection.criteria(session).await?;
-    let to_here = if to_broker.is_some() { &None } else { to };
-    let source = selection.source(session, to_here, consent.access(), &mut criteria).await?;
+    let source = selection.source(session, consent.access(), &mut criteria).await?;
     let target = connect_target(session, options, &source).await?;
     consent.check_terminal(command)?;
     let source = canonical(source, session).await?;
@@ -197,29 +197,27 @@ async fn connect_target(
     match (&options.to_broker, source) {
         (None, Source::Queue { broker, .. }) => Ok(broker.clone()),
         (None, Source::File(_)) => session.connect(&[to], access).await,
-        (Some(name), Source::Queue { broker, .. }) => {
-            session.connect_other(name, to, Some(&**broker), access).await
-        }
-        (Some(name), Source::File(_)) => session.connect_other(name, to, None, access).await,
+        (Some(name), _) => session.connect_other(name, to, access).await,
     }
 }
 
 /// A plan reads the source twice, so a pipe is saved to a temporary file first.
-fn spool(source: &mut Source) -> Result<Option<NamedTempFile>> {
+async fn spool(session: &Session, source: &mut Source) -> Result<Option<NamedTempFile>> {
     let Source::File(path) = source else { return Ok(None) };
     let is_stdin = path == Path::new("-");
     if !is_stdin && (path.is_file() || path.is_dir() || !path.exists()) {
         return Ok(None);
     }
-    let copy = || {
+    let input = path.clone();
+    let copy = move || {
         let mut file = NamedTempFile::with_prefix("dlqctl-input-")?;
         match is_stdin {
             true => std::io::copy(&mut std::io::stdin(), &mut file)?,
-            false => std::io::copy(&mut std::fs::File::open(&*path)?, &mut file)?,
+            false => std::io::copy(&mut std::fs::File::open(input)?, &mut file)?,
         };
         Ok::<_, std::io::Error>(file)
     };
-    let file = copy().map_err(|cause| Error::file("buffer", path, cause))?;
+    let file = session.blocking(copy).await?.map_err(|cause| Error::file("buffer", path, cause))?;
     *path = file.path().to_owned();
     Ok(Some(file))
 }

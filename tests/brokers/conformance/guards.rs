@@ -56,8 +56,33 @@ pub async fn max_backlog_waits_for_the_consumer<F: Fixture>() {
     let (fixture, shell) = with_dead::<F>(&messages).await;
     let args = ["redrive", fixture.dlq(), "--max-backlog", "20", "--yes", "--format", "json"];
     let stalled = shell.run(&[&args[..], &["--backlog-timeout", "2s"]].concat()).await;
-    assert_eq!(stalled.exits(4).says("not catching up").json()["sent"], 20);
+    let [sent] = counts(&stalled.exits(4).says("not catching up").json(), ["sent"]);
+    assert!((16..=20).contains(&sent), "sent {sent}");
     let (run, received) = tokio::join!(shell.run(&args), consume_steadily(&fixture, 60));
-    assert_eq!(run.exits(0).json()["sent"], 40);
+    assert_eq!(run.exits(0).json()["sent"], 60 - sent);
     assert_eq!(bodies(&received), bodies(&messages));
+}
+
+pub async fn a_small_selection_is_guarded_too<F: Fixture>() {
+    let (fixture, shell) = with_dead::<F>(&numbered(0..5)).await;
+    let _consumer = fixture.failing_consumer().await;
+    let args = ["redrive", fixture.dlq(), "--canary", "20", "--observe", "2m", "--yes"];
+    shell.run(&args).await.exits(4).says("canary messages died again");
+}
+
+pub async fn expect_counts_what_earlier_tries_sent<F: Fixture>() {
+    let (fixture, shell) = with_dead::<F>(&numbered(0..30)).await;
+    let run = async |expect: &str, more: &[&str]| {
+        let args = ["redrive", fixture.dlq(), "--expect", expect, "--yes", "--format", "json"];
+        shell.run(&[&args, more].concat()).await
+    };
+    assert_eq!(run("29", &[]).await.exits(4).says("30 dead letters match").json()["sent"], 0);
+    assert_eq!(run("30", &["--canary", "4", "--observe", "1s"]).await.exits(4).json()["sent"], 4);
+    assert_eq!(run("30", &[]).await.exits(0).json()["sent"], 26);
+    assert_eq!(run("30", &[]).await.exits(0).json()["sent"], 0);
+    assert_eq!(fixture.consume(30).await.len(), 30);
+
+    // A finished run does not make up for what a later one lacks.
+    fixture.kill(&numbered(30..35)).await;
+    run(if F::REMOVES { "31" } else { "5" }, &[]).await.exits(4);
 }

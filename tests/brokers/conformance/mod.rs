@@ -39,6 +39,8 @@ macro_rules! conformance {
                 incident::only_what_was_reviewed_is_sent,
                 guards::a_canary_stops_at_a_broken_consumer,
                 guards::a_canary_must_be_consumed,
+                guards::a_small_selection_is_guarded_too,
+                guards::expect_counts_what_earlier_tries_sent,
                 guards::max_bounce_stops_a_run,
                 guards::max_backlog_waits_for_the_consumer,
                 unattended::increments_hold_each_message_once,

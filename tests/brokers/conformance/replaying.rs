@@ -42,7 +42,8 @@ pub async fn a_second_resend_sends_nothing<F: Fixture>() {
         shell.query(&[fixture.dlq()]).await.iter().filter(|row| row["resent"] == true).count(),
         2
     );
-    assert_eq!(resend(&[]).await, [6, 2, 0]);
+    assert_eq!(resend(&["--grep", "twin", "--limit", "2"]).await, [1, 2, 0]);
+    assert_eq!(resend(&[]).await, [5, 3, 0]);
     assert_eq!(resend(&[]).await, [0, 8, 0]);
     assert_eq!(fixture.consume(8).await.len(), 8);
 

@@ -1,0 +1,276 @@
+//! One run, one fault, and the count afterwards.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+use tokio::time::sleep;
+
+use super::relay::{Link, Relay};
+use crate::conformance::{archived_bodies, bodies, numbered};
+use crate::fixture::Fixture;
+use crate::support::{PATIENCE, Run, Shell};
+
+const IN_FLIGHT: usize = 20;
+const MOST_RERUNS: usize = 5;
+const LATECOMERS: usize = 50;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    Kill,
+    Cut,
+    /// The connection stalls for a moment.
+    Hiccup,
+    /// The connection stalls for good.
+    Stall,
+    FullDisk,
+    /// A second dlqctl works on the same DLQ.
+    Rival,
+    /// More messages die during the run.
+    Producer,
+    Restart,
+    #[cfg(feature = "rabbitmq")]
+    MemoryAlarm,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Work {
+    Redrive,
+    /// `export --remove`, or plain `export` where nothing can be removed.
+    Drain,
+    Purge,
+}
+
+pub struct Survival {
+    pub fault: Fault,
+    pub messages: usize,
+    pub reruns: usize,
+    pub duplicates: usize,
+}
+
+pub struct Case<F> {
+    fixture: F,
+    fault: Fault,
+    work: Work,
+    random: fastrand::Rng,
+    total: usize,
+    consumed: Vec<String>,
+    relay: Relay,
+    shell: Shell,
+}
+
+impl<F: Fixture> Case<F> {
+    pub async fn new(fault: Fault, work: Work, mut random: fastrand::Rng) -> Self {
+        let (fixture, total) = (F::new().await, random.usize(300..600));
+        fixture.kill(&numbered(0..total)).await;
+        // A fault that takes seconds to bring about needs a run that lasts.
+        let delay = if fault >= Fault::Restart { 100 } else { random.u64(..3) };
+        let relay = Relay::new(Link::Up(Duration::from_millis(delay)), F::BROKER == "rocketmq");
+        Self {
+            shell: fixture.shell(),
+            fixture,
+            fault,
+            work,
+            random,
+            total,
+            consumed: Vec::new(),
+            relay,
+        }
+    }
+
+    fn args<'a>(&'a self, out: &'a str) -> Vec<&'a str> {
+        let work = match self.work {
+            Work::Redrive => vec!["redrive"],
+            Work::Drain if F::REMOVES => vec!["export", "--remove", "--out", out],
+            Work::Drain => vec!["export", "--out", out],
+            Work::Purge => vec!["purge"],
+        };
+        [
+            &work[..],
+            &[
+                self.fixture.dlq(),
+                "--yes",
+                "--format",
+                "jsonl",
+                "--max-in-flight",
+                "20",
+                "--batch-size",
+                "5",
+            ],
+        ]
+        .concat()
+    }
+
+    /// Starts the run through the relay, and returns at a random moment of it.
+    async fn start(&mut self) -> Child {
+        // A limit on file size stands in for a full disk, and needs no privilege.
+        let blocks = if self.fault == Fault::FullDisk {
+            (1 << self.random.u8(..9)).to_string()
+        } else {
+            "unlimited".into()
+        };
+        let mut command = self.shell.program("sh");
+        command
+            .args(["-c", r#"ulimit -f "$0" && exec "$@""#, &blocks, env!("CARGO_BIN_EXE_dlqctl")])
+            .args(self.args("dead.csv"));
+        for (name, value) in self.fixture.env() {
+            command.env(name, String::from_utf8(self.relay.divert(value.as_bytes())).unwrap());
+        }
+        let mut child = command.spawn().unwrap();
+        let mut outcomes = BufReader::new(child.stdout.take().unwrap()).lines();
+        let wanted =
+            if self.fault >= Fault::Restart { 1 } else { self.random.usize(..self.total / 2) };
+        let reading = async {
+            for _ in 0..wanted {
+                _ = outcomes.next_line().await;
+            }
+        };
+        tokio::time::timeout(PATIENCE, reading).await.expect("the run hangs");
+        tokio::spawn(async move { while let Ok(Some(_)) = outcomes.next_line().await {} });
+        sleep(Duration::from_micros(self.random.u64(..5000))).await;
+        child
+    }
+
+    pub async fn run(mut self) -> Survival {
+        let mut child = self.start().await;
+        match self.fault {
+            Fault::Kill => _ = child.start_kill(),
+            Fault::Cut => self.relay.set(Link::Cut),
+            Fault::Stall => self.relay.set(Link::Stalled),
+            Fault::Hiccup => {
+                self.relay.set(Link::Stalled);
+                sleep(Duration::from_millis(self.random.u64(200..3000))).await;
+                self.relay.set(Link::Up(Duration::ZERO));
+            }
+            Fault::Rival => self.check_exit(&self.shell.run(&self.args("rival.csv")).await),
+            Fault::Producer => self.add_latecomers().await,
+            _ => {}
+        }
+        self.recover(Run::of(child).await).await
+    }
+
+    async fn add_latecomers(&mut self) {
+        // With the run held still, the fixture fails the new messages and not the replayed ones.
+        self.relay.set(Link::Stalled);
+        sleep(Duration::from_secs(1)).await;
+        self.consumed = bodies(&self.fixture.consume(0).await);
+        self.fixture.kill(&numbered(self.total..self.total + LATECOMERS)).await;
+        self.relay.set(Link::Up(Duration::ZERO));
+        self.total += LATECOMERS;
+    }
+
+    /// For a fault that hits the whole broker.
+    pub async fn run_together(mut cases: Vec<Self>) -> Vec<Survival> {
+        let children = join_all(cases.iter_mut().map(Self::start)).await;
+        let ending = tokio::spawn(join_all(children.into_iter().map(Run::of)));
+        match cases[0].fault {
+            #[cfg(feature = "rabbitmq")]
+            Fault::MemoryAlarm => {
+                let _alarm = crate::rabbitmq::MemoryLimit::alarm();
+                sleep(Duration::from_secs(3)).await;
+            }
+            _ => {
+                let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts/brokers");
+                assert!(
+                    Command::new(script)
+                        .args(["restart", F::BROKER])
+                        .status()
+                        .await
+                        .unwrap()
+                        .success()
+                );
+            }
+        }
+        cases.iter().for_each(|case| case.relay.set(Link::Up(Duration::ZERO)));
+        let runs = ending.await.unwrap();
+        join_all(cases.into_iter().zip(runs).map(|(case, run)| case.recover(run))).await
+    }
+
+    fn check_exit(&self, run: &Run) {
+        let is_expected = matches!(run.code, Some(0 | 1 | 3 | 4))
+            || (run.code.is_none() && self.fault == Fault::Kill);
+        assert!(
+            is_expected && !run.stderr.contains("panicked"),
+            "{}: {:?} {}",
+            self.name(),
+            run.code,
+            run.stderr
+        );
+    }
+
+    /// Runs the same command until it exits 0, which must then be the truth.
+    async fn recover(self, mut run: Run) -> Survival {
+        self.relay.set(Link::Cut);
+        let (mut reruns, mut stories) = (0, Vec::new());
+        while run.code != Some(0) {
+            self.check_exit(&run);
+            stories.push(run.stderr);
+            assert!(reruns < MOST_RERUNS, "{} never finished: {stories:#?}", self.name());
+            sleep(Duration::from_secs(reruns as u64 * 2)).await;
+            reruns += 1;
+            run = self.shell.run(&self.args(self.free_name())).await;
+        }
+        if self.fault == Fault::Producer {
+            // A run handles what was there when it began.
+            self.shell.run(&self.args("late.csv")).await.exits(0);
+        }
+        let found = self.delivered().await;
+        let distinct: BTreeSet<&String> = found.iter().collect();
+        let lost = bodies(&numbered(0..self.total))
+            .into_iter()
+            .filter(|body| !distinct.contains(body))
+            .count();
+        assert_eq!(
+            (lost, distinct.len()),
+            (0, self.total),
+            "{} lost messages: {stories:#?}",
+            self.name()
+        );
+        // Two plain exports each hold everything.
+        let duplicates =
+            if self.work == Work::Drain && !F::REMOVES { 0 } else { found.len() - self.total };
+        assert!(
+            duplicates <= IN_FLIGHT * reruns.min(1),
+            "{} made {duplicates} duplicates: {stories:#?}",
+            self.name()
+        );
+        assert_eq!(
+            self.fixture.depth().await,
+            if F::REMOVES { 0 } else { self.total },
+            "{}",
+            self.name()
+        );
+        Survival { fault: self.fault, messages: self.total, reruns, duplicates }
+    }
+
+    /// A finished archive is never overwritten, so a rerun after one needs another name.
+    fn free_name(&self) -> &'static str {
+        let names = ["dead.csv", "dead2.csv", "dead3.csv", "dead4.csv", "dead5.csv", "dead6.csv"];
+        names.into_iter().find(|name| !self.shell.path(name).exists()).unwrap()
+    }
+
+    async fn delivered(&self) -> Vec<String> {
+        if self.work == Work::Redrive {
+            let mut found = self.consumed.clone();
+            found.extend(bodies(&self.fixture.consume(self.total - found.len()).await));
+            while found.iter().collect::<BTreeSet<_>>().len() < self.total {
+                found.extend(bodies(&self.fixture.consume(1).await));
+            }
+            return found;
+        }
+        let folder = self.shell.path(if self.work == Work::Purge { "state/backups" } else { "" });
+        let paths = std::fs::read_dir(folder)
+            .unwrap()
+            .map(|entry| entry.unwrap().path().display().to_string());
+        let archives: BTreeSet<String> =
+            paths.filter_map(|path| Some(format!("{}.csv", path.rsplit_once(".csv")?.0))).collect();
+        join_all(archives.iter().map(|path| archived_bodies(&self.shell, path))).await.concat()
+    }
+
+    fn name(&self) -> String {
+        format!("{:?} in {:?} of {}", self.fault, self.work, self.fixture.dlq())
+    }
+}

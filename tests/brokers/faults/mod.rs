@@ -1,0 +1,119 @@
+//! The fault harness: every message is counted before and after something goes wrong in a run.
+//!
+//! `DLQCTL_FAULTS` is the number of faults per broker, and `DLQCTL_FAULT_SEED` picks them.
+//! `scripts/faults` sets both.
+
+mod case;
+mod relay;
+
+use std::collections::BTreeMap;
+
+use futures_util::{StreamExt, stream};
+
+use self::case::{Case, Fault, Survival, Work};
+use crate::fixture::Fixture;
+
+/// Faults that concern one run, so that several cases can go at once.
+const PRIVATE: [Fault; 7] = [
+    Fault::Kill,
+    Fault::Cut,
+    Fault::Rival,
+    Fault::Producer,
+    Fault::FullDisk,
+    Fault::Hiccup,
+    Fault::Stall,
+];
+const AT_ONCE: usize = 8;
+/// Of all faults, one in this many hits the whole broker.
+const SHARED_ONE_IN: usize = 10;
+
+fn setting(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |value| value.parse().expect(name))
+}
+
+fn random<F: Fixture>(salt: u64) -> fastrand::Rng {
+    let seed = setting("DLQCTL_FAULT_SEED", 1) as u64;
+    fastrand::Rng::with_seed(seed ^ salt << 32 ^ xxhash_rust::xxh3::xxh3_64(F::BROKER.as_bytes()))
+}
+
+fn works<F: Fixture>() -> &'static [Work] {
+    if F::REMOVES {
+        &[Work::Redrive, Work::Drain, Work::Purge]
+    } else {
+        &[Work::Redrive, Work::Drain]
+    }
+}
+
+async fn private_faults<F: Fixture>() {
+    let mut random = random::<F>(0);
+    let total = setting("DLQCTL_FAULTS", PRIVATE.len());
+    let first_work = random.usize(..6);
+    let cases = (0..total - total / SHARED_ONE_IN).map(|index| {
+        let work = works::<F>()[(first_work + index) % works::<F>().len()];
+        (PRIVATE[index % PRIVATE.len()], work, random.fork())
+    });
+    let runs = stream::iter(cases.collect::<Vec<_>>()).map(|(fault, work, random)| async move {
+        Case::<F>::new(fault, work, random).await.run().await
+    });
+    report::<F>(&runs.buffer_unordered(AT_ONCE).collect::<Vec<_>>().await);
+}
+
+/// A restart or an alarm hits every kind of work at once.
+async fn shared_faults<F: Fixture>(faults: &[Fault]) {
+    let mut random = random::<F>(1);
+    let rounds = (setting("DLQCTL_FAULTS", 0) / SHARED_ONE_IN)
+        .div_ceil(works::<F>().len())
+        .max(faults.len());
+    let mut survivals = Vec::new();
+    for fault in faults.iter().cycle().take(rounds) {
+        let mut cases = Vec::new();
+        for work in works::<F>() {
+            cases.push(Case::<F>::new(*fault, *work, random.fork()).await);
+        }
+        survivals.extend(Case::run_together(cases).await);
+    }
+    report::<F>(&survivals);
+}
+
+fn report<F: Fixture>(survivals: &[Survival]) {
+    let mut by_fault: BTreeMap<Fault, Vec<&Survival>> = BTreeMap::new();
+    survivals
+        .iter()
+        .for_each(|survival| by_fault.entry(survival.fault).or_default().push(survival));
+    for (fault, cases) in by_fault {
+        let disturbed = cases.iter().filter(|case| case.reruns > 0).count();
+        let messages: usize = cases.iter().map(|case| case.messages).sum();
+        let most = cases.iter().map(|case| case.duplicates).max().unwrap_or(0);
+        println!(
+            "faults: {} {fault:?}: {} runs, {disturbed} needed a rerun, {messages} messages, none lost, at most {most} duplicates",
+            F::BROKER,
+            cases.len(),
+        );
+    }
+}
+
+macro_rules! faults {
+    ($feature:literal, $name:ident, $fixture:ident, $shared:expr) => {
+        #[cfg(feature = $feature)]
+        mod $name {
+            use super::Fault::*;
+
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            #[ignore = "needs a broker: run scripts/test"]
+            async fn runs_survive_faults() {
+                super::private_faults::<crate::$name::$fixture>().await;
+            }
+
+            #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+            #[ignore = "needs a broker: run scripts/test"]
+            async fn runs_survive_exclusive_faults() {
+                super::shared_faults::<crate::$name::$fixture>(&$shared).await;
+            }
+        }
+    };
+}
+
+faults!("rabbitmq", rabbitmq, RabbitMq, [Restart, MemoryAlarm]);
+faults!("sqs", sqs, Sqs, [Restart]);
+faults!("rocketmq", rocketmq, RocketMq, [Restart]);
+faults!("artemis", artemis, Artemis, [Restart]);
