@@ -18,7 +18,7 @@ pub struct Row<'a> {
     pub born_at: &'a str,
     pub stored_at: &'a str,
     pub failures: &'a str,
-    pub properties: Fields,
+    pub properties: Option<Fields>,
     pub body: &'a [u8],
     pub crc: &'a str,
     pub envelope: &'a str,
@@ -42,6 +42,7 @@ pub struct Decoder {
     native_types: LastTypes,
     /// About a cell that was left unknown. That costs no message, but is worth telling.
     pub doubt: Option<String>,
+    local: Option<TimeZone>,
 }
 
 impl Decoder {
@@ -53,16 +54,18 @@ impl Decoder {
         let body = checked_body(row.body, row.crc)?;
         let exact =
             envelope.as_mut().and_then(|envelope| envelope.exact.take()).unwrap_or_default();
-        let ours = envelope.is_some();
+        if envelope.is_some() && row.properties.is_none() {
+            return Err("properties was emptied; write {} to send no headers".into());
+        }
         let mut letter = DeadLetter {
             instance: exact.instance_id.unwrap_or_else(|| row.instance.to_owned()),
             topic: exact.topic.unwrap_or_else(|| row.topic.to_owned()),
             id: exact.msg_id.unwrap_or_else(|| row.id.to_owned()),
             born_host: exact.born_host.or_else(|| row.born_host.map(str::to_owned)),
-            born_at: self.time(Column::BornAt, row.born_at, exact.born, ours),
-            died_at: self.time(Column::StoredAt, row.stored_at, exact.stored, ours),
-            failures: numbers::whole(row.failures).and_then(|count| count.try_into().ok()),
-            headers: row.properties,
+            born_at: self.time(Column::BornAt, row.born_at, exact.born),
+            died_at: self.time(Column::StoredAt, row.stored_at, exact.stored),
+            failures: self.failures(row.failures),
+            headers: row.properties.unwrap_or_default(),
             body: body.into(),
             ..DeadLetter::default()
         };
@@ -89,32 +92,41 @@ impl Decoder {
         self.native_types.restore(&mut letter.native, envelope.native_types)
     }
 
-    fn time(
-        &mut self,
-        column: Column,
-        cell: &str,
-        exact: Option<Millis>,
-        ours: bool,
-    ) -> Option<Millis> {
+    fn time(&mut self, column: Column, cell: &str, exact: Option<Millis>) -> Option<Millis> {
         if cell.trim_ascii().is_empty() {
             return None;
         }
-        // In a row of ours, a number is never seconds unless it was changed.
-        if ours
-            && let Some(millis) =
-                numbers::whole(cell).filter(|at| exact.is_none_or(|exact| exact == *at))
-        {
-            return Some(millis);
+        if exact.is_some() && numbers::whole(cell) == exact {
+            return exact;
         }
-        let local = TimeZone::system();
-        match (numbers::instant(cell, &local), exact) {
-            (Ok(_), Some(exact)) if numbers::stands_for(cell, exact, &local) => Some(exact),
+        let local = self.local.get_or_insert_with(TimeZone::system);
+        match (numbers::instant(cell, local), exact) {
+            (Ok(_), Some(exact)) if numbers::stands_for(cell, exact, local) => Some(exact),
             (Ok(at), _) | (Err(_), Some(at)) => Some(at),
             (Err(why), None) => {
-                self.doubt = Some(format!("{} {:?} {why}", column.name(), format!("{cell:.40}")));
+                self.doubt(
+                    column,
+                    cell,
+                    why,
+                    "epoch milliseconds, or a date such as 2026-01-31 23:59:00",
+                );
                 None
             }
         }
+    }
+
+    fn failures(&mut self, cell: &str) -> Option<u32> {
+        let count = numbers::whole(cell).and_then(|count| count.try_into().ok());
+        if count.is_none() && !cell.trim_ascii().is_empty() {
+            self.doubt(Column::Failures, cell, "is not a count", "a whole number");
+        }
+        count
+    }
+
+    fn doubt(&mut self, column: Column, cell: &str, why: &str, fix: &str) {
+        let (name, cell) = (column.name(), format!("{cell:.40}"));
+        self.doubt =
+            Some(format!("{name} {cell:?} {why}, so such cells count as unknown; write {fix}"));
     }
 }
 
@@ -129,7 +141,7 @@ impl LastTypes {
     fn restore(&mut self, fields: &mut Fields, types: Option<&RawValue>) -> Result<(), String> {
         let Some(text) = types.map(RawValue::get) else { return Ok(()) };
         if text != self.text {
-            self.tree = object("the envelope's types", text)?;
+            self.tree = object("the envelope's types", text)?.unwrap_or_default();
             text.clone_into(&mut self.text);
         }
         types::restore(fields, &self.tree)
@@ -137,12 +149,12 @@ impl LastTypes {
 }
 
 /// A JSON object, or nothing.
-pub fn object(what: &str, text: &str) -> Result<Fields, String> {
+pub fn object(what: &str, text: &str) -> Result<Option<Fields>, String> {
     if text.trim_ascii().is_empty() {
-        return Ok(Fields::default());
+        return Ok(None);
     }
     match json::parse(text) {
-        Ok(Value::Table(fields)) => Ok(fields),
+        Ok(Value::Table(fields)) => Ok(Some(fields)),
         Ok(_) => Err(format!("{what} is not a JSON object")),
         Err(error) => {
             let why = format!("{what} is not valid JSON: {}", json::complaint(&error));

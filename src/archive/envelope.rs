@@ -5,6 +5,7 @@ use serde_json::value::RawValue;
 
 use super::Format;
 use super::json::{Object, complaint};
+use super::numbers::as_millis;
 use super::spreadsheet::is_fragile;
 use super::types::TypesOf;
 use crate::model::{BrokerKind, Caveat, DeadLetter, Fields, Millis};
@@ -44,7 +45,7 @@ pub struct Envelope<Text, Note, Values, Types> {
     pub exact: Option<Exact<Text>>,
 }
 
-/// Copies of the cells that a spreadsheet may respell or round.
+/// Copies of the cells that a spreadsheet may respell or round, or a reader take for another unit.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Exact<Text> {
@@ -82,25 +83,25 @@ impl<'a> Written<'a> {
             types: types(&letter.headers),
             native: Some(&letter.native).filter(|native| !native.is_empty()),
             native_types: types(&letter.native),
-            exact: if format == Format::Csv { Exact::of(letter) } else { None },
+            exact: Exact::of(letter, format),
         }
     }
 }
 
 impl<'a> Exact<&'a str> {
-    fn of(letter: &'a DeadLetter) -> Option<Self> {
-        let copy = |text: &'a str| is_fragile(text).then_some(text);
+    fn of(letter: &'a DeadLetter, format: Format) -> Option<Self> {
+        let in_csv = format == Format::Csv;
+        let text = |text: &'a str| (in_csv && is_fragile(text)).then_some(text);
+        let time = |at: Option<Millis>| at.filter(|at| in_csv || as_millis(*at) != *at);
+        // An empty cell would mean that the host is unknown.
+        let host = |host: &'a str| if in_csv && host.is_empty() { Some(host) } else { text(host) };
         let exact = Self {
-            instance_id: copy(&letter.instance),
-            topic: copy(&letter.topic),
-            msg_id: copy(&letter.id),
-            // An empty cell would mean that the host is unknown.
-            born_host: letter
-                .born_host
-                .as_deref()
-                .filter(|host| host.is_empty() || is_fragile(host)),
-            born: letter.born_at,
-            stored: letter.died_at,
+            instance_id: text(&letter.instance),
+            topic: text(&letter.topic),
+            msg_id: text(&letter.id),
+            born_host: letter.born_host.as_deref().and_then(host),
+            born: time(letter.born_at),
+            stored: time(letter.died_at),
         };
         (exact != Self::default()).then_some(exact)
     }

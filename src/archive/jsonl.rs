@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use super::columns::{COLUMNS, Column};
 use super::decode::{Decoder, Flaw, Row, object};
 use super::json::{Plain, complaint};
-use crate::model::{DeadLetter, Fields, Value};
+use crate::model::{DeadLetter, Value};
 
 pub fn letter(line: &[u8], decoder: &mut Decoder) -> Result<DeadLetter, Flaw> {
     let text = str::from_utf8(line).map_err(|_| Flaw::of("", "it is not UTF-8 text".into()))?;
@@ -41,10 +41,10 @@ impl Keys<'_> {
             return Err(format!("it has no {}", missing.name()));
         }
         let properties = match properties {
-            Some(Value::Table(fields)) => fields,
+            Some(Value::Table(fields)) => Some(fields),
             // A file that was converted from CSV has JSON inside a string.
             Some(Value::Text(text)) => object("properties", &text)?,
-            None | Some(Value::Null) => Fields::default(),
+            None | Some(Value::Null) => None,
             Some(_) => return Err("properties is not a JSON object".into()),
         };
         Ok(Row {

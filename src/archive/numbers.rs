@@ -1,5 +1,7 @@
 //! Numbers and times as spreadsheets save them.
 
+use std::ops::Range;
+
 use jiff::civil::{Date, Time};
 use jiff::tz::TimeZone;
 
@@ -46,13 +48,28 @@ fn scientific(mantissa: &str, exponent: usize) -> Option<i64> {
     rest.bytes().all(|digit| digit == b'0').then(|| digits(&format!("{units}{kept}")))?
 }
 
-/// Epoch milliseconds or seconds, or a date. The error says why not.
+/// Epoch milliseconds, another unit of epoch time, or a date. The error says why not.
 pub fn instant(text: &str, local: &TimeZone) -> Result<Millis, &'static str> {
-    match whole(text) {
-        // As milliseconds, these would be early in 1970.
-        Some(seconds @ 1_000_000_000..10_000_000_000) => Ok(seconds * 1000),
-        Some(millis) => Ok(millis),
-        None => date(text, local),
+    let fractional_seconds = || {
+        let (seconds, fraction) = text.trim().split_once(['.', ','])?;
+        let seconds = digits(seconds).filter(|seconds| SECONDS.contains(seconds))?;
+        digits(fraction)
+            .and(digits(&format!("{fraction:0<3.3}")))
+            .map(|millis| seconds * 1000 + millis)
+    };
+    whole(text).map(as_millis).or_else(fractional_seconds).map_or_else(|| date(text, local), Ok)
+}
+
+/// The years 2001 to 2286.
+const SECONDS: Range<i64> = 1_000_000_000..10_000_000_000;
+
+/// Takes a number for seconds, microseconds or nanoseconds if that puts it in these years.
+pub fn as_millis(number: i64) -> Millis {
+    match number {
+        _ if SECONDS.contains(&number) => number * 1000,
+        _ if SECONDS.contains(&(number / 1_000_000)) => number / 1000,
+        _ if SECONDS.contains(&(number / 1_000_000_000)) => number / 1_000_000,
+        _ => number,
     }
 }
 

@@ -44,8 +44,10 @@ impl Chunk {
 
     fn grow(&mut self, size: usize) {
         if self.bytes.len() < size {
-            self.bytes.reserve_exact(size - self.bytes.len());
-            self.bytes.resize(size, 0);
+            // Fresh zeroed memory costs nothing until it is used, and most files are small.
+            let mut bytes = vec![0; size];
+            bytes[..self.filled].copy_from_slice(self.data());
+            self.bytes = bytes;
         }
     }
 }

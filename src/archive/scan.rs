@@ -144,9 +144,7 @@ impl Progress {
                 if let Some(doubt) = doubt
                     && !std::mem::replace(&mut self.warned, true)
                 {
-                    tracing::warn!(
-                        "{doubt}, so such times count as unknown; write them as epoch milliseconds or as 2026-01-31 23:59:00"
-                    );
+                    tracing::warn!("{doubt}");
                 }
             }
             Decoded::Gap(damaged) => {

@@ -34,6 +34,9 @@ impl Source {
         let may_be_empty =
             is_standard_stream(path) || format_by_name(path) == Some(Format::JsonLines);
         let rows = Rows::open(Box::new(text::decoded(bytes)), may_be_empty)?;
+        if is_standard_stream(path) && consumed.load(Ordering::Relaxed) == 0 {
+            tracing::warn!("standard input is empty");
+        }
         Ok(Self { name: name_of(path).into(), rows, consumed })
     }
 

@@ -43,6 +43,7 @@ async fn a_damaged_json_row_is_named() {
         ("eyJv", "eyJw", "bodyCRC says"),
         ("\"body\"", "\"text\"", "it has no body"),
         ("\"topic\"", "\"body\"", "duplicate field"),
+        ("\"properties\"", "\"properties\":null,\"old\"", "properties was emptied"),
         ("\"acme\"", "acme", "not a valid row"),
         ("\"v\":1", "\"v\":2", "upgrade dlqctl"),
     ] {

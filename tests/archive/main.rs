@@ -1,5 +1,6 @@
 //! Archives, through the library and through the binary. No broker is needed.
 
+mod commands;
 mod damage;
 mod directories;
 mod durability;
