@@ -240,27 +240,29 @@ impl Lanes {
         closed.doing("hand messages back to", &self.queue)
     }
 
-    /// A quorum queue takes messages back in the order that their channels close, a moment later.
+    /// A quorum queue takes a channel's messages back a moment after it has closed, and would mix up
+    /// the channels if the next one closed before that.
     async fn return_in_order(&self, lanes: &[Arc<Lane>]) -> lapin::Result<()> {
         const PATIENCE: Duration = Duration::from_secs(3);
-        let link = &self.cluster.link;
         // It counts a cancelled consumer for as long as that holds messages.
-        let mut consumers = link.count(&self.queue).await?.consumers;
-        let others = consumers.saturating_sub(lanes.len() as u64);
+        let consumers =
+            async || Ok::<_, lapin::Error>(self.cluster.link.count(&self.queue).await?.consumers);
+        let (mut before, mut patience) = (consumers().await?, PATIENCE);
         for lane in lanes {
             lane.close().await?;
-        }
-        let mut changed = Instant::now();
-        loop {
-            let now = link.count(&self.queue).await?.consumers;
-            if now < consumers {
-                (consumers, changed) = (now, Instant::now());
+            let closed = Instant::now();
+            let mut now = consumers().await?;
+            while now >= before.max(1) && closed.elapsed() < patience {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+                now = consumers().await?;
             }
-            if now <= others || changed.elapsed() > PATIENCE {
-                return Ok(());
+            // Other consumers that come and go hide the change, and must not make every lane wait.
+            if now >= before {
+                patience /= 2;
             }
-            tokio::time::sleep(Duration::from_millis(2)).await;
+            before = now;
         }
+        Ok(())
     }
 }
 

@@ -235,7 +235,9 @@ impl<'a> Plan<'a> {
         for source in sources.into_iter().filter_map(|name| topology.exchanges.get(name)) {
             let name = format!("{}.unroutable", source.name.trim_start_matches("amq."));
             let alternate = source.alternate.as_ref().unwrap_or(&name);
-            if source.alternate.is_none() || topology.route(alternate, None).queues.is_empty() {
+            let caught = topology.route(alternate, None);
+            let takes_all = topology.exchanges.get(alternate).is_none_or(|it| it.kind == "fanout");
+            if caught.queues.is_empty() || (takes_all && !caught.certain) {
                 self.dlq(&name);
                 self.fanout_to(alternate, &name)?;
             }

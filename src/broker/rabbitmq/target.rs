@@ -17,8 +17,8 @@ use crate::error::{Error, Result};
 
 /// How long a full queue's consumers get to make room.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// Long enough for the broker to refresh its statistics twice.
-const STATISTICS_LAG: Duration = Duration::from_secs(12);
+/// A little more than the broker's default.
+const STATISTICS_REFRESH: Duration = Duration::from_secs(6);
 
 pub struct Target {
     pub name: Arc<str>,
@@ -26,7 +26,7 @@ pub struct Target {
     max_length: Option<u64>,
     max_bytes: Option<u64>,
     /// Bytes known to be free: the last measure, less what was sent since.
-    free_bytes: u64,
+    free_bytes: Option<u64>,
 }
 
 impl Target {
@@ -59,7 +59,7 @@ impl Target {
         }
         // A stream's limit is its retention, and is meant to be reached.
         let max_bytes = queue.limit("max-length-bytes").filter(|_| queue.kind != QueueType::Stream);
-        Ok(Some(Self { name: name.into(), queue, max_length, max_bytes, free_bytes: 0 }))
+        Ok(Some(Self { name: name.into(), queue, max_length, max_bytes, free_bytes: None }))
     }
 
     pub fn is_capped(&self) -> bool {
@@ -73,7 +73,7 @@ impl Target {
             let count = cluster.link.count(&self.name).await.doing("send to", &self.name)?;
             let places = self.max_length.map_or(u64::MAX, |max| max.saturating_sub(count.ready));
             let sizes = &sizes[..sizes.len().min(places.try_into().unwrap_or(usize::MAX))];
-            let fitting = self.reserve_bytes(cluster, sizes).await?;
+            let fitting = self.reserve_bytes(cluster, sizes, count.consumers > 0).await?;
             if fitting > 0 {
                 return Ok(fitting);
             }
@@ -84,18 +84,23 @@ impl Target {
         }
     }
 
-    async fn reserve_bytes(&mut self, cluster: &Cluster, sizes: &[u64]) -> Result<usize> {
+    async fn reserve_bytes(
+        &mut self,
+        cluster: &Cluster,
+        sizes: &[u64],
+        draining: bool,
+    ) -> Result<usize> {
         let (Some(max), Some(&first)) = (self.max_bytes, sizes.first()) else {
             return Ok(sizes.len());
         };
-        if first > self.free_bytes {
-            self.free_bytes =
-                max.saturating_sub(cluster.ready_bytes(&self.name).await?.unwrap_or(max));
-        }
-        let fits = |size: &&u64| {
-            self.free_bytes.checked_sub(**size).map(|left| self.free_bytes = left).is_some()
+        let mut free = match self.free_bytes {
+            Some(free) if first <= free || !draining => free,
+            _ => max.saturating_sub(cluster.ready_bytes(&self.name).await?.unwrap_or(max)),
         };
-        Ok(sizes.iter().take_while(fits).count())
+        let fits = |size: &&u64| free.checked_sub(**size).map(|left| free = left).is_some();
+        let fitting = sizes.iter().take_while(fits).count();
+        self.free_bytes = Some(free);
+        Ok(fitting)
     }
 
     fn full(&self, by_count: bool) -> Error {
@@ -125,22 +130,30 @@ struct Statistics {
 }
 
 impl Cluster {
-    /// The bytes waiting in a queue. Only its statistics know, so they are waited for until they
-    /// agree with its length; for a queue that never stands still they are scaled to it.
+    /// The bytes waiting in a queue, or more. Only its statistics know, and their count and their bytes
+    /// lag separately. So they are watched until they have agreed with its length for a whole refresh,
+    /// and the largest mean size seen is the one that counts.
     pub(super) async fn ready_bytes(&self, name: &str) -> Result<Option<u64>> {
+        let path = format!("/{}?columns=messages_ready,message_bytes_ready", escape(name));
         let began = Instant::now();
+        let (mut disagreed, mut mean) = (began, None);
         loop {
             let ready = self.link.count(name).await.doing("count", name)?.ready;
             if ready == 0 {
                 return Ok(Some(0));
             }
-            let path = format!("/{}?columns=messages_ready,message_bytes_ready", escape(name));
             let known: Statistics = self.management.get("queues", &path).await?;
-            if known.messages_ready == Some(ready) || began.elapsed() > STATISTICS_LAG {
-                let known = known.message_bytes_ready.zip(known.messages_ready);
-                return Ok(
-                    known.and_then(|(bytes, then)| bytes.saturating_mul(ready).checked_div(then))
-                );
+            if let (Some(bytes), Some(then @ 1..)) =
+                (known.message_bytes_ready, known.messages_ready)
+            {
+                mean = mean.max(Some(bytes.div_ceil(then)));
+            }
+            if known.messages_ready != Some(ready) {
+                disagreed = Instant::now();
+            }
+            if disagreed.elapsed() > STATISTICS_REFRESH || began.elapsed() > 3 * STATISTICS_REFRESH
+            {
+                return Ok(mean.map(|mean| mean.saturating_mul(ready)));
             }
             tokio::time::sleep(Duration::from_millis(250)).await;
         }

@@ -1,5 +1,6 @@
 //! An application's view of the broker, in a vhost of its own.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use dlqctl::broker::Settings;
@@ -7,7 +8,7 @@ use futures_util::StreamExt;
 use futures_util::future::join_all;
 use lapin::message::Delivery;
 use lapin::options::{BasicAckOptions, BasicQosOptions, BasicRejectOptions, QueueDeclareOptions};
-use lapin::types::FieldTable;
+use lapin::types::{AMQPValue, FieldTable};
 use lapin::{BasicProperties, Channel, Connection, ConnectionProperties, Consumer};
 use reqwest::Method;
 use serde_json::{Value as Json, json};
@@ -45,6 +46,16 @@ fn rabbitmqctl(args: &[&str]) -> String {
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }
 
+/// Makes new channels check their consumer timeout often, and not once a minute.
+pub fn check_timeouts_often() {
+    rabbitmqctl(&["eval", "application:set_env(rabbit, channel_tick_interval, 1000)."]);
+}
+
+/// Only for a test with `exclusive` in its name.
+pub fn restart() {
+    rabbitmqctl(&["eval", "rabbit:stop(), rabbit:start()."]);
+}
+
 /// The broker's memory limit, lowered until this is dropped. It affects every other test, so a
 /// test that uses it has `exclusive` in its name.
 pub struct MemoryLimit;
@@ -65,6 +76,14 @@ impl Drop for MemoryLimit {
     fn drop(&mut self) {
         rabbitmqctl(&["set_vm_memory_high_watermark", "0.6"]);
     }
+}
+
+pub fn table<'a>(entries: impl IntoIterator<Item = (&'a str, AMQPValue)>) -> FieldTable {
+    BTreeMap::from_iter(entries.into_iter().map(|(name, value)| (name.into(), value))).into()
+}
+
+pub fn header<'a>(delivery: &'a Delivery, name: &str) -> Option<&'a AMQPValue> {
+    delivery.properties.headers().as_ref()?.inner().get(name)
 }
 
 pub fn persistent() -> BasicProperties {
@@ -249,6 +268,10 @@ impl App {
             taken.extend(deliveries);
         }
         taken
+    }
+
+    pub async fn bodies(&self, queue: &str, count: usize) -> Vec<String> {
+        self.take(queue, count).await.iter().map(text).collect()
     }
 
     /// Receives and rejects exactly `count`.

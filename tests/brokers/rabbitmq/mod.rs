@@ -1,9 +1,17 @@
 //! RabbitMQ: the shared suite on classic and quorum DLQs, and this broker's own traps.
 
-#![allow(dead_code)]
-
+mod alarms;
 mod app;
+mod auditing;
+mod connecting;
+mod delivery_limit;
+mod fidelity;
 mod fixture;
+mod reading;
+mod relay;
+mod routing;
+mod setup;
+mod targets;
 
 #[allow(unused_imports, reason = "for the shared suites")]
 pub use app::MemoryLimit;

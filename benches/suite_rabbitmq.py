@@ -1,0 +1,182 @@
+"""RabbitMQ. Every case fills a vhost of its own, and checks the queues' depths afterwards."""
+
+import sys
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from delay import delayed
+from harness import Bench, Sample
+from rabbitmq.vhost import DLQ, WORK, Vhost, filled
+
+HERE = Path(__file__).parent / "rabbitmq"
+REDRIVE = ["redrive", DLQ, "--yes"]
+QUARTER = [*REDRIVE, "--header", "part=0"]
+EXPORT = ["export", DLQ, "--out", "dead.csv"]
+COMMANDS = {
+    "query": ["query", DLQ, "--format", "jsonl"],
+    "summary": ["summary", DLQ],
+    "export": EXPORT,
+    "export --remove": [*EXPORT, "--remove", "--yes"],
+    "purge": ["purge", DLQ, "--yes"],
+    "redrive": REDRIVE,
+}
+
+Work = Callable[[Vhost], Sample]
+
+
+def measure(
+    bench: Bench, work: Work, kind: str, count: int, left: int, sent: int, size: int = 1024
+) -> Sample:
+    def once() -> Sample:
+        with filled(kind, count, size) as vhost:
+            sample = work(vhost)
+            vhost.await_depth(DLQ, left)
+            vhost.await_depth(WORK, sent)
+            return sample
+
+    return bench.median(once)
+
+
+def ours(bench: Bench, args: list[str], rows: int = 0) -> Work:
+    def work(vhost: Vhost) -> Sample:
+        sample = bench.dlqctl(*args, env=vhost.env)
+        if "--out" in args:
+            archive = bench.scratch / "dead.csv"
+            with archive.open("rb") as lines:
+                if sum(1 for _ in lines) != rows + 1:
+                    raise RuntimeError("the export is not whole")
+            archive.unlink()
+        return sample
+
+    return work
+
+
+def script(bench: Bench, action: str, count: int) -> Work:
+    command = [sys.executable, str(HERE / "baseline.py"), action]
+    return lambda vhost: bench.command([*command, vhost.url, DLQ, str(count)])
+
+
+def shovel(vhost: Vhost, count: int) -> Sample:
+    uri = f"amqp:///{vhost.name}"
+    value = {"src-uri": uri, "src-queue": DLQ, "dest-uri": uri, "dest-queue": WORK}
+    value |= {"ack-mode": "on-confirm", "src-delete-after": "queue-length"}
+    start = time.perf_counter()
+    vhost.api("PUT", f"parameters/shovel/{vhost.name}/redrive", {"value": value})
+    vhost.await_depth(WORK, count)
+    return Sample(time.perf_counter() - start)
+
+
+def redrive(bench: Bench, kind: str) -> None:
+    count, few = bench.count(50_000), bench.count(5_000)
+    moved = measure(bench, ours(bench, REDRIVE), kind, count, 0, count)
+    slow = measure(bench, script(bench, "redrive", few), kind, few, 0, few)
+    scaled = f"confirming script, scaled from {few:,}", Sample(slow.seconds * count / few)
+    bench.report(f"redrive, {kind}", count, moved, scaled, 10)
+    inside = measure(bench, partial(shovel, count=count), kind, count, 0, count)
+    target = 0.8 if kind == "classic" else None
+    bench.report(f"redrive, {kind}", count, moved, ("dynamic shovel", inside), target)
+
+
+def export(bench: Bench, kind: str) -> None:
+    count = bench.count(50_000)
+
+    def bare(vhost: Vhost) -> Sample:
+        sample = bench.command([sys.executable, HERE / "bare.py", vhost.url, DLQ, str(count)])
+        start = time.perf_counter()
+        vhost.await_depth(DLQ, count)
+        return Sample(sample.seconds + time.perf_counter() - start)
+
+    exported = measure(bench, ours(bench, EXPORT, count), kind, count, count, 0)
+    limit = measure(bench, bare, kind, count, count, 0)
+    bench.report(f"export, {kind}", count, exported, ("bare read and close", limit), 0.9)
+    picked = one_in_four(bench, kind, count)
+    bench.report(f"redrive one in four, {kind}", count, picked, ("our export", exported), 1 / 3)
+
+
+def one_in_four(bench: Bench, kind: str, count: int) -> Sample:
+    sent = (count + 3) // 4
+    return measure(bench, ours(bench, QUARTER), kind, count, count - sent, sent)
+
+
+def far(bench: Bench) -> None:
+    count = bench.count(50_000)
+
+    def through_relays(vhost: Vhost) -> Sample:
+        amqp, http = (urlsplit(url).port or 0 for url in (vhost.url, vhost.management))
+        with delayed(amqp, 20) as far_amqp, delayed(http, 20) as far_http:
+            env = {
+                "DLQCTL_BROKER": vhost.url.replace(f":{amqp}", f":{far_amqp}"),
+                "DLQCTL_MANAGEMENT_URL": vhost.management.replace(f":{http}", f":{far_http}"),
+            }
+            return bench.dlqctl(*REDRIVE, env=env)
+
+    near = measure(bench, ours(bench, REDRIVE), "classic", count, 0, count)
+    slow = measure(bench, through_relays, "classic", count, 0, count)
+    bench.report("redrive, 20 ms away", count, slow, ("on loopback", near), 0.5)
+
+
+def ten(bench: Bench, kind: str) -> None:
+    queried = measure(bench, ours(bench, ["query", DLQ]), kind, 10, 10, 0)
+    theirs = measure(bench, script(bench, "query", 10), kind, 10, 10, 0)
+    bench.report(f"query of ten, {kind}", 10, queried, ("pika script", theirs), 2)
+
+
+def every_command(bench: Bench, label: str, full: int, size: int) -> None:
+    count = bench.count(full)
+    for name, args in COMMANDS.items():
+        left, sent = (0 if "--yes" in args else count), (count if name == "redrive" else 0)
+        sample = measure(bench, ours(bench, args, count), "classic", count, left, sent, size)
+        bench.report(f"{name}, {label} bodies", count, sample)
+
+
+def largest_bodies(bench: Bench) -> None:
+    count, size = bench.count(48), 16 << 20
+    for name, left, sent in ("export", count, 0), ("redrive", 0, count):
+        work = ours(bench, COMMANDS[name], count)
+        sample = measure(bench, work, "classic", count, left, sent, size)
+        bench.report(f"{name}, 16 MiB bodies", count, sample)
+
+
+def audit(bench: Bench) -> None:
+    count = bench.count(5_000)
+    with filled("classic", 4) as vhost:
+        for number in range(count):
+            vhost.declare(f"queue-{number}", "classic")
+        bench.report("audit, queues", count, bench.median(lambda: ours(bench, ["audit"])(vhost)))
+
+
+def half_a_million(bench: Bench) -> None:
+    count = bench.count(500_000)
+    tenth, whole = (one_in_four(bench, "classic", part) for part in (count // 10, count))
+    bench.report("redrive one in four", count, whole, ("a tenth as many", tenth), 1 / 15)
+
+
+def a_million(bench: Bench) -> None:
+    count = bench.count(1_000_000)
+    for name, left, sent in ("export", count, 0), ("redrive", 0, count):
+        sample = measure(
+            bench, ours(bench, COMMANDS[name], count), "classic", count, left, sent, 100
+        )
+        bench.report(f"{name}, 100-byte bodies", count, sample)
+
+
+def run(bench: Bench) -> None:
+    cases: dict[str, Callable[[Bench], None]] = {
+        f"{case.__name__} {kind}": partial(case, kind=kind)
+        for case in (redrive, export, ten)
+        for kind in ("classic", "quorum")
+    }
+    cases |= {
+        "far": far,
+        "small bodies": partial(every_command, label="100-byte", full=20_000, size=100),
+        "large bodies": partial(every_command, label="256 KiB", full=500, size=256 << 10),
+        "largest bodies": largest_bodies,
+    }
+    if bench.only.startswith("long"):
+        cases = {"long audit": audit, "long selective": half_a_million, "long million": a_million}
+    for name, case in cases.items():
+        if bench.wants(name):
+            case(bench)

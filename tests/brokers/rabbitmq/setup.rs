@@ -1,0 +1,120 @@
+//! After `setup`, the audit is clean and a failing message can be redriven.
+
+use serde_json::json;
+
+use super::app::App;
+use super::fixture::{DLQ, EXCHANGE, KEY, WORK};
+
+async fn bare(kind: &str) -> App {
+    let app = App::new().await;
+    app.exchange(EXCHANGE, "topic", json!({})).await;
+    app.queue(WORK, json!({"x-queue-type": kind})).await;
+    app.bind(EXCHANGE, WORK, "order.#").await;
+    app
+}
+
+/// Also expects that a dry run and a second run change nothing, and that the audit is clean.
+async fn set_up(app: &App, options: &[&str]) {
+    let (shell, before) = (app.shell(), app.inventory().await);
+    let setup = async |consent| {
+        shell.json(&[&["setup", WORK, consent], options].concat()).await["changes"].take()
+    };
+    assert_ne!(setup("--dry-run").await, json!([]));
+    assert_eq!(app.inventory().await, before);
+    setup("--yes").await;
+    assert_eq!(setup("--yes").await, json!([]));
+    shell.run(&["audit"]).await.exits(0);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn a_failing_message_lands_in_the_new_dlq_and_redrives() {
+    for kind in ["classic", "quorum"] {
+        let app = bare(kind).await;
+        app.publish_numbers(EXCHANGE, KEY, 1).await;
+        set_up(&app, &[]).await;
+        app.reject(WORK, 1).await;
+        app.reaches(DLQ, 1).await;
+        app.shell().run(&["redrive", "--group", WORK, "--yes"]).await.exits(0);
+        assert_eq!(app.take(WORK, 1).await[0].routing_key.as_str(), KEY);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn the_policy_in_force_still_holds_for_the_queue_and_spares_the_dlq() {
+    let app = bare("classic").await;
+    let policy = json!({"pattern": "^orders", "priority": 7, "definition": {"max-length": 1}});
+    app.put("policies", "theirs", policy).await;
+    set_up(&app, &[]).await;
+    app.publish_numbers(EXCHANGE, KEY, 4).await;
+    app.reaches(DLQ, 3).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn a_dlq_that_is_there_is_kept_and_mended() {
+    let app = App::shop(json!({}), json!({"x-queue-type": "quorum"})).await;
+    app.channel().await.queue_delete("analytics".into(), Default::default()).await.unwrap();
+    app.policy("limit", "dlq", json!({"delivery-limit": 5})).await;
+    let before = app.inventory().await;
+    set_up(&app, &[]).await;
+    assert_eq!(app.inventory().await, before);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn max_attempts_counts_deliveries() {
+    let app = bare("quorum").await;
+    set_up(&app, &["--max-attempts", "3", "--dlq", "parked"]).await;
+    app.publish_numbers(EXCHANGE, KEY, 1).await;
+    for _ in 0..3 {
+        app.peek(WORK, 1).await;
+    }
+    app.reaches("parked", 1).await;
+    bare("classic")
+        .await
+        .shell()
+        .run(&["setup", WORK, "--max-attempts", "3", "--yes"])
+        .await
+        .exits(2);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn with_retry_a_rejected_message_comes_back_and_any_other_lands_in_the_dlq() {
+    for kind in ["classic", "quorum"] {
+        let app = bare(kind).await;
+        set_up(&app, &["--retry", "50ms"]).await;
+        app.publish_numbers(EXCHANGE, KEY, 1).await;
+        app.reject(WORK, 1).await;
+        app.reject(WORK, 1).await;
+        assert_eq!(app.take(WORK, 1).await[0].routing_key.as_str(), KEY);
+        let expiring = super::app::persistent().with_expiration("0".into());
+        app.publish(EXCHANGE, KEY, [(vec![], expiring)]).await;
+        app.reaches(DLQ, 1).await;
+        assert_eq!(app.shell().query(&["--group", WORK]).await.len(), 1);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn an_alternate_exchange_catches_what_is_not_routed() {
+    let app = bare("classic").await;
+    set_up(&app, &["--alternate-exchange"]).await;
+    app.publish_numbers(EXCHANGE, "stray", 1).await;
+    assert_eq!(app.shell().query(&["events.unroutable"]).await[0]["reason"], "unroutable");
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn what_an_argument_rules_out_is_refused_before_any_change() {
+    let app = App::shop(json!({}), json!({})).await;
+    let before = app.inventory().await;
+    app.shell()
+        .run(&["setup", WORK, "--retry", "1s", "--yes"])
+        .await
+        .exits(2)
+        .says("x-dead-letter-exchange");
+    assert_eq!(app.inventory().await, before);
+}
