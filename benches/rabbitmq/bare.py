@@ -4,8 +4,8 @@ import socket
 import sys
 from collections.abc import Iterable
 from typing import Any
+from urllib.parse import urlsplit
 
-import pika
 from pika import frame, spec
 
 METHOD, CONTENT_HEADER = 1, 2
@@ -16,16 +16,16 @@ class Bare:
     """One connection with one channel. It counts deliveries and decodes none."""
 
     def __init__(self, url: str) -> None:
-        where = pika.URLParameters(url)
-        self.socket = socket.create_connection((where.host, where.port))
+        where = urlsplit(url)
+        self.socket = socket.create_connection((where.hostname, where.port or 5672))
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.input = self.socket.makefile("rb", buffering=1 << 20)
         self.socket.sendall(frame.ProtocolHeader().marshal())
         self.skip_to(METHOD)
-        login = f"\0{where.credentials.username}\0{where.credentials.password}"
+        login = f"\0{where.username}\0{where.password}"
         self.call(0, spec.Connection.StartOk({}, "PLAIN", login))
         self.socket.sendall(frame.Method(0, spec.Connection.TuneOk(2047, FRAME_MAX, 0)).marshal())
-        self.call(0, spec.Connection.Open(where.virtual_host))
+        self.call(0, spec.Connection.Open(where.path[1:]))
         self.call(1, spec.Channel.Open())
 
     def skip_to(self, wanted: int) -> None:

@@ -13,6 +13,7 @@ def main(action: str, url: str, dlq: str, count: str) -> None:
         channel.basic_qos(prefetch_count=min(1000, int(count)))
         channel.confirm_delivery()
         for method, properties, body in itertools.islice(channel.consume(dlq), int(count)):
+            assert method and method.delivery_tag and properties and properties.headers and body
             death = properties.headers["x-death"][0]
             if action == "redrive":
                 channel.basic_publish("", death["queue"], body, properties, mandatory=True)

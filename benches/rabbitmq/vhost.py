@@ -9,6 +9,7 @@ import urllib.request
 import uuid
 from collections.abc import Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
 import pika
 
@@ -28,7 +29,7 @@ class Vhost:
         self.channel = self.connection.channel()
 
     def api(self, method: str, path: str, body: Any = None) -> Any:
-        login = pika.URLParameters(self.url).credentials
+        login = urlsplit(self.url)
         token = base64.b64encode(f"{login.username}:{login.password}".encode()).decode()
         headers = {"Authorization": f"Basic {token}", "Content-Type": "application/json"}
         data = None if body is None else json.dumps(body).encode()
@@ -67,7 +68,7 @@ class Vhost:
         self.declare(WORK, kind)
 
     def depth(self, queue: str) -> int:
-        return int(self.channel.queue_declare(queue, passive=True).method.message_count)
+        return self.channel.queue_declare(queue, passive=True).method.message_count or 0
 
     def await_depth(self, queue: str, count: int) -> None:
         deadline = time.monotonic() + 300

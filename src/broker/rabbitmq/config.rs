@@ -228,7 +228,7 @@ mod tests {
         let named = |limit| Policy {
             name: "p".into(),
             apply_to: "quorum_queues".into(),
-            definition: table("delivery-limit", limit),
+            definition: serde_json::from_value(table("delivery-limit", limit)).unwrap(),
             ..Policy::default()
         };
         let mut queue = Queue {
