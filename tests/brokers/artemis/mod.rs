@@ -1,7 +1,14 @@
 //! Artemis, with a real JMS producer and consumer.
 
+mod access;
+mod amqp;
+mod audit;
+mod fidelity;
 mod fixture;
 mod jms;
+mod reading;
+mod removing;
+mod targets;
 
 pub use fixture::Artemis;
 
