@@ -1,7 +1,7 @@
 //! Which entries apply to an address, and how they merge: field by field, the most specific first.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet, btree_map};
 
 use regex::Regex;
 use serde_json::{Map, Value as Json};
@@ -28,11 +28,9 @@ struct Repository<'a> {
 /// What would be in force for each address that the file mentions, and faults in the matches.
 pub fn resolve(server: &Server) -> (Configuration, Vec<Finding>) {
     let mut repository = Repository::new(server);
-    let named = |address: &str| {
-        let names = |entry: &Entry| entry.values.values().any(|value| value == address);
-        server.entries.iter().any(names)
-    };
-    let has_work_queues = server.queues.iter().any(|queue| !named(&queue.address));
+    let values = server.entries.iter().flat_map(|entry| entry.values.values());
+    let named: HashSet<_> = values.filter_map(Json::as_str).collect();
+    let has_work_queues = server.queues.iter().any(|queue| !named.contains(&*queue.address));
     // Patterns stand in for the queues that will be created later.
     let patterns = server.entries.iter().filter(|entry| {
         let routes = entry.values.get("deadLetterAddress").is_some_and(|address| address != "");
@@ -42,10 +40,10 @@ pub fn resolve(server: &Server) -> (Configuration, Vec<Finding>) {
     let mut wanted: Vec<_> = addresses.chain(patterns.map(|entry| entry.pattern.clone())).collect();
     let mut settings = BTreeMap::new();
     while let Some(address) = wanted.pop() {
-        if !settings.contains_key(&address) {
-            let found = repository.settings_of(&address);
+        if let btree_map::Entry::Vacant(slot) = settings.entry(address) {
+            let found = repository.settings_of(slot.key());
             wanted.extend(found.dead_letters_to().map(str::to_owned));
-            settings.insert(address, found);
+            slot.insert(found);
         }
     }
     (Configuration { queues: server.queues.clone(), settings }, repository.findings)
