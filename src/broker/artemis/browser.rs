@@ -17,7 +17,7 @@ use crate::broker::ScanOptions;
 use crate::error::Result;
 
 const DOING: &str = "browse the DLQ";
-const FIRST_WINDOW: usize = 16;
+const FIRST_WINDOW: usize = 4;
 
 /// Attaches without credit. The queue must exist, or the broker may create it.
 pub async fn attach(
@@ -44,7 +44,7 @@ pub fn capability(queue: &Queue) -> Symbol {
 
 pub struct Browser {
     link: Link<Receiver>,
-    /// The most messages on their way. It starts small and doubles, as credit is not in bytes.
+    /// The most messages on their way. It starts small and grows, as credit is not in bytes.
     window: usize,
     most: usize,
     /// The weight of the heaviest recent message.
@@ -54,12 +54,13 @@ pub struct Browser {
 impl Browser {
     pub async fn open(client: &Client, queue: &Queue, most: usize) -> Result<Self> {
         let size =
-            client.on_queue::<usize>(&queue.name, "getPersistentSize", serde_json::json!([]));
+            client.on_queue::<i64>(&queue.name, "getPersistentSize", serde_json::json!([]));
         let (link, size) = tokio::try_join!(attach(client, queue, None), size)?;
+        // The broker's sum drifts with large messages, and can fall below zero.
+        let size = usize::try_from(size).unwrap_or(0);
         let average = size / usize::try_from(queue.depth()).unwrap_or(1).max(1);
         let most = most.min(ScanOptions::READ_AHEAD_BYTES / average.max(1)).max(2);
-        let small = size <= ScanOptions::READ_AHEAD_BYTES;
-        let window = if small { most } else { most.min(FIRST_WINDOW) };
+        let window = most.min(FIRST_WINDOW);
         Ok(Self { link, window, most, heaviest: average })
     }
 
@@ -69,7 +70,7 @@ impl Browser {
             return Ok(());
         }
         let fitting = ScanOptions::READ_AHEAD_BYTES / self.heaviest.max(1);
-        self.window = (self.window * 2).min(self.most).min(fitting).max(2);
+        self.window = (self.window * 4).min(self.most).min(fitting).max(2);
         self.heaviest /= 2;
         self.prompt().await
     }

@@ -1,5 +1,7 @@
 //! What the adapter asks the broker about its queues and addresses.
 
+use std::time::Duration;
+
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
@@ -7,11 +9,11 @@ use serde_json::{Value as Json, json};
 use super::config::Queue;
 use super::connection::Connection;
 use super::errors;
-use super::management::Management;
+use super::management::{Answer, Management};
 use crate::broker::Settings;
 use crate::error::Result;
 
-const PAGE_ROWS: usize = 10_000;
+const LISTING_RETRIES: usize = 8;
 
 pub struct Client {
     pub management: Management,
@@ -28,39 +30,47 @@ pub fn resource(queue: &str) -> String {
     format!("queue.{queue}")
 }
 
+/// For the operations that return JSON inside a string.
+fn decode_json<T: DeserializeOwned>(operation: &str, answer: Answer) -> Result<T> {
+    let decode = |text: Json| {
+        serde_json::from_str(text.as_str().unwrap_or_default()).map_err(|error| error.to_string())
+    };
+    answer.and_then(decode).map_err(|cause| errors::failed(&format!("call {operation}"), cause))
+}
+
 impl Client {
     pub async fn connect(settings: &Settings) -> Result<Self> {
         let connection = Connection::open(settings).await?;
         Ok(Self { management: Management::open(&connection).await?, connection })
     }
 
-    /// The rows of one of the broker's `list…` operations: all, or those with a value in a field.
+    /// The rows of one of the broker's `list…` operations that have a value in a field.
     pub async fn rows<T: DeserializeOwned>(
         &self,
         operation: &str,
-        equal: Option<(&str, &str)>,
+        field: &str,
+        value: &str,
     ) -> Result<Vec<T>> {
-        let filter = match equal {
-            Some((field, value)) => json!({"field": field, "operation": "EQUALS", "value": value}),
-            None => json!({"field": "", "operation": "", "value": ""}),
-        };
-        let mut rows = Vec::new();
-        for number in 1.. {
-            let args = json!([filter.to_string(), number, PAGE_ROWS]);
-            let page: Page<T> = self.management.call_for_json("broker", operation, args).await?;
-            let last = page.data.len() < PAGE_ROWS;
-            rows.extend(page.data);
-            if last {
+        let filter = json!({"field": field, "operation": "EQUALS", "value": value});
+        // One page, since rows shift between pages as queues come and go.
+        let args = json!([filter.to_string(), 1, i32::MAX]);
+        let list = || self.management.try_call("broker", operation, args.clone());
+        // The broker throws if something is deleted while it is being listed.
+        let mut answer = list().await?;
+        for attempt in 0..LISTING_RETRIES {
+            if answer.is_ok() {
                 break;
             }
+            tokio::time::sleep(Duration::from_millis(2 << attempt)).await;
+            answer = list().await?;
         }
-        Ok(rows)
+        decode_json::<Page<T>>(operation, answer).map(|page| page.data)
     }
 
     /// By its own name, or as `address::queue`.
     pub async fn find_queue(&self, name: &str) -> Result<Option<Queue>> {
         let bare = name.split_once("::").map_or(name, |(_, queue)| queue);
-        let rows: Vec<Queue> = self.rows("listQueues", Some(("name", bare))).await?;
+        let rows: Vec<Queue> = self.rows("listQueues", "name", bare).await?;
         Ok(rows.into_iter().find(|queue| queue.name == name || queue.qualified() == name))
     }
 
@@ -69,14 +79,15 @@ impl Client {
     }
 
     pub async fn queues_on(&self, address: &str) -> Result<Vec<Queue>> {
-        let mut queues: Vec<Queue> = self.rows("listQueues", Some(("address", address))).await?;
+        let mut queues: Vec<Queue> = self.rows("listQueues", "address", address).await?;
         queues.retain(|queue| queue.address == address && !queue.temporary);
         Ok(queues)
     }
 
     /// The merged settings that are in force for an address, whether or not it exists.
     pub async fn settings<T: DeserializeOwned>(&self, address: &str) -> Result<T> {
-        self.management.call_for_json("broker", "getAddressSettingsAsJSON", json!([address])).await
+        let operation = "getAddressSettingsAsJSON";
+        decode_json(operation, self.management.try_call("broker", operation, json!([address])).await?)
     }
 
     pub async fn on_queue<T: DeserializeOwned>(

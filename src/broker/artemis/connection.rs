@@ -1,6 +1,7 @@
 //! The one AMQP 1.0 connection, and its links.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use fe2o3_amqp::connection::ConnectionHandle;
 use fe2o3_amqp::link::receiver::CreditMode;
@@ -19,6 +20,8 @@ use super::errors::{self, within};
 use crate::broker::{Address, CONNECT_TIMEOUT, Settings};
 use crate::error::{Error, Result};
 
+/// Closing is a courtesy: the broker cleans up after a dropped connection just the same.
+pub const GOODBYE_TIMEOUT: Duration = Duration::from_secs(2);
 const DEFAULT_PORT: u16 = 61616;
 const MAX_FRAME_BYTES: u32 = 128 << 10;
 
@@ -49,6 +52,11 @@ impl Connection {
             };
         }
         Err(failure)
+    }
+
+    pub async fn close(&self) {
+        let closing = async { self.0.lock().await.close().await };
+        let _ = tokio::time::timeout(GOODBYE_TIMEOUT, closing).await;
     }
 
     async fn session(&self, doing: &str) -> Result<SessionHandle<()>> {

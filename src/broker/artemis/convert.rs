@@ -138,8 +138,9 @@ fn damage(letter: &DeadLetter, annotations: &Fields, stored_as_amqp: bool) -> Op
         return None;
     }
     let header = |name| letter.headers.get(name);
-    // Only JMS sets a connection id, and its untyped message has no body to lose.
-    let bodiless = letter.body.is_empty() && header("__AMQ_CID").is_some();
+    // A plain JMS Message is untyped too, but has no body to lose. JMS sets both of these.
+    let from_jms = letter.native.get("message_id").and(header("_AMQ_ORIG_ROUTING_TYPE")).is_some();
+    let bodiless = letter.body.is_empty() && from_jms;
     let compressed = header("_AMQ_LARGE_COMPRESSED") == Some(&Value::Bool(true));
     let size = header("_AMQ_LARGE_SIZE").and_then(Value::as_i64);
     match annotations.get("x-opt-jms-msg-type")?.as_i64()? {

@@ -16,7 +16,7 @@ use crate::model::Millis;
 const OVERLAP: usize = 256;
 
 pub async fn configuration(client: &Client) -> Result<Configuration> {
-    let mut queues: Vec<Queue> = client.rows("listQueues", None).await?;
+    let mut queues: Vec<Queue> = client.rows("listQueues", "temporary", "false").await?;
     queues.retain(|queue| !queue.temporary && !queue.internal_queue);
     queues.sort_by(|a, b| a.name.cmp(&b.name));
     let mut settings = BTreeMap::new();

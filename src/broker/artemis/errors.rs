@@ -7,8 +7,9 @@ use fe2o3_amqp::connection::OpenError;
 use crate::broker::{Address, REPLY_TIMEOUT};
 use crate::error::{Error, Result};
 
-/// The codes with which the broker denies a permission.
-const DENIED: [&str; 3] = ["AMQ229032", "AMQ229213", "UnauthorizedAccess"];
+/// The codes with which the broker denies a permission. Denying `manage`, it trips over a
+/// transaction that is not there, and reports that instead.
+const DENIED: [&str; 4] = ["AMQ229032", "AMQ229213", "UnauthorizedAccess", "markAsRollbackOnly"];
 
 pub fn unreachable(address: &Address, cause: impl Display) -> Error {
     Error::failed(format!("cannot connect to {address}: {cause}")).hint(

@@ -93,18 +93,6 @@ impl Management {
             .and_then(|result| serde_json::from_value(result).map_err(|error| error.to_string()))
             .map_err(|cause| errors::failed(&format!("call {operation} on {resource:?}"), cause))
     }
-
-    /// For the operations that return JSON inside a string.
-    pub async fn call_for_json<T: DeserializeOwned>(
-        &self,
-        resource: &str,
-        operation: &str,
-        args: Json,
-    ) -> Result<T> {
-        let text: String = self.call(resource, operation, args).await?;
-        serde_json::from_str(&text)
-            .map_err(|cause| errors::failed(&format!("read the answer to {operation}"), cause))
-    }
 }
 
 pub fn connection_lost(cause: impl std::fmt::Display) -> String {

@@ -115,4 +115,8 @@ impl Broker for Artemis {
     async fn plan_setup(&self, request: &SetupRequest) -> Result<Vec<Change>> {
         setup::plan(&self.client, request).await
     }
+
+    async fn close(&self) {
+        self.client.connection.close().await;
+    }
 }

@@ -10,7 +10,7 @@ use fe2o3_amqp::Receiver;
 use super::claim::claim;
 use super::client::Client;
 use super::config::{AddressSettings, Queue};
-use super::connection::Link;
+use super::connection::{GOODBYE_TIMEOUT, Link};
 use super::key::Key;
 use super::management::lock;
 use super::mover::Mover;
@@ -141,7 +141,7 @@ impl Scan for ArtemisScan {
         let others = futures_util::future::try_join_all(links.into_iter().map(Link::close));
         // A browser holds nothing, so a link that cannot be closed leaves nothing hidden.
         let closing = async { tokio::try_join!(reader.close(), others) };
-        let _ = tokio::time::timeout(crate::broker::CONNECT_TIMEOUT, closing).await;
+        let _ = tokio::time::timeout(GOODBYE_TIMEOUT, closing).await;
         Ok(())
     }
 }

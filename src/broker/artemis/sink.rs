@@ -67,10 +67,10 @@ impl ArtemisSink {
         while !run.is_empty() {
             let weights = run.iter().map(|(message, _)| message.letter.weight());
             let (now, later) = run.split_at(target.room_for(&self.client, weights).await?);
-            if target.queue.filter.is_empty() {
+            if target.queue.filter.is_empty() && !target.can_fill() {
                 self.send_all(now, &target, progress).await?;
             } else {
-                self.send_through_filter(now, &target, progress).await?;
+                self.send_and_count(now, &target, progress).await?;
             }
             run = later;
         }
@@ -100,9 +100,9 @@ impl ArtemisSink {
         Ok(())
     }
 
-    /// The broker accepts a message that the queue's filter then turns away, so the queue's count
-    /// must bear the answers out.
-    async fn send_through_filter(
+    /// Waits for the answers, so that the room left can be measured. The queue's count must bear
+    /// them out, since the broker accepts a message that a filter then turns away.
+    async fn send_and_count(
         &mut self,
         run: &[(Outgoing, Arc<str>)],
         target: &Target,

@@ -103,6 +103,10 @@ impl Target {
             .hint(format!("{way}, or choose another queue with --to")))
     }
 
+    pub fn can_fill(&self) -> bool {
+        self.settings.full_policy() != "PAGE" || self.settings.page_full_policy().is_some()
+    }
+
     /// How many messages of these weights fit, counted from the first; an error if none does.
     /// A move ignores BLOCK, and one that runs into FAIL leaves the DLQ's counts wrong.
     pub async fn room_for(
@@ -110,10 +114,12 @@ impl Target {
         client: &Client,
         weights: impl ExactSizeIterator<Item = usize>,
     ) -> Result<usize> {
+        if !self.can_fill() {
+            return Ok(weights.len());
+        }
         let settings = &self.settings;
         let (policy, bytes, messages, size) = match settings.page_full_policy() {
             Some(policy) => (policy, settings.page_limit_bytes, settings.page_limit_messages, None),
-            None if settings.full_policy() == "PAGE" => return Ok(weights.len()),
             None => {
                 let size = Some("getAddressSize");
                 (settings.full_policy(), settings.max_size_bytes, settings.max_size_messages, size)
