@@ -38,6 +38,7 @@ final class Messages {
     String text = spec.getString("body", "").replace("{n}", Integer.toString(copy));
     Message message = switch (spec.getString("kind", "text")) {
       case "text" -> session.createTextMessage(text + " ".repeat(Math.max(0, spec.getInt("size", 0) - text.length())));
+      case "half-surrogate" -> session.createTextMessage("cut \ud83d");
       case "object" -> session.createObjectMessage(new ArrayList<>(TYPED));
       case "bytes" -> {
         var bytes = session.createBytesMessage();
@@ -49,7 +50,7 @@ final class Messages {
         for (Object value : TYPED) {
           map.setObject(value.getClass().getSimpleName(), value);
         }
-        map.setChar("Character", 'é');
+        map.setChar("Character", '\u00e9');
         map.setBytes("bytes", new byte[] {0, -1});
         yield map;
       }
@@ -58,6 +59,11 @@ final class Messages {
         for (Object value : TYPED) {
           stream.writeObject(value);
         }
+        // Artemis has an encoding for each of these lengths.
+        for (int copies : new int[] {1, 10, 2000}) {
+          stream.writeString("\u00e9\u20ac\ud83d\ude00".repeat(copies));
+        }
+        stream.writeString(null);
         stream.writeBytes(new byte[] {0, -1});
         yield stream;
       }

@@ -10,9 +10,10 @@ use serde_amqp::descriptor::Descriptor;
 use super::client::Client;
 use super::config::Queue;
 use super::connection::Link;
-use super::convert::Wire;
+use super::convert::Received;
 use super::errors::{self, within};
 use super::management::connection_lost;
+use super::tunnel;
 use crate::broker::ScanOptions;
 use crate::error::Result;
 
@@ -34,7 +35,10 @@ pub async fn attach(
         let filter = Described { descriptor, value: Amqp::from(selector) };
         source = source.add_to_filter("jms-selector", filter);
     }
-    client.connection.receiver(&format!("browse {:?}", queue.name), source.build()).await
+    client
+        .connection
+        .receiver(&format!("browse {:?}", queue.name), source.build(), Some(tunnel::CAPABILITY))
+        .await
 }
 
 /// With the wrong one, the broker adds a routing type to the address.
@@ -53,8 +57,7 @@ pub struct Browser {
 
 impl Browser {
     pub async fn open(client: &Client, queue: &Queue, most: usize) -> Result<Self> {
-        let size =
-            client.on_queue::<i64>(&queue.name, "getPersistentSize", serde_json::json!([]));
+        let size = client.on_queue::<i64>(&queue.name, "getPersistentSize", serde_json::json!([]));
         let (link, size) = tokio::try_join!(attach(client, queue, None), size)?;
         // The broker's sum drifts with large messages, and can fall below zero.
         let size = usize::try_from(size).unwrap_or(0);
@@ -83,9 +86,13 @@ impl Browser {
     }
 
     /// The next message, or why it cannot be decoded. Safe to cancel.
-    pub async fn receive(&mut self) -> Result<Result<Wire, String>> {
+    pub async fn receive(&mut self) -> Result<Result<Received, String>> {
         match self.link.end.recv::<Body<Amqp>>().await {
-            Ok(delivery) => Ok(Ok(delivery.into_message())),
+            Ok(delivery) => {
+                let format = delivery.message_format().unwrap_or(0);
+                let received = tunnel::unwrap(format, delivery.into_message());
+                Ok(received.ok_or_else(|| "it is not a valid Core message".to_owned()))
+            }
             Err(RecvError::MessageDecode(error)) => Ok(Err(error.source.to_string())),
             Err(error) => Err(errors::failed(DOING, connection_lost(error))),
         }

@@ -30,8 +30,7 @@ pub async fn claim(client: &Client, queue: &Queue) -> Result<Link<Receiver>> {
     let link = browser::attach(client, queue, Some(&selector)).await?;
     let deadline = Instant::now() + PATIENCE;
     loop {
-        let consumers: Vec<Consumer> =
-            client.rows("listConsumers", "queue", &queue.name).await?;
+        let consumers: Vec<Consumer> = client.rows("listConsumers", "queue", &queue.name).await?;
         let claims = consumers.iter().filter(|consumer| consumer.filter.starts_with(MARKER));
         let first = claims.min_by_key(|claim| claim.id.parse::<u64>().ok());
         if first.is_none_or(|first| first.filter == selector) {

@@ -87,7 +87,10 @@ impl Client {
     /// The merged settings that are in force for an address, whether or not it exists.
     pub async fn settings<T: DeserializeOwned>(&self, address: &str) -> Result<T> {
         let operation = "getAddressSettingsAsJSON";
-        decode_json(operation, self.management.try_call("broker", operation, json!([address])).await?)
+        decode_json(
+            operation,
+            self.management.try_call("broker", operation, json!([address])).await?,
+        )
     }
 
     pub async fn on_queue<T: DeserializeOwned>(

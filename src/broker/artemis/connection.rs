@@ -64,13 +64,19 @@ impl Connection {
     }
 
     /// A receiver that has no credit yet, and whose deliveries need no answer.
-    pub async fn receiver(&self, doing: &str, source: Source) -> Result<Link<Receiver>> {
+    pub async fn receiver(
+        &self,
+        doing: &str,
+        source: Source,
+        offer: Option<&str>,
+    ) -> Result<Link<Receiver>> {
         let mut session = self.session(doing).await?;
-        let builder = Receiver::builder()
+        let mut builder = Receiver::builder()
             .name(unique_name())
             .source(source)
             .sender_settle_mode(SenderSettleMode::Settled)
             .credit_mode(CreditMode::Manual);
+        builder.offered_capabilities = offer.map(|capability| vec![capability.into()]);
         let end = within(doing, builder.attach(&mut session)).await?;
         Ok(Link { end, session })
     }
@@ -78,7 +84,7 @@ impl Connection {
     /// A queue that the broker names, and deletes when the link ends.
     pub async fn temporary_queue(&self) -> Result<(String, Link<Receiver>)> {
         let doing = "create a temporary queue";
-        let link = self.receiver(doing, Source::builder().dynamic(true).build()).await?;
+        let link = self.receiver(doing, Source::builder().dynamic(true).build(), None).await?;
         let name = link.end.source().as_ref().and_then(|source| source.address.clone());
         Ok((name.ok_or_else(|| errors::failed(doing, "the broker gave it no name"))?, link))
     }

@@ -26,13 +26,26 @@ pub const MARKS: [(&str, &str); 5] = [
     (EXPIRED_AT, "x-opt-ACTUAL-EXPIRY"),
 ];
 
+pub struct Received {
+    pub message: Wire,
+    /// Whether it came in its Core encoding, untouched by the broker's conversion.
+    pub tunnelled: bool,
+    pub damage: Option<&'static str>,
+}
+
+impl Received {
+    pub fn as_sent(message: Wire) -> Self {
+        Self { message, tunnelled: false, damage: None }
+    }
+}
+
 pub struct Browsed {
     pub letter: DeadLetter,
     pub key: Key,
     pub priority: u8,
 }
 
-pub fn read(message: Wire, dlq: &str) -> Browsed {
+pub fn read(Received { message, tunnelled, damage }: Received, dlq: &str) -> Browsed {
     let header = message.header.unwrap_or_default();
     let mut letter = DeadLetter {
         broker: Some(BrokerKind::Artemis),
@@ -50,7 +63,9 @@ pub fn read(message: Wire, dlq: &str) -> Browsed {
     let restore = annotations.remove(RESTORE_ANNOTATION).and_then(|copy| copy.as_i64());
     let annotated = adopt_marks(&mut annotations, &mut letter.headers);
     letter.headers.0.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    letter.caveat = damage(&letter, &annotations, annotated).map(|why| Caveat::Lossy(why.into()));
+    let damage =
+        if tunnelled || annotated { damage } else { conversion_damage(&letter, &annotations) };
+    letter.caveat = damage.map(|why| Caveat::Lossy(why.into()));
     let footer = by_name(message.footer.map(|all| all.0));
     for (name, fields) in [("annotations", annotations), ("footer", footer)] {
         if !fields.is_empty() {
@@ -130,13 +145,10 @@ fn read_death(letter: &mut DeadLetter) {
     letter.error = cause.and_then(|(_, text)| text.as_str()).map(str::to_owned);
 }
 
-/// What the broker did to the body in converting a Core message to AMQP.
-fn damage(letter: &DeadLetter, annotations: &Fields, stored_as_amqp: bool) -> Option<&'static str> {
+/// What a broker before 2.41 did to the body in converting a Core message to AMQP.
+fn conversion_damage(letter: &DeadLetter, annotations: &Fields) -> Option<&'static str> {
     const UNTYPED: i64 = 0;
     const BYTES: i64 = 3;
-    if stored_as_amqp {
-        return None;
-    }
     let header = |name| letter.headers.get(name);
     // A plain JMS Message is untyped too, but has no body to lose. JMS sets both of these.
     let from_jms = letter.native.get("message_id").and(header("_AMQ_ORIG_ROUTING_TYPE")).is_some();
@@ -166,4 +178,31 @@ fn key_of(letter: &DeadLetter, annotated: bool, restore: Option<i64>) -> Key {
         Some(_) => UserId::Text(letter.id.clone()),
     };
     Key::Unmarked { user_id, sent_at }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_damaged(jms_type: i8, body: &'static str, headers: &[(&str, Value)]) -> bool {
+        let mut letter = DeadLetter { body: body.into(), ..DeadLetter::default() };
+        letter.headers = headers.iter().cloned().collect();
+        letter.native.set("message_id", "ID:1");
+        let annotations = Fields::from_iter([("x-opt-jms-msg-type", Value::I8(jms_type))]);
+        conversion_damage(&letter, &annotations).is_some()
+    }
+
+    #[test]
+    fn what_an_older_broker_damages_is_marked() {
+        let compressed = |size| {
+            [("_AMQ_LARGE_COMPRESSED", Value::Bool(true)), ("_AMQ_LARGE_SIZE", Value::I64(size))]
+        };
+        assert!(is_damaged(3, "cut", &compressed(4)));
+        assert!(!is_damaged(3, "full", &compressed(4)));
+        assert!(!is_damaged(5, "text", &compressed(13)));
+        let from_jms = [("_AMQ_ORIG_ROUTING_TYPE", Value::I8(1))];
+        assert!(is_damaged(0, "", &[]));
+        assert!(is_damaged(0, "Conversion to AMQP error", &from_jms));
+        assert!(!is_damaged(0, "", &from_jms));
+    }
 }

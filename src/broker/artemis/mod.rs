@@ -9,6 +9,7 @@ mod compose;
 pub mod config;
 mod connection;
 mod convert;
+mod core_codec;
 mod discover;
 mod errors;
 mod key;
@@ -20,6 +21,7 @@ mod setup;
 mod shifter;
 mod sink;
 mod target;
+mod tunnel;
 mod values;
 
 use std::sync::{Arc, Mutex};

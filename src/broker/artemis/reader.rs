@@ -12,7 +12,7 @@ use tokio::time::{Instant, timeout};
 use super::browser::Browser;
 use super::client::Client;
 use super::config::Queue;
-use super::convert::{self, Browsed, Wire};
+use super::convert::{self, Browsed, Received};
 use super::key::Key;
 use crate::broker::{Damaged, ScanOptions, Verdict};
 use crate::error::Result;
@@ -125,7 +125,7 @@ impl Reader {
     }
 
     /// A batch that has begun waits only a moment for more.
-    async fn receive(&mut self, patient: bool) -> Result<Option<Result<Wire, String>>> {
+    async fn receive(&mut self, patient: bool) -> Result<Option<Result<Received, String>>> {
         let browser = match &mut self.browser {
             Some(browser) => browser,
             none => none
@@ -139,7 +139,7 @@ impl Reader {
         timeout(wait, browser.receive()).await.ok().transpose()
     }
 
-    async fn admit(&mut self, message: Result<Wire, String>, read: &mut Read) -> Result<()> {
+    async fn admit(&mut self, message: Result<Received, String>, read: &mut Read) -> Result<()> {
         self.due_in_pass = self.due_in_pass.map(|due| due - 1);
         let browsed = match message {
             Ok(message) => convert::read(message, &self.queue.name),

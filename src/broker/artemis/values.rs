@@ -98,7 +98,7 @@ pub fn to_id(id: &Value) -> Option<MessageId> {
     })
 }
 
-fn uuid_text(uuid: &Uuid) -> String {
+pub fn uuid_text(uuid: &Uuid) -> String {
     let hex = format!("{:032x}", u128::from_be_bytes(*uuid.as_inner()));
     [&hex[..8], &hex[8..12], &hex[12..16], &hex[16..20], &hex[20..]].join("-")
 }

@@ -78,10 +78,9 @@ async fn every_jms_type_survives_an_archive() {
 
 #[tokio::test]
 #[ignore = "needs a broker: run scripts/test"]
-async fn a_body_that_conversion_damages_is_moved_but_never_copied_or_purged() {
+async fn a_body_that_cannot_be_read_exactly_is_moved_but_never_copied_or_purged() {
     let fixture = Artemis::new().await;
-    let damaged = json!([{"kind": "bytes", "size": 500_000}, {"kind": "raw", "size": 64}]);
-    let originals = kill(&fixture, damaged, true).await;
+    let originals = kill(&fixture, json!([{"kind": "half-surrogate", "copies": 2}]), false).await;
     let shell = fixture.shell();
     for command in [&["purge"][..], &["resend"], &["export", "--remove", "--out", "dead.csv"]] {
         shell.run(&[command, &[&fixture.dlq, "--yes"]].concat()).await.exits(3);
@@ -96,12 +95,32 @@ async fn a_body_that_conversion_damages_is_moved_but_never_copied_or_purged() {
 
 #[tokio::test]
 #[ignore = "needs a broker: run scripts/test"]
-async fn compressed_text_and_a_message_without_a_body_are_not_damaged() {
+async fn bodies_that_the_brokers_own_conversion_would_damage_survive_an_archive() {
     let fixture = Artemis::new().await;
-    kill(&fixture, json!([{"body": "x", "size": 400_000}, {"kind": "none"}]), true).await;
-    assert_eq!(fixture.shell().json(&["resend", &fixture.dlq, "--yes"]).await["sent"], 2);
-    let copies = jms::consume(&fixture.group, 2).await;
-    assert!(copies.iter().any(|copy| copy["body"].as_str().unwrap().len() == 400_000));
+    let awkward = json!([
+        {"kind": "bytes", "size": 500_000},
+        {"body": "x", "size": 400_000},
+        {"kind": "raw", "size": 64},
+        {"kind": "none"},
+    ]);
+    let originals = kill(&fixture, awkward, true).await;
+    let shell = fixture.shell();
+    shell.json(&["export", &fixture.dlq, "--out", "dead.csv", "--remove", "--yes"]).await;
+    shell.json(&["resend", "--file", "dead.csv", "--yes"]).await;
+    let copies = jms::consume(&fixture.group, 4).await;
+    assert_eq!(essence(&copies[..2], &CONTENT), essence(&originals[..2], &CONTENT));
+    assert!(copies[2]["body"].as_str().unwrap().starts_with("64 bytes"));
+}
+
+#[tokio::test]
+#[ignore = "needs a broker: run scripts/test"]
+async fn looking_at_a_stream_with_bytes_in_it_does_not_kill_it_again() {
+    let fixture = Artemis::new().await;
+    let last_resort = json!({"deadLetterAddress": fixture.topic});
+    jms::configure(&fixture.dlq, last_resort).await;
+    kill(&fixture, json!([{"kind": "stream"}]), false).await;
+    assert_eq!(fixture.shell().query(&[&fixture.dlq]).await.len(), 1);
+    assert_eq!((fixture.depth().await, fixture.sibling_extras().await), (1, 0));
 }
 
 #[tokio::test]
