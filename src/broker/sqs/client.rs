@@ -1,6 +1,8 @@
 //! From settings and the AWS environment to a client.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use aws_config::timeout::TimeoutConfig;
@@ -15,6 +17,7 @@ use aws_smithy_http_client::{Builder, Connector};
 use aws_types::service_config::ServiceConfigKey;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use tokio::sync::Mutex;
 use url::Url;
 
 use super::names::QueueRef;
@@ -26,6 +29,8 @@ const EMULATOR_REGION: &str = "us-east-1";
 /// A send on a connection that the server is just closing would be in doubt, so none grows old.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 
+type AccountAndName = (Option<String>, String);
+
 #[derive(Debug, Clone)]
 pub struct Api {
     pub client: Client,
@@ -34,6 +39,10 @@ pub struct Api {
     pub endpoint: Option<String>,
     /// Whose queues bare names mean, if not the caller's.
     pub account: Option<String>,
+    /// The server in a queue's URL, when that is where the endpoint came from.
+    pub adopted: Option<String>,
+    /// Queue URLs that SQS has given, by account and name.
+    pub urls: Arc<Mutex<HashMap<AccountAndName, String>>>,
 }
 
 impl Api {
@@ -48,14 +57,14 @@ impl Api {
         let shared = load_environment(region, ca.as_deref()).await?;
 
         let mut config = aws_sdk_sqs::config::Builder::from(&shared);
-        let mut endpoint = configured_endpoint(&shared);
-        if let (None, Some(server)) = (&endpoint, named.endpoint) {
+        let configured = configured_endpoint(&shared);
+        let adopted = named.endpoint.filter(|_| configured.is_none());
+        if let Some(server) = &adopted {
             // Only a server that the user has configured gets to see real credentials.
             let placeholder = Credentials::new("dlqctl", "dlqctl", None, None, "placeholder");
-            config = config.endpoint_url(&server).credentials_provider(placeholder);
-            endpoint = Some(server);
+            config = config.endpoint_url(server).credentials_provider(placeholder);
         }
-        let endpoint = endpoint.as_deref().map(origin).transpose()?;
+        let endpoint = configured.as_deref().or(adopted.as_deref()).map(origin).transpose()?;
         let region = shared.region().map(Region::to_string);
         let region =
             region.or(endpoint.as_ref().map(|_| EMULATOR_REGION.into())).ok_or_else(|| {
@@ -74,7 +83,7 @@ impl Api {
             // The SDK would repeat a send whose outcome is unknown.
             .retry_config(RetryConfig::disabled());
         let client = Client::from_conf(config.build());
-        Ok(Self { client, region, endpoint, account: named.account })
+        Ok(Self { client, region, endpoint, account: named.account, adopted, urls: Arc::default() })
     }
 
     /// For messages.

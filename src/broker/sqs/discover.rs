@@ -41,16 +41,21 @@ impl Api {
     /// Refuses an address that this connection would take for another queue of the same name.
     pub fn reachable(&self, text: &str) -> Result<QueueRef> {
         let wanted = QueueRef::parse(text)?;
-        let elsewhere = match (&wanted.endpoint, &wanted.region) {
-            _ if self.endpoint.is_some() && wanted.endpoint.is_some() => None,
-            (Some(server), _) => Some(format!("at {server}")),
-            (None, Some(region)) if *region != self.region => Some(format!("in {region}")),
-            (None, _) => None,
+        let name = &wanted.name;
+        // A configured endpoint stands in for any server, as it does for the AWS CLI.
+        let stands_in = self.endpoint.is_some() && self.adopted.is_none();
+        let (place, hint) = match (&wanted.endpoint, &wanted.region) {
+            (server, _) if text.contains("://") && !stands_in && *server != self.adopted => {
+                (format!("at {}", server.as_deref().unwrap_or("AWS")), "sqs://")
+            }
+            (None, Some(region)) if *region != self.region => {
+                (format!("in {region}"), "sqs://REGION")
+            }
+            _ => return Ok(wanted),
         };
-        let Some(place) = elsewhere else { return Ok(wanted) };
-        let (name, region) = (&wanted.name, &self.region);
-        Err(Error::usage(format!("queue {name:?} is {place}, and the broker is in {region}"))
-            .hint("name its region with -b sqs://REGION, or for a target with --to-broker"))
+        let here = self.adopted.as_ref().unwrap_or(&self.region);
+        Err(Error::usage(format!("queue {name:?} is {place}, but this connection is to {here}"))
+            .hint(format_args!("use -b {hint}, or for a target --to-broker {hint}")))
     }
 
     pub fn unreadable(&self, name: &str, failure: &Failure) -> Error {
@@ -62,11 +67,16 @@ impl Api {
     }
 
     pub async fn url_of(&self, wanted: &QueueRef) -> Answer<String> {
+        let key = (wanted.account.clone().or(self.account.clone()), wanted.name.clone());
+        if let Some(url) = self.urls.lock().await.get(&key) {
+            return Ok(url.clone());
+        }
         let request = self.client.get_queue_url().queue_name(&wanted.name);
-        let account = wanted.account.clone().or(self.account.clone());
-        let request = request.set_queue_owner_aws_account_id(account);
+        let request = request.set_queue_owner_aws_account_id(key.0.clone());
         let url = retrying(|| request.clone().send()).await?.queue_url;
-        url.ok_or_else(|| Failure::new(Kind::Invalid, "the reply holds no queue URL"))
+        let url = url.ok_or_else(|| Failure::new(Kind::Invalid, "the reply holds no queue URL"))?;
+        self.urls.lock().await.insert(key, url.clone());
+        Ok(url)
     }
 
     pub async fn settings(&self, url: &str) -> Answer<Queue> {

@@ -1,6 +1,8 @@
 //! Amazon SQS, on ElasticMQ.
 
 mod audit;
+#[cfg(feature = "rabbitmq")]
+mod crossing;
 mod discovery;
 mod fifo;
 mod fixture;
