@@ -58,7 +58,7 @@ public final class Application {
         switch (request.op) {
             case "topic": return cluster.putTopic(request);
             case "group": return cluster.putGroup(request);
-            case "users": return cluster.putUsers();
+            case "users": return cluster.putUsers(request.group);
             case "produce": return cluster.produce(request);
             case "depth": return cluster.depth(request.topic);
             case "records": return cluster.records(request.topic);

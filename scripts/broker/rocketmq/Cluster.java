@@ -136,16 +136,16 @@ final class Cluster {
         return true;
     }
 
-    /** The accounts of plain_acl.yml, for 5.x. */
-    synchronized boolean putUsers() throws Exception {
+    /** The accounts of plain_acl.yml, for 5.x. The operator gets no more than the manual asks for. */
+    synchronized boolean putUsers(String group) throws Exception {
         String broker = addresses().get("b");
         for (String name : List.of("operator", "stranger")) {
             if (api.listUser(broker, "", TIMEOUT).stream().noneMatch(user -> user.getUsername().equals(name))) {
                 api.createUser(broker, UserInfo.of(name, name + "-secret", "Normal"), TIMEOUT);
             }
         }
-        List<String> everything = List.of("Topic:*", "Group:*");
-        api.createAcl(broker, AclInfo.of("User:operator", everything, List.of("Sub", "Get"), null, "Allow"), TIMEOUT);
+        List<String> needed = List.of("Topic:%DLQ%" + group, "Group:" + group, "Group:TOOLS_CONSUMER");
+        api.createAcl(broker, AclInfo.of("User:operator", needed, List.of("Sub", "Get"), null, "Allow"), TIMEOUT);
         return true;
     }
 

@@ -204,6 +204,9 @@ impl Cluster {
 
     /// Empty if no broker has the topic.
     pub async fn route(&self, topic: &str) -> Result<Vec<Part>> {
+        if topic.is_empty() {
+            return Ok(Vec::new());
+        }
         let routes = self.ask_name_servers(|c| async move { c.route(topic).await }).await?;
         let (mut brokers, mut queues) = (Vec::new(), Vec::new());
         for route in routes {

@@ -147,7 +147,7 @@ fn judge(parcel: &Parcel, reply: &Reply<Stored>) -> (Outcome, Option<Error>) {
     (outcome, Some(parcel.failure(fault)))
 }
 
-/// What one broker accepted for one retry topic.
+/// What one broker accepted for one push retry topic. No other kind of topic is diverted.
 struct Lane<'a> {
     parcel: &'a Parcel,
     /// Each message's place in the broker's log, and in the batch.
@@ -157,7 +157,7 @@ struct Lane<'a> {
 fn lanes<'a>(parcels: &'a [Parcel], replies: &[Reply<Stored>]) -> Vec<Lane<'a>> {
     let mut lanes = HashMap::new();
     for (index, (parcel, reply)) in parcels.iter().zip(replies).enumerate() {
-        if let (Some(_), Ok(stored)) = (&parcel.target.retry, reply) {
+        if let (true, Ok(stored)) = (parcel.target.is_pushed(), reply) {
             let key = (Arc::as_ptr(&parcel.target), Arc::as_ptr(&parcel.server));
             let lane = lanes.entry(key).or_insert_with(|| Lane { parcel, stored: Vec::new() });
             lane.stored.push((stored.position, index));

@@ -170,9 +170,14 @@ async fn summarize(cluster: &Cluster, group: &Group, survey: &Survey) -> Dlq {
 /// For a topic with several groups: the backlog of the slowest, and the consumers of all.
 pub async fn load(cluster: &Cluster, topic: &str) -> Result<Load> {
     let chosen = cluster.retry_groups.lock().await.get(topic).cloned();
+    // A POP retry topic may be yet to be created; any other is gone with its brokers.
+    let is_pop = chosen.is_some();
     let group = chosen.or_else(|| Some(Group(topic.strip_prefix(RETRY_PREFIX)?.into())));
     let parts = cluster.route(topic).await?;
-    let mut total = Load { backlog: Some(0), consumers: (!parts.is_empty()).then_some(0) };
+    if parts.is_empty() {
+        return Ok(Load { backlog: is_pop.then_some(0), consumers: None });
+    }
+    let mut total = Load { backlog: Some(0), consumers: Some(0) };
     for Part { server, .. } in &parts {
         let load = match server.ask(|c| load_on(c, topic, group.as_ref())).await {
             Ok(load) => load,

@@ -137,6 +137,12 @@ impl Scan for LogScan {
     async fn arrivals(&self) -> Result<u64> {
         // The route is asked again, since a broker creates its part of the DLQ on first use.
         let mut parts = self.cluster.route(&self.origin.dlq).await?;
+        if parts.is_empty() && !self.ends.is_empty() {
+            return Err(Error::failed(format!(
+                "cannot watch {:?}: its brokers have left",
+                self.origin.dlq
+            )));
+        }
         parts.retain(|part| !self.unsurveyed.contains(&part.server.name));
         let survey = Survey::of(&self.origin.dlq, &parts).await?.reached()?;
         let added = survey.extents.iter().map(|extent| {

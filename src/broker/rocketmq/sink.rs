@@ -68,8 +68,7 @@ impl TopicSink {
     fn encode(&self, message: &Outgoing, target: &Target) -> Result<Encoded, String> {
         let letter = &message.letter;
         // A push consumer shows RETRY_TOPIC as the topic. For POP the broker restores it.
-        let pushed = matches!(target.retry, Some((_, ConsumerType::Push)));
-        let shown = (pushed && convert::is_native(letter) && !letter.topic.is_empty())
+        let shown = (target.is_pushed() && convert::is_native(letter) && !letter.topic.is_empty())
             .then(|| self.cluster.namespace.full(&letter.topic));
         convert::encode(message, shown.as_deref(), target.max_size)
     }
@@ -123,7 +122,7 @@ impl TopicSink {
     /// bounces, one message is enough to find out.
     fn must_go_alone(&mut self, parcel: &Parcel) -> bool {
         let lane = || (parcel.target.topic.clone(), parcel.server.name.clone());
-        parcel.target.retry.is_some() && self.proven.insert(lane()) || parcel.ordered
+        parcel.target.is_pushed() && self.proven.insert(lane()) || parcel.ordered
     }
 }
 

@@ -52,6 +52,11 @@ impl Destination {
 }
 
 impl Target {
+    /// Whether it is the retry topic of push consumers.
+    pub fn is_pushed(&self) -> bool {
+        matches!(self.retry, Some((_, ConsumerType::Push)))
+    }
+
     async fn over(
         topic: String,
         retry: Option<(Group, ConsumerType)>,
@@ -187,12 +192,14 @@ impl Habits {
         let name = &group.0;
         let [push, pop, pop_v2] =
             [group.retry_topic(), group.pop_retry_topic(topic), group.pop_retry_topic_v2(topic)];
-        let committed = |topic| connection.has_committed(name, Queue { topic, id: 0 });
+        let committed =
+            |topic| or_denied(connection.has_committed(name, Queue { topic, id: 0 }), false);
+        let subscribes = |topic| or_denied(connection.subscribes(name, topic), Some(false));
         let (members, reads, pops, pops_v2, has_read, has_popped, has_popped_v2) = tokio::try_join!(
-            connection.members(name),
-            connection.subscribes(name, &push),
-            connection.subscribes(name, &pop),
-            connection.subscribes(name, &pop_v2),
+            or_denied(connection.members(name), Default::default()),
+            subscribes(&push),
+            subscribes(&pop),
+            subscribes(&pop_v2),
             committed(&push),
             committed(&pop),
             committed(&pop_v2),
@@ -228,6 +235,11 @@ impl Habits {
             _ => trace.ok_or(UNSURE),
         }
     }
+}
+
+/// What the account may not ask is no evidence. ACL takes a POP retry topic for another group's.
+async fn or_denied<T>(question: impl Future<Output = Reply<T>>, unknown: T) -> Reply<T> {
+    question.await.or_else(|fault| if fault.is_denied() { Ok(unknown) } else { Err(fault) })
 }
 
 const UNSURE: &str = "may be using push or POP (gRPC) consumers, which read different retry topics; \

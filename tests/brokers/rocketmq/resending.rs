@@ -34,7 +34,7 @@ async fn only_the_group_that_failed_gets_the_message_and_only_once<const V: u8>(
             (&seen.topic, seen.body(), seen.flag, seen.failures),
             (&mq.topic, vec![0, 1, 2, 255], -7, 0)
         );
-        assert_eq!(seen.born_at, records[0].born_at);
+        assert!(records.iter().any(|dead| (&dead.id, dead.born_at) == (&seen.id, seen.born_at)));
         assert!(
             headers.as_object().unwrap().iter().all(|(name, value)| *value == seen.headers[name])
         );

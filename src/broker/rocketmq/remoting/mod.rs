@@ -130,7 +130,7 @@ impl<'a> Cursor<'a> {
     fn host(&mut self, v6: bool) -> Option<std::net::SocketAddr> {
         let ip: std::net::IpAddr =
             if v6 { self.array::<16>()?.into() } else { self.array::<4>()?.into() };
-        Some((ip, self.u32()? as u16).into())
+        Some((ip, u16::try_from(self.u32()?).ok()?).into())
     }
 }
 
