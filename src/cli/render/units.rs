@@ -45,11 +45,13 @@ pub fn time_left(expires_at: Millis, now: Millis) -> String {
 }
 
 pub fn size(bytes: usize) -> String {
-    match bytes {
-        ..1024 => format!("{bytes} B"),
-        1024..0x10_0000 => format!("{:.1} KiB", bytes as f64 / 1024.0),
-        _ => format!("{:.1} MiB", bytes as f64 / 1_048_576.0),
-    }
+    let (unit, name) = match bytes {
+        ..1024 => return format!("{bytes} B"),
+        1024..0x10_0000 => (1 << 10, "KiB"),
+        _ => (1 << 20, "MiB"),
+    };
+    let tenths = (bytes * 10 + unit / 2) / unit;
+    format!("{}.{} {name}", tenths / 10, tenths % 10)
 }
 
 /// With thousands separated.

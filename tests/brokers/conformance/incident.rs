@@ -80,7 +80,9 @@ pub async fn the_guide_works<F: Fixture>() {
     let (run, received) = tokio::join!(guide.next("redrive"), consume_steadily(&fixture, 200));
     assert_eq!(run.exits(0).json()["sent"], 200);
     assert_eq!(bodies(&received), bodies(&messages.iter().step_by(4).cloned().collect::<Vec<_>>()));
-    assert!(received.iter().all(|message| !message.headers.contains_key("rbs2-error-details")));
+    // A move inside Artemis cannot change a message.
+    let is_marked = |message: &Message| message.headers.contains_key("rbs2-error-details");
+    assert!(received.iter().all(|message| is_marked(message) == (F::BROKER == "artemis")));
     expect_depth(&fixture, left::<F>(800, 200)).await;
 
     let ticket = shell.query(&[fixture.dlq(), "--where", ".body.n % 4 == 2"]).await;
