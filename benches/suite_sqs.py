@@ -1,17 +1,16 @@
 """Amazon SQS, on ElasticMQ. The emulator shares the machine, and is usually the limit."""
 
-import os
 import sys
 import time
 import uuid
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from delay import delayed
 from harness import Bench, Sample
 from sqs.bare import Queue, dead_letters, move
+from sqs.emulator import in_memory
 
 BASELINE = [sys.executable, str(Path(__file__).parent / "sqs" / "baseline.py")]
 KIB = 1024
@@ -28,9 +27,9 @@ def environment(port: int) -> dict[str, str]:
 
 
 class Suite:
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, bench: Bench, port: int) -> None:
         self.bench = bench
-        self.port = urlsplit(os.environ["DLQCTL_TEST_SQS"]).port or 80
+        self.port = port
 
     def moved(self, count: int, mover: Mover, size: int = KIB, groups: int = 0) -> Sample:
         def once() -> Sample:
@@ -49,11 +48,11 @@ class Suite:
 
     def warm_up(self) -> None:
         """The emulator is several times slower until Java has compiled it."""
-        with dead_letters(self.port, self.bench.count(20_000), KIB) as (work, dead):
+        with dead_letters(self.port, 30_000, KIB) as (work, dead):
             move(self.port, dead, work)
 
     def redrive_with_delay(self, name: str) -> None:
-        count, few = self.bench.count(30_000), self.bench.count(1000)
+        count, few = self.bench.count(30_000), self.bench.count(500)
         with delayed(self.port, 20) as port:
 
             def serial(work: Queue, dead: Queue) -> Sample:
@@ -113,20 +112,24 @@ class Suite:
 
 
 def run(bench: Bench) -> None:
-    suite = Suite(bench)
+    with in_memory() as port:
+        run_cases(bench, Suite(bench, port))
+
+
+def run_cases(bench: Bench, suite: Suite) -> None:
     cases: dict[str, Callable[[str], None]] = {
         "redrive, 20 ms added": suite.redrive_with_delay,
         "redrive, loopback": partial(suite.redrive, full=30_000, size=KIB),
-        "redrive, 256 KiB": partial(suite.redrive, full=300, size=256 * KIB),
+        "redrive, 256 KiB": partial(suite.redrive, full=150, size=256 * KIB),
         "redrive, 50 FIFO groups, 20 ms": partial(
-            suite.redrive, full=5000, size=KIB, groups=50, delay=20
+            suite.redrive, full=3000, size=KIB, groups=50, delay=20
         ),
         "query of ten": suite.query_of_ten,
     }
     for words in ["query", "summary", "export", "export --remove --yes", "purge --yes"]:
         # ElasticMQ rebuilds the whole queue for each message that is handed back.
-        small = 20_000 if "--yes" in words else 2000
-        for label, full, size in [("100 B", small, 100), ("256 KiB", 300, 256 * KIB)]:
+        small = 10_000 if "--yes" in words else 1000
+        for label, full, size in [("100 B", small, 100), ("256 KiB", 150, 256 * KIB)]:
             name = f"{words.removesuffix(' --yes')}, {label}"
             cases[name] = partial(suite.command, words=words, full=full, size=size)
     if "million" in bench.only:

@@ -22,6 +22,14 @@ CONF
   <root level="WARN"><appender-ref ref="out"/></root>
 </configuration>
 XML
+  # The benchmarks run a second server with this, and override settings with -D arguments.
+  cat >"$state/sqs/launch" <<LAUNCH
+#!/bin/sh
+exec "$(command -v java)" -Xmx2g -XX:+UseParallelGC -Dfile.encoding=UTF-8 \\
+  -Dconfig.file="$state/sqs/elasticmq.conf" -Dlogback.configurationFile="$state/sqs/logback.xml" \\
+  "\$@" -cp "$cache/elasticmq/*" org.elasticmq.server.Main
+LAUNCH
+  chmod +x "$state/sqs/launch"
 }
 
 sqs_up() {
@@ -29,14 +37,13 @@ sqs_up() {
   need_certificates
   sqs_configure
   running "$state/sqs/elasticmq.pid" || : >"$state/sqs/elasticmq.log"
-  start sqs elasticmq java -Xmx2g -XX:+UseParallelGC -Dfile.encoding=UTF-8 \
-    -Dconfig.file="$state/sqs/elasticmq.conf" -Dlogback.configurationFile="$state/sqs/logback.xml" \
-    -cp "$cache/elasticmq/*" org.elasticmq.server.Main
+  start sqs elasticmq "$state/sqs/launch"
   # The port opens before the stored queues are back.
   await sqs elasticmq grep -q 'ElasticMQ server .* started in' "$state/sqs/elasticmq.log"
 }
 
 sqs_env() {
+  printf 'export DLQCTL_TEST_SQS_LAUNCHER=%q\n' "$state/sqs/launch"
   cat <<EXPORTS
 export DLQCTL_TEST_SQS=http://127.0.0.1:$sqs_port
 export AWS_ENDPOINT_URL=http://127.0.0.1:$sqs_port
