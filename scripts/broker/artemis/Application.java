@@ -14,7 +14,7 @@ import org.apache.activemq.artemis.utils.JsonLoader;
 
 /** A JMS producer and consumer on the Core protocol, and an administrator. */
 final class Application {
-  private static final int PATIENCE_MS = 120_000;
+  private static final int PATIENCE_MS = 60_000;
   private static final int PER_TRANSACTION = 500;
 
   private final ActiveMQServer server;

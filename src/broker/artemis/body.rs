@@ -50,13 +50,36 @@ pub fn write(letter: &DeadLetter) -> Result<Body<Amqp>, String> {
             value(text.map_err(|_| "the body of a text message is not UTF-8")?.into())
         }
         "binary" => value(Amqp::Binary(bytes())),
-        "value" => value(typed(letter)?),
+        "value" => match typed(letter)? {
+            Amqp::List(items) if is_stream_message(letter) => {
+                value(Amqp::List(items.into_iter().map(stream_item).collect::<Result<_, _>>()?))
+            }
+            other => value(other),
+        },
         "sequence" => match typed(letter)? {
             Amqp::List(items) => Body::Sequence(vec![AmqpSequence(items)].into()),
             _ => return Err(UNFIT.to_owned()),
         },
         _ => Body::Data(vec![Data(bytes())].into()),
     })
+}
+
+fn is_stream_message(letter: &DeadLetter) -> bool {
+    let annotations = letter.native.get("annotations").and_then(Value::as_table);
+    annotations.and_then(|all| all.get("x-opt-jms-msg-type")) == Some(&Value::I8(4))
+}
+
+/// The broker cannot hand a Core consumer a stream that holds a binary, but can an array of bytes.
+fn stream_item(item: Amqp) -> Result<Amqp, String> {
+    match item {
+        Amqp::Binary(bytes) if bytes.is_empty() => {
+            Err("a StreamMessage with an empty byte array can only be moved, by redrive".to_owned())
+        }
+        Amqp::Binary(bytes) => {
+            Ok(Amqp::Array(bytes.iter().map(|byte| Amqp::Byte(byte.cast_signed())).collect()))
+        }
+        other => Ok(other),
+    }
 }
 
 /// A message from elsewhere is a JMS TextMessage if it is known to be text or nothing is known.

@@ -4,8 +4,6 @@ use fe2o3_amqp::Receiver;
 use fe2o3_amqp::link::RecvError;
 use fe2o3_amqp::types::messaging::{Body, DistributionMode, Source};
 use fe2o3_amqp::types::primitives::{Symbol, Value as Amqp};
-use serde_amqp::described::Described;
-use serde_amqp::descriptor::Descriptor;
 
 use super::client::Client;
 use super::config::Queue;
@@ -21,24 +19,13 @@ const DOING: &str = "browse the DLQ";
 const FIRST_WINDOW: usize = 4;
 
 /// Attaches without credit. The queue must exist, or the broker may create it.
-pub async fn attach(
-    client: &Client,
-    queue: &Queue,
-    selector: Option<&str>,
-) -> Result<Link<Receiver>> {
-    let mut source = Source::builder()
+async fn attach(client: &Client, queue: &Queue) -> Result<Link<Receiver>> {
+    let source = Source::builder()
         .address(queue.qualified())
         .distribution_mode(DistributionMode::Copy)
         .capabilities(vec![capability(queue)]);
-    if let Some(selector) = selector {
-        let descriptor = Descriptor::Name("apache.org:selector-filter:string".into());
-        let filter = Described { descriptor, value: Amqp::from(selector) };
-        source = source.add_to_filter("jms-selector", filter);
-    }
-    client
-        .connection
-        .receiver(&format!("browse {:?}", queue.name), source.build(), Some(tunnel::CAPABILITY))
-        .await
+    let doing = format!("browse {:?}", queue.name);
+    client.connection.receiver(&doing, source.build(), Some(tunnel::CAPABILITY)).await
 }
 
 /// With the wrong one, the broker adds a routing type to the address.
@@ -58,7 +45,7 @@ pub struct Browser {
 impl Browser {
     pub async fn open(client: &Client, queue: &Queue, most: usize) -> Result<Self> {
         let size = client.on_queue::<i64>(&queue.name, "getPersistentSize", serde_json::json!([]));
-        let (link, size) = tokio::try_join!(attach(client, queue, None), size)?;
+        let (link, size) = tokio::try_join!(attach(client, queue), size)?;
         // The broker's sum drifts with large messages, and can fall below zero.
         let size = usize::try_from(size).unwrap_or(0);
         let average = size / usize::try_from(queue.depth()).unwrap_or(1).max(1);

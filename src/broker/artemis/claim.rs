@@ -3,46 +3,49 @@
 use std::time::Duration;
 
 use fe2o3_amqp::Receiver;
+use fe2o3_amqp::types::messaging::Source;
+use fe2o3_amqp::types::primitives::Value as Amqp;
 use serde::Deserialize;
+use serde_amqp::described::Described;
+use serde_amqp::descriptor::Descriptor;
 use tokio::time::Instant;
 
-use super::browser;
 use super::client::Client;
-use super::config::Queue;
 use super::connection::Link;
 use crate::error::{Error, Result};
+use crate::model::Fingerprint;
 
-/// A claim is an idle browser with this in its selector, so it ends with its connection.
-const MARKER: &str = "dlqctl_claim";
 const PATIENCE: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_millis(100);
 
 #[derive(Deserialize)]
 struct Consumer {
     id: String,
-    #[serde(default)]
+    queue: String,
     filter: String,
 }
 
-/// Waits for the claims that the broker registered earlier to end.
-pub async fn claim(client: &Client, queue: &Queue) -> Result<Link<Receiver>> {
-    let selector = format!("{MARKER}_{:016x} IS NULL", fastrand::u64(..));
-    let link = browser::attach(client, queue, Some(&selector)).await?;
+/// A claim is an idle consumer on a temporary queue, with a selector that stands for the DLQ, so it
+/// ends with its connection. This waits for those that the broker registered earlier to end.
+pub async fn claim(client: &Client, dlq: &str) -> Result<Link<Receiver>> {
+    let selector = format!("dlqctl_claim_{:016x} IS NULL", Fingerprint::of_text(dlq).short());
+    let descriptor = Descriptor::Name("apache.org:selector-filter:string".into());
+    let filter = Described { descriptor, value: Amqp::from(selector.as_str()) };
+    let source = Source::builder().add_to_filter("jms-selector", filter);
+    let (own, link) = client.connection.temporary_queue(source).await?;
     let deadline = Instant::now() + PATIENCE;
     loop {
-        let consumers: Vec<Consumer> = client.rows("listConsumers", "queue", &queue.name).await?;
-        let claims = consumers.iter().filter(|consumer| consumer.filter.starts_with(MARKER));
-        let first = claims.min_by_key(|claim| claim.id.parse::<u64>().ok());
-        if first.is_none_or(|first| first.filter == selector) {
-            return Ok(link);
+        let consumers: Vec<Consumer> = client.rows("listConsumers", "filter", &selector).await?;
+        let claims = consumers.iter().filter(|consumer| consumer.filter == selector);
+        match claims.min_by_key(|claim| claim.id.parse::<u64>().ok()) {
+            Some(first) if first.queue == own => return Ok(link),
+            _ if Instant::now() < deadline => tokio::time::sleep(POLL).await,
+            _ => {
+                let why = format!("cannot remove from {dlq:?}: another dlqctl is removing from it");
+                return Err(
+                    Error::refused(why).hint("run the same command again when it has finished")
+                );
+            }
         }
-        if Instant::now() > deadline {
-            let name = &queue.name;
-            return Err(Error::refused(format!(
-                "cannot remove from {name:?}: another dlqctl is removing from it"
-            ))
-            .hint("run the same command again when that one has finished"));
-        }
-        tokio::time::sleep(POLL).await;
     }
 }

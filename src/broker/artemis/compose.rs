@@ -11,6 +11,7 @@ use super::body;
 use super::config::Queue;
 use super::convert::{MARKS, ORIGINAL_ADDRESS, Wire};
 use super::key::RESTORE_ANNOTATION;
+use super::target::Target;
 use super::values::{to_amqp, to_id};
 use crate::broker::Outgoing;
 use crate::model::{BrokerKind, DeadLetter, STAMP_HEADER, Value};
@@ -21,7 +22,8 @@ const STEERING_PREFIXES: [&str; 5] =
 const DELAY_ANNOTATIONS: [&str; 2] = ["x-opt-delivery-time", "x-opt-delivery-delay"];
 
 /// The error says why Artemis cannot carry it.
-pub fn compose(message: &Outgoing, target: &Queue) -> Result<Wire, String> {
+pub fn compose(message: &Outgoing, to: &Target) -> Result<Wire, String> {
+    let target = &to.queue;
     let letter = &message.letter;
     let native = |name: &str| {
         let mut carried = message.properties(BrokerKind::Artemis);
@@ -32,7 +34,12 @@ pub fn compose(message: &Outgoing, target: &Queue) -> Result<Wire, String> {
     // The broker trusts these over the link, and drops a message whose type no queue has.
     annotations.insert(symbol("x-opt-jms-dest"), Amqp::Byte(target.is_multicast().into()));
     annotations.insert(symbol("x-opt-routing-type"), Amqp::Byte((!target.is_multicast()).into()));
-    let properties = application_properties(message, target, &mut annotations)?;
+    let mut properties = application_properties(message, target, &mut annotations)?;
+    if to.has_own_dlq && message.stamp.is_some() {
+        // Its next death will record `address::queue`, which that DLQ's filter would turn away.
+        // Filters read this property before the mark.
+        properties.insert(ORIGINAL_ADDRESS.to_owned(), target.address.clone().into());
+    }
     let footer = annotations_in(native("footer"))?;
     Ok(Wire {
         header: Some(Header {

@@ -8,7 +8,7 @@ use fe2o3_amqp::link::receiver::CreditMode;
 use fe2o3_amqp::sasl_profile::SaslProfile;
 use fe2o3_amqp::session::SessionHandle;
 use fe2o3_amqp::types::definitions::SenderSettleMode;
-use fe2o3_amqp::types::messaging::{Source, Target};
+use fe2o3_amqp::types::messaging::{Source, SourceBuilder, Target};
 use fe2o3_amqp::{Receiver, Sender, Session};
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -82,9 +82,9 @@ impl Connection {
     }
 
     /// A queue that the broker names, and deletes when the link ends.
-    pub async fn temporary_queue(&self) -> Result<(String, Link<Receiver>)> {
+    pub async fn temporary_queue(&self, source: SourceBuilder) -> Result<(String, Link<Receiver>)> {
         let doing = "create a temporary queue";
-        let link = self.receiver(doing, Source::builder().dynamic(true).build(), None).await?;
+        let link = self.receiver(doing, source.dynamic(true).build(), None).await?;
         let name = link.end.source().as_ref().and_then(|source| source.address.clone());
         Ok((name.ok_or_else(|| errors::failed(doing, "the broker gave it no name"))?, link))
     }

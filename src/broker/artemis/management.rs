@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use fe2o3_amqp::types::messaging::{
-    ApplicationProperties, Body, Message, MessageId, Outcome, Properties, Target,
+    ApplicationProperties, Body, Message, MessageId, Outcome, Properties, Source, Target,
 };
 use fe2o3_amqp::types::primitives::{SimpleValue, Value as Amqp};
 use fe2o3_amqp::{Receiver, Sender};
@@ -42,7 +42,7 @@ impl Management {
     pub async fn open(connection: &Connection) -> Result<Self> {
         let target = Target::builder().address(ADDRESS).build();
         let ((reply_to, replies), requests) = tokio::try_join!(
-            connection.temporary_queue(),
+            connection.temporary_queue(Source::builder()),
             connection.sender("reach the broker's management", target)
         )?;
         let waiting = Arc::new(Mutex::new(Ok(HashMap::new())));

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use fe2o3_amqp::Receiver;
+use fe2o3_amqp::types::messaging::Source;
 
 use super::claim::claim;
 use super::client::Client;
@@ -44,9 +45,9 @@ impl ArtemisScan {
         if queue.depth() > 0 {
             refuse_if_reading_deletes(&client, &queue).await?;
             if options.removing {
-                links.push(claim(&client, &queue).await?);
+                links.push(claim(&client, &queue.name).await?);
             }
-            let (name, link) = client.connection.temporary_queue().await?;
+            let (name, link) = client.connection.temporary_queue(Source::builder()).await?;
             links.push(link);
             (scratch, queue) = tokio::try_join!(client.queue(&name), client.queue(&queue.name))?;
         }

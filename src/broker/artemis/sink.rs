@@ -85,7 +85,7 @@ impl ArtemisSink {
     ) -> Result<()> {
         let sender = self.sender(target).await?;
         for (message, _) in run {
-            let wire = match compose(message, &target.queue) {
+            let wire = match compose(message, target) {
                 Ok(wire) => Sendable::builder().message(wire).build(),
                 Err(why) => {
                     progress.push(Progress::Settled(Outcome::Rejected(why)));
@@ -170,7 +170,7 @@ impl Sink for ArtemisSink {
             if !passes_filter(&message.letter, &target.queue) {
                 return Err(format!("{:?} has a filter, which may discard a copy", target.name));
             }
-            compose(message, &target.queue)?;
+            compose(message, &target)?;
             Ok(target.name.clone())
         });
         Ok(ready.map_or_else(Prepared::Refused, Prepared::Ready))

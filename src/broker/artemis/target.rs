@@ -16,6 +16,8 @@ pub struct Target {
     pub name: Arc<str>,
     pub queue: Queue,
     settings: AddressSettings,
+    /// Whether a filter on the original address picks the DLQ for what dies here.
+    pub has_own_dlq: bool,
 }
 
 /// Looks each target up once.
@@ -42,8 +44,13 @@ impl Targets {
         }
         let mut found = None;
         if let Some(queue) = self.client.find_queue(name).await? {
-            let settings = self.client.settings(&queue.address).await?;
-            let target = Target { name: queue.name.as_str().into(), queue, settings };
+            let settings: AddressSettings = self.client.settings(&queue.address).await?;
+            let mut has_own_dlq = settings.automatic_dlq(&queue.address).is_some();
+            if let Some(address) = settings.dead_letters_to() {
+                let dlqs = self.client.queues_on(address).await?;
+                has_own_dlq |= dlqs.iter().any(|dlq| dlq.dedicated_to() == Some(&queue.address));
+            }
+            let target = Target { name: queue.name.as_str().into(), queue, settings, has_own_dlq };
             target.refuse_if_it_discards()?;
             found = Some(Arc::new(target));
         }
@@ -82,7 +89,7 @@ impl Target {
     /// The broker confirms a send or a move that it then discards, and a producer can fill the
     /// address between any check and the move. So these are refused even while they have room.
     fn refuse_if_it_discards(&self) -> Result<()> {
-        let Self { name, queue, settings } = self;
+        let Self { name, queue, settings, .. } = self;
         let (why, way) = if let Some(policy) = settings.dropping_policy() {
             (
                 format!("its address drops messages when it is full ({policy} DROP)"),
