@@ -1,6 +1,6 @@
 //! The rules, over the settings in force for each address.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::dialect::Dialect;
 use crate::audit::{Finding, Report, Route, Rule, Severity};
@@ -71,7 +71,7 @@ pub const RULES: &[&Rule] = &[
 ];
 
 pub struct Audit<'a> {
-    settings: &'a std::collections::BTreeMap<String, AddressSettings>,
+    settings: &'a BTreeMap<String, AddressSettings>,
     queues: HashMap<&'a str, Vec<&'a Queue>>,
     dead_letter_addresses: HashSet<&'a str>,
     expiry_addresses: HashSet<&'a str>,
@@ -115,7 +115,7 @@ impl<'a> Audit<'a> {
                 let queues = self.queues_on(address).iter();
                 findings.extend(queues.filter_map(|queue| self.leaking(queue, settings)));
             }
-            report.routes.extend(self.route(address, settings));
+            report.routes.extend(self.routes(address, settings));
         }
         report
     }
@@ -135,10 +135,28 @@ impl<'a> Audit<'a> {
             || self.queues_on(by).iter().any(|queue| queue.takes_dead_letters_of(address))
     }
 
-    fn route(&self, address: &str, settings: &AddressSettings) -> Option<Route> {
-        let label = format!("after {} attempts", settings.attempts()?);
+    /// Whether it keeps dead or expired messages, rather than work.
+    fn is_store(&self, address: &str) -> bool {
+        self.dead_letter_addresses.contains(address) || self.expiry_addresses.contains(address)
+    }
+
+    /// From each subscription to its address, and from there to the dead-letter address.
+    fn routes(&self, address: &str, settings: &AddressSettings) -> Vec<Route> {
+        let route = |from: &str, to: Option<&str>, label: &str| Route {
+            from: from.to_owned(),
+            to: to.map(str::to_owned),
+            label: label.to_owned(),
+        };
+        let label = match settings.attempts() {
+            Some(attempts) => format!("after {attempts} attempts"),
+            None if self.is_store(address) => return Vec::new(),
+            None => "never: attempts are unlimited".to_owned(),
+        };
         let to = settings.dead_letters_to().filter(|to| self.is_caught(address, settings, to));
-        Some(Route { from: address.to_owned(), to: to.map(str::to_owned), label })
+        let queues = self.queues_on(address).iter();
+        let subscriptions = queues.filter(|queue| queue.name != address && !self.is_store(address));
+        let inward = subscriptions.map(|queue| route(&queue.name, Some(address), "on address"));
+        inward.chain([route(address, to, &label)]).collect()
     }
 
     fn never_give_up(&self, address: &str) -> String {
@@ -147,9 +165,7 @@ impl<'a> Audit<'a> {
     }
 
     fn losing(&self, address: &str, settings: &AddressSettings) -> Option<Finding> {
-        let is_store = [&self.dead_letter_addresses, &self.expiry_addresses]
-            .iter()
-            .any(|set| set.contains(address));
+        let is_store = self.is_store(address);
         let Some(attempts) = settings.attempts() else {
             let evidence = "max-delivery-attempts is unlimited, so a poison message never leaves";
             let fix = self.dialect.setting(address, &[("max-delivery-attempts", "10")]);
@@ -275,6 +291,7 @@ impl<'a> Audit<'a> {
             (&TRANSIENT, queue.transient, "it is not durable, so a restart empties it"),
         ];
         let (rule, _, evidence) = faults.into_iter().find(|(_, applies, _)| *applies)?;
-        Some(rule.finding(&queue.name, evidence, self.dialect.queue(&queue.address)))
+        let evidence = format!("queue {:?}: {evidence}", queue.name);
+        Some(rule.finding(&queue.address, evidence, self.dialect.queue(&queue.address)))
     }
 }

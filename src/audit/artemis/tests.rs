@@ -144,7 +144,7 @@ fn a_dlq_declared_to_leak() {
         );
         assert_eq!(
             warnings(&report_on(&file(Dialect::Artemis, &[STOCK, FIX], &queue))),
-            [(rule, "q")]
+            [(rule, DLQ)]
         );
     }
 }

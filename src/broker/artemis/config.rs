@@ -79,7 +79,9 @@ impl Queue {
 
     /// The messages that a browser is sure to see.
     pub fn visible(&self) -> u64 {
-        (self.message_count - self.delivering_count - self.scheduled_count).try_into().unwrap_or(0)
+        // After a failed delivery the broker's count of those under way can be negative.
+        let hidden = self.delivering_count.max(0) + self.scheduled_count.max(0);
+        (self.message_count - hidden).try_into().unwrap_or(0)
     }
 
     /// The only address whose dead letters it takes, if it is a per-address DLQ.

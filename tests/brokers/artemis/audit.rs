@@ -87,6 +87,9 @@ async fn without_an_address_or_a_queue_the_message_is_lost() {
         let fixture = Artemis::new().await;
         fixture.configure(json!({"deadLetterAddress": address})).await;
         assert_flagged(&fixture, rule).await;
+        assert!(
+            fixture.shell().run(&["audit", &fixture.group]).await.exits(5).stdout.contains(rule)
+        );
         assert_keeps(&fixture, 0).await;
         assert!(!jms::names().await.contains(&address));
     }
@@ -134,6 +137,7 @@ async fn setup_gives_a_clean_audit_and_a_working_dlq_and_keeps_other_settings() 
 
     shell.run(&[&command[..], &["--yes"]].concat()).await.exits(0);
     assert_eq!(warnings(&shell, &[&work, &dlq]).await, [""; 0]);
+    shell.run(&["audit", &work]).await.exits(0);
     let now = settings(&work).await;
     assert_eq!([&now["maxSizeBytes"], &now["redeliveryDelay"]], [50_000_000, 2000]);
     let broker = dlqctl::broker::connect(&Artemis::new().await.settings()).await.unwrap();
