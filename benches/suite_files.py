@@ -1,4 +1,4 @@
-"""Archives: reading them beside Python's standard library, and rewriting them. No broker."""
+"""Archives: reading them beside Python's standard library, and rewriting them."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from files import generate
+from files import generate, nightly
 from harness import Bench, Sample
 
 BASELINE = Path(__file__).parent / "files" / "baseline.py"
@@ -27,6 +27,8 @@ def run(bench: Bench) -> None:
     ten_messages(bench)
     other_formats(bench, bench.count(100_000))
     huge_bodies(bench, bench.count(20))
+    if bench.only == "nightly":
+        nightly.run(bench)
 
 
 def answer(bench: Bench, *args: str | Path) -> Any:

@@ -132,7 +132,11 @@ pub fn folder_of(path: &Path) -> &Path {
 }
 
 pub fn sync_folder_of(path: &Path) -> io::Result<()> {
-    File::open(folder_of(path))?.sync_all()
+    match File::open(folder_of(path))?.sync_all() {
+        // Some network file systems have no such call for directories.
+        Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
+        synced => synced,
+    }
 }
 
 /// `O_TMPFILE`: the kernel deletes the file however the process ends.

@@ -8,9 +8,10 @@ pub const VALUES: usize = 500_000;
 pub const DEPTH: usize = 100;
 /// Cells in one row: as many as a spreadsheet has columns.
 pub const CELLS: usize = 16_384;
-/// Damaged rows in a row, after which the rest is taken for noise.
+/// Damaged rows on end, and their bytes, after which the rest is taken for noise.
 pub const DAMAGED_RUN: usize = 100_000;
-/// Blank lines in a row: twice as many as a spreadsheet has.
+pub const DAMAGED_RUN_BYTES: usize = 1 << 30;
+/// Blank lines on end: twice as many as a spreadsheet has.
 pub const BLANK_RUN: usize = 2 << 20;
 /// A zstd window of 128 MiB, which is what `zstd --long` uses.
 pub const ZSTD_WINDOW_LOG: u32 = 27;

@@ -11,6 +11,7 @@ use super::limits;
 use super::table::Table;
 
 const CHUNK_BYTES: usize = 512 << 10;
+/// Tiny or damaged rows take far more memory once they are decoded.
 const CHUNK_ROWS: usize = 2000;
 
 /// Reused from chunk to chunk.
@@ -38,6 +39,10 @@ impl Chunk {
         })
     }
 
+    pub fn row_bytes(&self) -> usize {
+        self.rows.iter().map(|(_, range)| range.len()).sum()
+    }
+
     fn data(&self) -> &[u8] {
         &self.bytes[..self.filled]
     }
@@ -55,9 +60,10 @@ impl Chunk {
 pub struct Rows {
     input: Box<dyn Read + Send>,
     pub layout: Layout,
-    /// Read, and not yet handed out.
+    /// Read from `input` and put back. It is read again from `reread` on.
     rest: Vec<u8>,
-    /// The number of the line that `rest` starts in.
+    reread: usize,
+    /// The number of the next line.
     pub line: u64,
     /// Set once the input has ended, well or badly.
     end: Option<io::Result<()>>,
@@ -73,6 +79,7 @@ impl Rows {
             input,
             layout: Layout::JsonLines,
             rest: Vec::new(),
+            reread: 0,
             line: 1,
             end: None,
             blank_lines: 0,
@@ -96,8 +103,13 @@ impl Rows {
         Ok(rows)
     }
 
-    pub fn is_read_whole(&self) -> bool {
-        matches!(self.end, Some(Ok(())))
+    /// How the input ended, if nothing of it is left to read.
+    fn ending(&self) -> Option<&io::Result<()>> {
+        self.end.as_ref().filter(|_| self.reread == self.rest.len())
+    }
+
+    fn is_read_whole(&self) -> bool {
+        matches!(self.ending(), Some(Ok(())))
     }
 
     /// About how many rows have been read and not handed out.
@@ -117,22 +129,28 @@ impl Rows {
             if used == 0 {
                 return Ok(false);
             }
-            self.rest.clear();
-            self.rest.extend(&chunk.data()[used..]);
+            self.put_back(&chunk.data()[used..]);
         }
         Ok(true)
     }
 
+    /// Takes the end of what `fill` has just read.
+    fn put_back(&mut self, unused: &[u8]) {
+        if self.reread < self.rest.len() {
+            self.reread -= unused.len();
+        } else {
+            (self.rest, self.reread) = (unused.to_vec(), 0);
+        }
+    }
+
     /// Reads until at least one row or blank line is whole, and gives the bytes that these take.
     fn read_rows(&mut self, chunk: &mut Chunk) -> Result<usize, String> {
-        let mut size = CHUNK_BYTES.max(self.rest.len());
-        chunk.grow(size);
-        chunk.bytes[..self.rest.len()].copy_from_slice(&self.rest);
-        chunk.filled = self.rest.len();
+        let mut size = CHUNK_BYTES;
+        chunk.filled = 0;
         loop {
             self.fill(chunk, size);
             let used = self.cut(chunk);
-            match &self.end {
+            match self.ending() {
                 _ if used > 0 => return Ok(used),
                 Some(Ok(())) => return Ok(0),
                 Some(Err(error)) => return Err(explain(error)),
@@ -149,6 +167,9 @@ impl Rows {
 
     fn fill(&mut self, chunk: &mut Chunk, size: usize) {
         chunk.grow(size);
+        let mut rest = &self.rest[self.reread..];
+        let count = rest.read(&mut chunk.bytes[chunk.filled..size]).unwrap_or(0);
+        (self.reread, chunk.filled) = (self.reread + count, chunk.filled + count);
         while self.end.is_none() && chunk.filled < size {
             match self.input.read(&mut chunk.bytes[chunk.filled..size]) {
                 Ok(0) => self.end = Some(Ok(())),
@@ -162,10 +183,7 @@ impl Rows {
     fn cut(&mut self, chunk: &mut Chunk) -> usize {
         let data = &chunk.bytes[..chunk.filled];
         let mut at = 0;
-        // A chunk of damaged or tiny rows would take far more memory once decoded. But what is
-        // left is copied, so a long buffer must not be handed out in tiny pieces.
-        let most = CHUNK_ROWS.max(data.len() / 1024);
-        while at < data.len() && chunk.rows.len() < most {
+        while at < data.len() && chunk.rows.len() < CHUNK_ROWS {
             let Some((length, lines)) = self.row_length(&data[at..]) else { break };
             if self.layout.is_blank(&data[at..at + length]) {
                 self.blank_lines += 1;
@@ -197,7 +215,7 @@ impl Rows {
     /// damaged (`Some(None)`). It takes in the lines that follow only if together they are a
     /// well-formed row, so that damage hides no other row.
     fn spanning_row(&mut self, table: &Table, data: &[u8]) -> Option<Option<usize>> {
-        let more_to_come = self.end.is_none() && data.len() < limits::ROW_BYTES;
+        let more_to_come = self.ending().is_none() && data.len() < limits::ROW_BYTES;
         match self.cells.split_at_most(table.width, data, table.dialect) {
             Err(Malformed::OpenQuote) if more_to_come => None,
             Ok(length) if length == data.len() && more_to_come => None,

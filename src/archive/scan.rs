@@ -17,7 +17,7 @@ const MOST_THREADS: usize = 4;
 const CHUNKS_AHEAD: usize = 4;
 
 enum Decoded {
-    Rows { batches: VecDeque<Batch>, doubt: Option<String>, bin: Bin },
+    Rows { batches: VecDeque<Batch>, bytes: usize, doubt: Option<String>, bin: Bin },
     Gap(Damaged),
     Failed(Error),
     End,
@@ -40,7 +40,8 @@ struct Progress {
     /// That of `batches`.
     bin: Option<Bin>,
     receipts: u64,
-    damaged_run: usize,
+    /// Rows and bytes since the last chunk that held a letter.
+    damaged_run: (usize, usize),
     warned: bool,
     ended: bool,
     verdict: Verdict,
@@ -60,7 +61,7 @@ impl ArchiveScan {
             batches: VecDeque::new(),
             bin: None,
             receipts: 0,
-            damaged_run: 0,
+            damaged_run: (0, 0),
             warned: false,
             ended: false,
             verdict: Verdict::Complete,
@@ -86,6 +87,7 @@ fn decode_chunks(reader: &Mutex<Reader>, queue: &mpsc::Sender<Promise>, batch_si
                 decoder.decode(&chunk, &file, &layout, |row| batches.push(row));
                 Decoded::Rows {
                     batches: batches.all,
+                    bytes: chunk.row_bytes(),
                     doubt: decoder.doubt.take(),
                     bin: bin.clone(),
                 }
@@ -139,7 +141,8 @@ impl Progress {
 
     fn accept(&mut self, decoded: Decoded) -> Result<()> {
         match decoded {
-            Decoded::Rows { batches, doubt, bin } => {
+            Decoded::Rows { batches, bytes, doubt, bin } => {
+                self.watch_for_noise(&batches, bytes)?;
                 (self.batches, self.bin) = (batches, Some(bin));
                 if let Some(doubt) = doubt
                     && !std::mem::replace(&mut self.warned, true)
@@ -158,23 +161,32 @@ impl Progress {
         Ok(())
     }
 
-    fn hand_out(&mut self, mut batch: Batch) -> Result<Step> {
-        self.damaged_run =
-            if batch.letters.is_empty() { self.damaged_run + batch.damaged.len() } else { 0 };
-        if let Some(Damaged { place, why, .. }) = batch.damaged.first()
-            && self.damaged_run > limits::DAMAGED_RUN
-        {
-            let message = format!(
-                "cannot read past {place}: over {} rows on end are damaged",
-                limits::DAMAGED_RUN
-            );
-            return Err(Error::failed(message).detail(why));
+    fn watch_for_noise(&mut self, batches: &VecDeque<Batch>, bytes: usize) -> Result<()> {
+        let Some(batch) = batches.front().filter(|batch| batch.letters.is_empty()) else {
+            self.damaged_run = (0, 0);
+            return Ok(());
+        };
+        let (rows, bytes) = (self.damaged_run.0 + batch.damaged.len(), self.damaged_run.1 + bytes);
+        self.damaged_run = (rows, bytes);
+        match batch.damaged.last() {
+            Some(Damaged { place, why, .. })
+                if rows > limits::DAMAGED_RUN || bytes > limits::DAMAGED_RUN_BYTES =>
+            {
+                Err(Error::failed(format!(
+                    "cannot read past {place}: {rows} rows on end are damaged"
+                ))
+                .detail(why))
+            }
+            _ => Ok(()),
         }
+    }
+
+    fn hand_out(&mut self, mut batch: Batch) -> Step {
         for held in &mut batch.letters {
             held.receipt = Receipt(self.receipts);
             self.receipts += 1;
         }
-        Ok(Step::Batch(batch))
+        Step::Batch(batch)
     }
 }
 
@@ -188,7 +200,7 @@ impl Scan for ArchiveScan {
         let mut progress = self.progress.lock().await;
         loop {
             if let Some(batch) = progress.batches.pop_front() {
-                return progress.hand_out(batch);
+                return Ok(progress.hand_out(batch));
             }
             if progress.ended {
                 return Ok(Step::End(progress.verdict.clone()));

@@ -110,7 +110,7 @@ impl<'a> Split<'a> {
             return Err(CUT_SHORT.into());
         }
         if lacks_cells || self.cells.iter(self.line).skip(width).any(|cell| !cell.is_empty()) {
-            return Err(format!("it has {count} cells where the header has {width}"));
+            return Err(format!("the header has {width} cells, but this row has {count}"));
         }
         Ok(())
     }

@@ -43,6 +43,21 @@ async fn endless_noise_is_refused() {
 }
 
 #[tokio::test]
+async fn rows_far_beyond_an_open_quote_are_read() {
+    // Rows without a quote, so that the reader looks ahead over all of them.
+    let rows: String =
+        (0..40_000).map(|id| format!("row-{id},{{}},MTIzNDU2Nzg5,1274296614\n")).collect();
+    let found = parse("dead.csv", format!("msgId,properties,body,bodyCRC\n\"open\n{rows}")).await;
+    let letters = found.damaged_at("line 2", "never closed");
+    assert!(
+        letters
+            .iter()
+            .map(|letter| letter.id.clone())
+            .eq((0..40_000).map(|id| format!("row-{id}")))
+    );
+}
+
+#[tokio::test]
 async fn a_huge_zstd_window_is_refused() {
     // A frame that asks for 2 GiB, with one raw block of one byte.
     let frame = [0x28, 0xb5, 0x2f, 0xfd, 0x00, 21 << 3, 0x09, 0x00, 0x00, b'x'];
