@@ -154,8 +154,10 @@ impl Report {
         if let Some(expected) =
             tally.expected.filter(|_| tally.verdict.is_none() || tally.error.is_some())
         {
-            sentence +=
-                &format!("; about {} stay", grouped(expected.saturating_sub(tally.removed())));
+            sentence += &format!(
+                "; about {} left in the DLQ",
+                grouped(expected.saturating_sub(tally.removed()))
+            );
         }
         format!(
             "{sentence} ({} scanned, {:.1} s)",

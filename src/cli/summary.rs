@@ -151,7 +151,9 @@ fn draw_cause(ui: &Ui, cause: &Group, total: u64) {
         ));
     }
     if let Some((first, last)) = cause.first.zip(cause.last) {
-        ui.line(format_args!("  died    {} to {}", local_time(first), local_time(last)));
+        let mut times = vec![local_time(first), local_time(last)];
+        times.dedup();
+        ui.line(format_args!("  died    {}", times.join(" to ")));
     }
     ui.line(format_args!("  sample  {}", harmless(&cause.sample_id)));
 }

@@ -6,7 +6,7 @@ use regex::bytes::Regex;
 
 use super::{Cause, Jq};
 use crate::broker::{Held, Hints};
-use crate::model::{DeadLetter, Fingerprint, Millis, Multiset};
+use crate::model::{DeadLetter, Fingerprint, Millis, Multiset, now};
 
 /// An empty list accepts everything; a longer one accepts any of its entries, except `headers`,
 /// which must all match.
@@ -170,18 +170,25 @@ impl Criteria {
     }
 
     fn judge_times(&self, letter: &DeadLetter) -> Result<bool, String> {
-        if self.since.is_some() || self.until.is_some() {
-            let died = letter.died_at.ok_or("the time of death is not known")?;
-            if !(self.since.unwrap_or(Millis::MIN)..=self.until.unwrap_or(Millis::MAX))
-                .contains(&died)
-            {
-                return Ok(false);
-            }
+        if !self.judge_death(letter)? {
+            return Ok(false);
         }
         let Some(deadline) = self.expires_by else {
             return Ok(true);
         };
         Ok(letter.expires_at.ok_or("no expiry is known")? <= deadline)
+    }
+
+    fn judge_death(&self, letter: &DeadLetter) -> Result<bool, String> {
+        let range = self.since.unwrap_or(Millis::MIN)..=self.until.unwrap_or(Millis::MAX);
+        match (letter.died_at, letter.born_at) {
+            _ if self.since.is_none() && self.until.is_none() => Ok(true),
+            (Some(died), _) => Ok(range.contains(&died)),
+            // It died between its birth and now, which can be enough to know.
+            (None, Some(born)) if born > *range.end() => Ok(false),
+            (None, Some(born)) if born >= *range.start() && *range.end() >= now() => Ok(true),
+            _ => Err("the time of death is not known".into()),
+        }
     }
 
     fn judge_condition(&self, letter: &DeadLetter) -> Result<bool, String> {

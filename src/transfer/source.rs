@@ -33,6 +33,7 @@ impl Source {
     pub fn name(&self) -> String {
         match self {
             Self::Queue { dlq, .. } => dlq.clone(),
+            Self::File(path) if path.as_os_str() == "-" => "standard input".into(),
             Self::File(path) => path.display().to_string(),
         }
     }

@@ -53,6 +53,19 @@ async fn what_a_selector_cannot_judge_is_counted() {
 }
 
 #[tokio::test]
+async fn a_birth_bounds_an_unknown_death() {
+    let born =
+        |id, ago: i64| DeadLetter { died_at: None, born_at: Some(now() - ago), ..letter(id, "") };
+    let shell = shell_with(vec![born("young", 60_000), born("old", 86_400_000)]).await;
+    assert_eq!(ids(&shell, &["--since", "1h"]).await, "young");
+    shell
+        .run(&["query", "--file", "dead.csv", "--until", "1h"])
+        .await
+        .exits(0)
+        .says("not known (old)");
+}
+
+#[tokio::test]
 async fn every_requested_id_gets_an_outcome() {
     let shell = shell_with(orders()).await;
     let utf16: Vec<u8> = "\u{feff}msgId\r\n a-2\r\n\r\nb-1\r\ngone\r\na-2\r\n"

@@ -46,7 +46,8 @@ pub async fn selectors_combine<F: Fixture>() {
     assert_eq!(shell.query(&[dlq, "--group", "someone-else"]).await.len(), 0);
 
     let all = shell.query(&[dlq]).await;
-    let dated = all.iter().filter(|row| !row["died_at"].is_null()).count();
+    let dated =
+        all.iter().filter(|row| !row["died_at"].is_null() || !row["born_at"].is_null()).count();
     assert_eq!(shell.query(&[dlq, "--since", "1h"]).await.len(), dated);
     assert_eq!(shell.query(&[dlq, "--until", "1h"]).await.len(), 0);
 

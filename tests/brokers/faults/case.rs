@@ -69,16 +69,11 @@ impl<F: Fixture> Case<F> {
         // A fault that takes seconds to bring about needs a run that lasts.
         let delay = if fault >= Fault::Restart { 100 } else { random.u64(..3) };
         let relay = Relay::new(Link::Up(Duration::from_millis(delay)), F::BROKER == "rocketmq");
-        Self {
-            shell: fixture.shell(),
-            fixture,
-            fault,
-            work,
-            random,
-            total,
-            consumed: Vec::new(),
-            relay,
-        }
+        let diverted = |(name, value): (String, String)| {
+            (name, String::from_utf8(relay.divert(value.as_bytes())).unwrap())
+        };
+        let shell = Shell::with_env(fixture.env().into_iter().map(diverted).collect());
+        Self { shell, fixture, fault, work, random, total, consumed: Vec::new(), relay }
     }
 
     fn args<'a>(&'a self, out: &'a str) -> Vec<&'a str> {
@@ -104,7 +99,7 @@ impl<F: Fixture> Case<F> {
         .concat()
     }
 
-    /// Starts the run through the relay, and returns at a random moment of it.
+    /// Starts the run, and returns at a random moment of it.
     async fn start(&mut self) -> Child {
         // A limit on file size stands in for a full disk, and needs no privilege.
         let blocks = if self.fault == Fault::FullDisk {
@@ -116,9 +111,6 @@ impl<F: Fixture> Case<F> {
         command
             .args(["-c", r#"ulimit -f "$0" && exec "$@""#, &blocks, env!("CARGO_BIN_EXE_dlqctl")])
             .args(self.args("dead.csv"));
-        for (name, value) in self.fixture.env() {
-            command.env(name, String::from_utf8(self.relay.divert(value.as_bytes())).unwrap());
-        }
         let mut child = command.spawn().unwrap();
         let mut outcomes = BufReader::new(child.stdout.take().unwrap()).lines();
         let wanted =
@@ -203,7 +195,10 @@ impl<F: Fixture> Case<F> {
 
     /// Runs the same command until it exits 0, which must then be the truth.
     async fn recover(self, mut run: Run) -> Survival {
+        // The broker learns that a stalled client has gone.
         self.relay.set(Link::Cut);
+        sleep(Duration::from_millis(500)).await;
+        self.relay.set(Link::Up(Duration::ZERO));
         let (mut reruns, mut stories) = (0, Vec::new());
         while run.code != Some(0) {
             self.check_exit(&run);

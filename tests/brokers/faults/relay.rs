@@ -61,12 +61,9 @@ impl Relay {
         let port = listener.local_addr().unwrap().port();
         let listener = TcpListener::from_std(listener).unwrap();
         tokio::spawn(async move {
-            let accepting = async {
-                while let Ok((near, _)) = listener.accept().await {
-                    tokio::spawn(self.clone().carry(near, far_port));
-                }
-            };
-            self.until_cut(accepting).await;
+            while let Ok((near, _)) = listener.accept().await {
+                tokio::spawn(self.clone().carry(near, far_port));
+            }
         });
         port
     }
