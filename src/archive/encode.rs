@@ -148,7 +148,21 @@ fn text_cell(text: &str, out: &mut Vec<u8>) {
 fn json_cell(value: &impl Serialize, out: &mut Vec<u8>) {
     let start = out.len();
     json(value, out);
+    if !out[start..].is_ascii() {
+        escape_non_ascii(start, out);
+    }
     quote_from(start, out);
+}
+
+/// A spreadsheet that opens the file in another encoding changes such characters, and no CRC covers
+/// them. In JSON they stand only inside strings.
+fn escape_non_ascii(start: usize, out: &mut Vec<u8>) {
+    for unit in String::from_utf8_lossy(&out.split_off(start)).encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte) if byte.is_ascii() => out.push(byte),
+            _ => out.extend(format!("\\u{unit:04x}").bytes()),
+        }
+    }
 }
 
 fn body_cell(body: &[u8], out: &mut Vec<u8>) {

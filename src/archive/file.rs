@@ -65,8 +65,19 @@ impl Store for Stream {
     }
 
     fn finish(self, finished: bool) -> Result<()> {
+        if !finished {
+            self.give_up();
+            return Ok(());
+        }
         let flushed = self.out.finish().and_then(|mut out| out.flush());
-        if finished { flushed.map_err(|cause| unwritable(&self.name, &cause)) } else { Ok(()) }
+        flushed.map_err(|cause| unwritable(&self.name, &cause))
+    }
+
+    fn give_up(self) {
+        // Dropped, it would write its trailer, and the cut copy would pass for whole.
+        if let Compressor::Gzip(encoder) = self.out {
+            std::mem::forget(encoder);
+        }
     }
 }
 

@@ -27,15 +27,14 @@ pub fn of(path: &Path) -> Result<Listing> {
         Ok(found) if found.is_dir() => of_folder(path),
         Ok(found) if !found.is_file() => Ok(pipe()),
         Ok(found) => {
-            if has_parts {
-                let folder = unfinished.display();
-                tracing::warn!(
-                    "an unfinished run left more messages in {folder}; --file {folder} reads those"
-                );
-            }
             let source = Source::open(path).map_err(|why| unreadable(path, why))?;
             let expected = Some(source.rows_in(found.len()));
-            Ok(Listing { items: vec![Item::Open(Box::new(source))], expected })
+            let why = "an unfinished run left more messages here; run it again, or name this folder with --file";
+            let more = has_parts.then(|| Item::damage(unfinished.display(), why));
+            Ok(Listing {
+                items: more.into_iter().chain([Item::Open(Box::new(source))]).collect(),
+                expected,
+            })
         }
         Err(_) if has_parts => {
             let (path, folder) = (path.display(), unfinished.display());

@@ -153,8 +153,24 @@ impl Parts {
         let mark = self.folder.path.join(PUBLISHING);
         File::create(&mark)?;
         atomic::sync_folder_of(&mark)?;
-        atomic::rename(joined, &self.path, self.overwrite)?;
+        if self.overwrite && self.path.exists() {
+            self.set_old_file_aside()?;
+        }
+        atomic::rename(joined, &self.path, false)?;
         fs::remove_file(mark)
+    }
+
+    /// It may be the only copy of what this same command removed the last time.
+    fn set_old_file_aside(&self) -> io::Result<()> {
+        let mut names =
+            (1u32..).map(|number| self.path.with_added_extension(format!("old-{number}")));
+        let free = names.find(|name| !name.exists()).unwrap_or_default();
+        atomic::rename(&self.path, &free, false)?;
+        let (path, free) = (self.path.display(), free.display());
+        tracing::warn!(
+            "the earlier {path} may be the only copy of removed messages, so it is kept as {free}"
+        );
+        Ok(())
     }
 
     fn whereabouts(&self) -> String {
@@ -211,7 +227,6 @@ impl Store for Parts {
             return Ok(());
         }
         if self.is_empty() && self.path.exists() {
-            // It may be the only copy of what this same command removed a moment ago.
             tracing::warn!("there was nothing to save, so {} stays as it was", self.path.display());
         } else {
             let published = self.join().and_then(|joined| {

@@ -4,7 +4,6 @@
 use std::collections::VecDeque;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use super::cells::Cells;
 use super::decode::{Decoder, Flaw};
@@ -12,10 +11,12 @@ use super::directory::Entry;
 use super::jsonl;
 use super::layout::Layout;
 use super::rows::Chunk;
-use super::source::{Source, name_of};
+use super::source::{Origin, Source, name_of};
 use crate::broker::Damaged;
 use crate::error::Error;
 use crate::model::DeadLetter;
+
+pub const LEFT_OUT: &str = "its rows are left out unless --file names this file";
 
 pub enum Item {
     /// The archive's only file, opened late since a pipe may block. If it is no archive, that is
@@ -25,6 +26,8 @@ pub enum Item {
     File(PathBuf),
     /// A file that a manifest vouches for.
     Segment(PathBuf, Entry),
+    /// A file that a manifest does not vouch for. Only its damaged rows are handed out.
+    Disowned(PathBuf),
     Open(Box<Source>),
     Damage(Damaged),
 }
@@ -39,7 +42,7 @@ pub struct Reader(pub VecDeque<Item>);
 
 pub enum Work {
     /// The chunk holds rows of this file.
-    Rows(Arc<str>, Layout),
+    Rows(Origin, Layout),
     /// Rows are missing, or were not read.
     Gap(Damaged),
     Failed(Error),
@@ -52,16 +55,24 @@ impl Reader {
             let mut source = match self.0.pop_front()? {
                 Item::Open(source) => source,
                 Item::Damage(damaged) => return Some(Work::Gap(damaged)),
-                Item::Segment(path, entry) => {
-                    // Its rows have checks of their own, so those that are left are still read.
-                    if path.is_file() {
-                        self.0.push_front(Item::File(path.clone()));
+                Item::Segment(path, entry) => match entry.check(&path) {
+                    Ok(()) => {
+                        self.0.push_front(Item::File(path));
+                        continue;
                     }
-                    match entry.check(&path) {
-                        Ok(()) => continue,
-                        Err(why) => return gap(name_of(&path), why),
+                    Err(why) if !path.is_file() => return gap(name_of(&path), why),
+                    Err(why) => {
+                        self.0.push_front(Item::Disowned(path.clone()));
+                        return gap(name_of(&path), format!("{why}; {LEFT_OUT}"));
                     }
-                }
+                },
+                Item::Disowned(path) => match Source::open(&path) {
+                    Ok(mut source) => {
+                        source.origin.trusted = false;
+                        Box::new(source)
+                    }
+                    Err(_) => continue,
+                },
                 Item::Pipe(path) => match Source::open(&path) {
                     Ok(source) => Box::new(source),
                     Err(why) => return Some(Work::Failed(super::unreadable(&path, why))),
@@ -73,12 +84,12 @@ impl Reader {
             };
             match source.rows.next(chunk) {
                 Ok(true) => {
-                    let work = Work::Rows(source.name.clone(), source.rows.layout);
+                    let work = Work::Rows(source.origin.clone(), source.rows.layout);
                     self.0.push_front(Item::Open(source));
                     return Some(work);
                 }
                 Ok(false) => {}
-                Err(why) => return gap(place(&source.name, source.rows.line), why),
+                Err(why) => return gap(place(&source.origin.name, source.rows.line), why),
             }
         }
     }
@@ -109,10 +120,11 @@ impl ChunkDecoder {
     pub fn decode(
         &mut self,
         chunk: &Chunk,
-        file: &str,
+        origin: &Origin,
         layout: &Layout,
         mut take: impl FnMut(Result<DeadLetter, Damaged>),
     ) {
+        let file = &*origin.name;
         for row in chunk.rows() {
             let letter = match layout {
                 Layout::Csv(table) => {
@@ -124,8 +136,8 @@ impl ChunkDecoder {
                 self.doubt.get_or_insert_with(|| format!("{}: {doubt}", place(file, row.line)));
             }
             match letter {
-                Ok(Some(letter)) => take(Ok(letter)),
-                Ok(None) => {}
+                Ok(Some(letter)) if origin.trusted => take(Ok(letter)),
+                Ok(_) => {}
                 Err(Flaw { id, why }) => {
                     take(Err(Damaged { place: place(file, row.line), id, why }))
                 }

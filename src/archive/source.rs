@@ -11,8 +11,15 @@ use super::is_standard_stream;
 use super::rows::Rows;
 use crate::text;
 
-pub struct Source {
+#[derive(Clone)]
+pub struct Origin {
     pub name: Arc<str>,
+    /// Whether its rows may be used.
+    pub trusted: bool,
+}
+
+pub struct Source {
+    pub origin: Origin,
     pub rows: Rows,
     /// Bytes of the file that the rows read so far came from.
     consumed: Arc<AtomicU64>,
@@ -37,7 +44,7 @@ impl Source {
         if is_standard_stream(path) && consumed.load(Ordering::Relaxed) == 0 {
             tracing::warn!("standard input is empty");
         }
-        Ok(Self { name: name_of(path).into(), rows, consumed })
+        Ok(Self { origin: Origin { name: name_of(path).into(), trusted: true }, rows, consumed })
     }
 
     /// About how many rows `bytes` of such a file hold. Asked before any is handed out.

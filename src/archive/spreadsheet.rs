@@ -44,7 +44,7 @@ pub fn looks_like_a_value(text: &[u8]) -> bool {
 pub fn is_fragile(text: &str) -> bool {
     looks_like_a_value(text.as_bytes())
         || text.trim().len() != text.len()
-        || text.contains(|c: char| c.is_control() || c == '\u{feff}')
+        || text.contains(|c: char| c.is_control() || !c.is_ascii())
 }
 
 #[cfg(test)]

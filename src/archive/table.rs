@@ -65,7 +65,12 @@ impl Table {
         let shape =
             split.map_err(|malformed| explain(malformed, ended)).and_then(|_| row.check(ended));
         match shape.and_then(|()| decoder.letter(row.row()?)) {
-            Ok(letter) => Ok(Some(letter)),
+            Ok(letter) => {
+                if self.has(Column::Envelope) && row.bytes(Column::Envelope).is_empty() {
+                    decoder.doubt = Some("the envelope is empty, so such rows have no group, header types or native properties".into());
+                }
+                Ok(Some(letter))
+            }
             Err(_) if Self::of(line, self.dialect) == Some(*self) => Ok(None),
             Err(why) => Err(Flaw::of(unescape_cell(row.text(Column::Id).unwrap_or_default()), why)),
         }

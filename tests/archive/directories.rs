@@ -114,8 +114,8 @@ async fn a_missing_cut_or_altered_segment_is_noticed() {
     let without_last_row: Harm = |text| Some(text.split_inclusive('\n').take(2).collect());
     let harms: [(&str, Harm, &str, usize); 6] = [
         ("000002.csv", |_| None, "missing", 4),
-        ("000002.csv", without_last_row, "cut short", 5),
-        ("000002.csv", |text| Some(text.replace("acme", "acne")), "altered", 6),
+        ("000002.csv", without_last_row, "cut short", 4),
+        ("000002.csv", |text| Some(text.replace("acme", "acne")), "altered", 4),
         ("manifest.jsonl", |_| None, "missing", 6),
         ("manifest.jsonl", |text| Some(text.replacen("manifest", "x", 1)), "damaged", 6),
         ("000001.copy.csv", |_| Some("msgId,properties,body,bodyCRC\n".into()), "does not list", 6),
@@ -130,6 +130,8 @@ async fn a_missing_cut_or_altered_segment_is_noticed() {
         let found = read(&shell.path("dead")).await;
         assert!(!found.complete && found.damaged[0].place.contains(name));
         assert_eq!(found.damaged_at("", why).len(), left);
+        // A run reads no segment, so it cannot see a change that keeps the size.
+        let left = if why == "altered" { 6 } else { left };
         // What the DLQ still holds is exported again.
         assert_eq!(
             export(&shell.path("dead"), &letters::range(0..6)).await,
@@ -211,17 +213,42 @@ async fn a_run_reads_no_old_segment() {
 #[tokio::test]
 async fn the_index_follows_the_depth_of_the_dlq() {
     let shell = Shell::new();
+    let recorded = |numbers| -> Vec<_> {
+        let with_record =
+            |letter: DeadLetter| DeadLetter { record: Some(letter.id.clone()), ..letter };
+        letters::range(numbers).into_iter().map(with_record).collect()
+    };
     for night in 0..20 {
         assert_eq!(
-            export(&shell.path("dead"), &letters::range(night..night + 5)).await,
+            export(&shell.path("dead"), &recorded(night..night + 5)).await,
             if night == 0 { 5 } else { 1 }
         );
     }
     assert_eq!(known_count(&shell.path("dead")), 5 + 2);
     // One that a consumer held during a scan is still known afterwards.
     export(&shell.path("dead"), &[]).await;
-    assert_eq!(export(&shell.path("dead"), &letters::range(19..24)).await, 0);
-    assert_eq!(read(&shell.path("dead")).await.whole(), letters::range(0..24));
+    assert_eq!(export(&shell.path("dead"), &recorded(19..24)).await, 0);
+    assert_eq!(read(&shell.path("dead")).await.whole(), recorded(0..24));
+}
+
+#[tokio::test]
+async fn a_twin_of_a_letter_that_has_left_is_new() {
+    let (shell, twin) = (Shell::new(), letters::range(0..1));
+    assert_eq!(export(&shell.path("dead"), &twin).await, 1);
+    export(&shell.path("dead"), &[]).await;
+    assert_eq!(export_from("amqp://here", &shell.path("dead"), &twin, durable()).await, 1);
+    assert_eq!(known_count(&shell.path("dead")), 0);
+    assert_eq!(read(&shell.path("dead")).await.whole().len(), 2);
+}
+
+#[tokio::test]
+async fn an_altered_segment_names_its_damaged_rows_and_gives_no_others() {
+    let shell = Shell::new();
+    let segment = three_segments(&shell).await.join("000001.csv");
+    fs::write(&segment, fs::read_to_string(&segment).unwrap().replacen("eyJv", "eyJw", 1)).unwrap();
+    let found = read(&shell.path("dead")).await;
+    assert!(found.damaged[1].place.ends_with("000001.csv line 2"));
+    assert_eq!(found.letters, letters::range(2..6));
 }
 
 #[tokio::test]
@@ -240,17 +267,18 @@ async fn brokers_whose_dlqs_share_a_name_keep_their_own_entries() {
 
 #[tokio::test]
 async fn kill_9_at_any_moment_leaves_each_letter_once() {
-    if let Some(depth) = child_task() {
-        let depth: usize = depth.parse().unwrap();
+    if let Some(task) = child_task() {
+        let (first, depth): (usize, usize) = serde_json::from_str(&task).unwrap();
         let options = WriteOptions { durable: depth.is_multiple_of(20), ..WriteOptions::default() };
         println!("\nstarted");
-        export_from("amqp://here", Path::new("dead"), &letters::range(0..depth), options).await;
+        export_from("amqp://here", Path::new("dead"), &letters::range(first..depth), options).await;
         return;
     }
     let (shell, mut rng) = (Shell::new(), fastrand::Rng::with_seed(1));
     export(&shell.path("dead"), &[]).await;
+    let mut first = 0;
     for round in 1..=30 {
-        let mut process = child(&shell, "", &(round * 10).to_string());
+        let mut process = child(&shell, "", &format!("[{first},{}]", round * 10));
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines();
         while lines.next_line().await.unwrap().expect("it never started") != "started" {}
         std::thread::sleep(Duration::from_micros(rng.u64(..30_000)));
@@ -259,7 +287,11 @@ async fn kill_9_at_any_moment_leaves_each_letter_once() {
         assert!(ended.code.is_none_or(|code| code == 0), "{ended:?}");
         let found = read(&shell.path("dead")).await.letters;
         assert_eq!(found, letters::range(0..found.len()));
+        // Every other run removes what it saves.
+        if round % 2 == 0 {
+            first = found.len();
+        }
     }
-    export(&shell.path("dead"), &letters::range(0..310)).await;
+    export(&shell.path("dead"), &letters::range(first..310)).await;
     assert_eq!(read(&shell.path("dead")).await.whole(), letters::range(0..310));
 }

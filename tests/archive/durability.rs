@@ -89,13 +89,22 @@ async fn overwriting_never_destroys_what_the_same_command_removed() {
     let (path, options) = (shell.path("dead.csv"), WriteOptions { overwrite: true, ..durable() });
     write(&path, &letters::range(90..91)).await;
     run(&path, options, &letters::range(0..2), false).await;
-    assert_eq!(read(&path).await.whole(), letters::range(90..91));
+    assert_eq!(
+        read(&path).await.damaged_at("dead.csv.parts", "unfinished"),
+        letters::range(90..91)
+    );
     let plain = error_of(archive::create(&path, WriteOptions { durable: false, ..options }));
     assert!(plain.message.contains("an unfinished run removed"), "{plain}");
 
     run(&path, options, &letters::range(2..3), true).await;
     run(&path, options, &[], true).await;
     assert_eq!(read(&path).await.whole(), letters::range(0..3));
+    run(&path, options, &letters::range(3..4), true).await;
+    for (name, numbers) in
+        [("dead.csv.old-1", 90..91), ("dead.csv.old-2", 0..3), ("dead.csv", 3..4)]
+    {
+        assert_eq!(read(&shell.path(name)).await.whole(), letters::range(numbers));
+    }
 }
 
 #[tokio::test]

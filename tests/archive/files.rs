@@ -99,6 +99,22 @@ async fn a_pipe_is_written_to_and_its_breaking_is_an_error() {
 }
 
 #[tokio::test]
+async fn an_unfinished_compressed_stream_is_not_whole() {
+    let shell = Shell::new();
+    write(&shell.path("dead.csv"), &letters::range(0..8000)).await;
+    // Noise makes the export fail after these rows.
+    shell.write("dead.csv", shell.read("dead.csv") + &"x\n".repeat(110_000));
+    for method in ["gzip", "zstd"] {
+        let run = shell
+            .run(&["export", "--file", "dead.csv", "--out", "-", "--compress", method])
+            .await
+            .exits(1);
+        let copy = crate::tools::try_parse("copy", run.raw_stdout).await;
+        assert!(!copy.is_ok_and(|found| found.complete), "{method}");
+    }
+}
+
+#[tokio::test]
 async fn a_plain_folder_of_archives_opens() {
     let shell = Shell::new();
     shell.write("saved/older/notes.txt", "not an archive");

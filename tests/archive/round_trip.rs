@@ -80,6 +80,13 @@ async fn other_tools_see_the_console_columns() {
 }
 
 #[tokio::test]
+async fn a_csv_opened_in_the_wrong_encoding_holds_the_same_letters() {
+    let as_latin_1: String =
+        bytes_of("csv", &letters::awkward()).await.into_iter().map(char::from).collect();
+    assert_same(&parse("dead.csv", as_latin_1).await.whole(), &letters::awkward());
+}
+
+#[tokio::test]
 async fn no_cell_is_a_formula() {
     let text = text_of("csv", &letters::awkward()).await;
     let rows = csv::Reader::from_reader(text.as_bytes()).into_records().map(Result::unwrap);

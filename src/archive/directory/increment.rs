@@ -65,6 +65,7 @@ struct Segment<S> {
     store: S,
     path: PathBuf,
     index: Index,
+    messages: u64,
     records: Vec<Record>,
 }
 
@@ -76,7 +77,7 @@ impl<S: Store> Segment<S> {
         options: WriteOptions,
     ) -> Result<Box<dyn Sink>> {
         let name = path.display().to_string();
-        let segment = Self { store, path, index: index.clone(), records: Vec::new() };
+        let segment = Self { store, path, index: index.clone(), messages: 0, records: Vec::new() };
         ArchiveSink::start(name, options.kind().format, segment)
     }
 }
@@ -85,7 +86,11 @@ impl<S: Store> Store for Segment<S> {
     const DURABLE: bool = S::DURABLE;
 
     fn note(&mut self, letter: &DeadLetter) {
-        self.records.push(Fingerprint::of(letter).into());
+        self.messages += 1;
+        // What is being removed will not be seen again.
+        if !S::DURABLE {
+            self.records.push(Record::of(letter));
+        }
     }
 
     fn write(&mut self, rows: &[u8]) -> Result<()> {
@@ -98,11 +103,11 @@ impl<S: Store> Store for Segment<S> {
 
     /// A segment need not hold everything, so what an interrupted run wrote is kept too.
     fn finish(self, _finished: bool) -> Result<()> {
-        if self.records.is_empty() {
+        if self.messages == 0 {
             return self.store.finish(false);
         }
         self.store.finish(true)?;
-        self.index.ledger().add(&self.path, self.records)
+        self.index.ledger().add(&self.path, self.messages, self.records)
     }
 
     fn give_up(self) {

@@ -11,13 +11,16 @@ use std::path::Path;
 
 use super::is_segment_name;
 use crate::archive::atomic::{Draft, PRIVATE};
-use crate::model::{Fingerprint, Multiset};
+use crate::model::{DeadLetter, Fingerprint, Multiset};
 
 pub const FILE: &str = "index.bin";
 const MAGIC: &[u8; 16] = b"dlqctl index 1\n\0";
-/// Complete scans on end that must miss a message before it is forgotten. One is not enough: a
-/// consumer may have held it at the time.
+/// Complete scans on end that must miss a message before it is forgotten, in case a consumer held
+/// it at the time.
 const MISSES_TO_FORGET: u8 = 3;
+/// In place of a count of misses, for a message that is known only by its content. One miss forgets
+/// it, or a twin that dies later would be taken for it and never be exported.
+const BY_CONTENT: u8 = u8::MAX;
 
 #[derive(Default)]
 pub struct Fingerprints {
@@ -40,9 +43,10 @@ pub struct Record {
     misses: u8,
 }
 
-impl From<Fingerprint> for Record {
-    fn from(fingerprint: Fingerprint) -> Self {
-        Self { fingerprint, misses: 0 }
+impl Record {
+    pub fn of(letter: &DeadLetter) -> Self {
+        let misses = if letter.record.is_some() { 0 } else { BY_CONTENT };
+        Self { fingerprint: Fingerprint::of(letter), misses }
     }
 }
 
@@ -84,10 +88,15 @@ impl Group {
         }
         let mut changed = std::mem::replace(&mut self.source, source) != source;
         for (record, missed) in self.records.iter_mut().zip(missed) {
-            changed |= missed || record.misses > 0;
-            record.misses = if missed { record.misses.saturating_add(1) } else { 0 };
+            let misses = match (record.misses, missed) {
+                (BY_CONTENT, true) => MISSES_TO_FORGET,
+                (BY_CONTENT, false) => BY_CONTENT,
+                (misses, true) => misses + 1,
+                (_, false) => 0,
+            };
+            changed |= std::mem::replace(&mut record.misses, misses) != misses;
         }
-        self.records.retain(|record| record.misses < MISSES_TO_FORGET);
+        self.records.retain(|record| record.misses != MISSES_TO_FORGET);
         changed
     }
 }

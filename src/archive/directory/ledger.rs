@@ -17,7 +17,7 @@ use crate::archive::parts::{self, Parts, number_of};
 use crate::archive::reader::each_letter;
 use crate::archive::sink::Store;
 use crate::error::{Error, Result};
-use crate::model::{Fingerprint, Multiset};
+use crate::model::Multiset;
 
 pub struct Ledger {
     folder: LockedFolder,
@@ -35,7 +35,7 @@ impl Ledger {
         let index = Fingerprints::load(path);
         let in_step = index.as_ref().is_some_and(|index| index.through >= listed);
         let mut ledger = Self { folder, listed, index: index.unwrap_or_default() };
-        ledger.reread_changed_segments()?;
+        ledger.forget_changed_segments();
         if !in_step || ledger.has_leftovers() {
             ledger.catch_up()?;
         }
@@ -52,8 +52,8 @@ impl Ledger {
     }
 
     /// Takes in a segment that has just appeared.
-    pub fn add(&mut self, segment: &Path, records: Vec<Record>) -> Result<()> {
-        self.enter(segment, records).map_err(|cause| self.failed(&cause))?;
+    pub fn add(&mut self, segment: &Path, messages: u64, records: Vec<Record>) -> Result<()> {
+        self.enter(segment, messages, records).map_err(|cause| self.failed(&cause))?;
         self.save_index()
     }
 
@@ -61,14 +61,16 @@ impl Ledger {
         if self.index.count_misses(absent, source) { self.save_index() } else { Ok(()) }
     }
 
-    fn enter(&mut self, segment: &Path, records: Vec<Record>) -> io::Result<()> {
-        let entry = Entry::of(segment, records.len() as u64)?;
+    fn enter(&mut self, segment: &Path, messages: u64, records: Vec<Record>) -> io::Result<()> {
+        let entry = Entry::of(segment, messages)?;
         if entry.number() > self.listed {
             manifest::append(&self.folder.path, &entry)?;
             self.listed = entry.number();
         }
         self.index.through = entry.number();
-        self.index.groups.push(Group::new(entry.file, entry.bytes, records));
+        if !records.is_empty() {
+            self.index.groups.push(Group::new(entry.file, entry.bytes, records));
+        }
         Ok(())
     }
 
@@ -80,18 +82,10 @@ impl Ledger {
         unwritable(&self.folder.path, cause)
     }
 
-    /// What a deleted or cut segment no longer holds must be exported again while the DLQ has it.
-    fn reread_changed_segments(&mut self) -> Result<()> {
-        let mut changed = false;
-        for group in &mut self.index.groups {
-            let segment = self.folder.path.join(&group.file);
-            let bytes = segment.metadata().map_or(0, |found| found.len());
-            if bytes != group.bytes {
-                *group = Group::new(group.file.clone(), bytes, records_in(&segment));
-                changed = true;
-            }
-        }
-        if changed { self.save_index() } else { Ok(()) }
+    /// What a deleted or cut segment held must be exported again while the DLQ has it.
+    fn forget_changed_segments(&mut self) {
+        let size = |file| self.folder.path.join(file).metadata().ok().map(|found| found.len());
+        self.index.groups.retain(|group| size(group.file.clone()) == Some(group.bytes));
     }
 
     /// Asks for names rather than listing the folder, which grows with every run.
@@ -113,7 +107,9 @@ impl Ledger {
             numbered.filter(|(number, _)| *number > self.index.through).collect();
         segments.sort();
         for (_, segment) in segments {
-            self.enter(&segment, records_in(&segment)).map_err(|cause| self.failed(&cause))?;
+            let records = records_in(&segment);
+            self.enter(&segment, records.len() as u64, records)
+                .map_err(|cause| self.failed(&cause))?;
         }
         self.index.through = self.index.through.max(self.listed);
         self.save_index()
@@ -123,6 +119,6 @@ impl Ledger {
 /// Of the rows that can be read.
 fn records_in(segment: &Path) -> Vec<Record> {
     let mut records = Vec::new();
-    each_letter(segment, |letter| records.push(Fingerprint::of(&letter).into()));
+    each_letter(segment, |letter| records.push(Record::of(&letter)));
     records
 }

@@ -15,7 +15,7 @@ pub use manifest::Entry;
 use super::format::format_by_name;
 use super::listing::entries;
 use super::parts::{self, number_of};
-use super::reader::Item;
+use super::reader::{Item, LEFT_OUT};
 use crate::model::Fingerprint;
 
 /// The name itself where every file system takes it as it is. Any other is made harmless, and a
@@ -84,9 +84,13 @@ pub fn items(folder: &Path) -> io::Result<Vec<Item>> {
             // The next run lists a segment that the last one had no time to.
             let is_newest = number_of(&path) > Some(last.max(indexed));
             if has_manifest && !is_newest {
-                items.push(Item::damage(path.display(), "the manifest does not list this file"));
+                items.push(Item::damage(
+                    path.display(),
+                    format!("the manifest does not list this file; {LEFT_OUT}"),
+                ));
+            } else {
+                items.push(Item::File(path));
             }
-            items.push(Item::File(path));
         }
     }
     Ok(items)
