@@ -48,7 +48,7 @@ class Suite:
 
     def warm_up(self) -> None:
         """The emulator is several times slower until Java has compiled it."""
-        with dead_letters(self.port, 30_000, KIB) as (work, dead):
+        with dead_letters(self.port, self.bench.count(30_000), KIB) as (work, dead):
             move(self.port, dead, work)
 
     def redrive_with_delay(self, name: str) -> None:

@@ -25,6 +25,10 @@ const LOOKUPS_AT_ONCE: usize = 32;
 impl Api {
     /// The queue that a user named, which must exist.
     pub async fn queue(&self, text: &str) -> Result<Queue> {
+        // A server may call itself by another name than the one that reaches it.
+        if self.urls.lock().await.values().any(|url| url == text) {
+            return self.settings(text).await.map_err(|it| self.unreadable(last_part(text), &it));
+        }
         let wanted = self.reachable(text)?;
         self.lookup(&wanted).await.map_err(|failure| self.unreadable(&wanted.name, &failure))
     }

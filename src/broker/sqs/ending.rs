@@ -8,9 +8,11 @@ use super::ledger::LEASE;
 use crate::broker::Verdict;
 use crate::model::Millis;
 
-/// How long a scan waits for messages that are counted but do not come. It outlasts the leases of a
-/// killed run, so that running the same command again finishes the job.
+/// How long a scan waits for messages that are counted but do not come. It outlasts the first leases
+/// of a killed run, so that running the same command again finishes the job.
 pub const PATIENCE: Duration = LEASE.saturating_add(Duration::from_secs(3));
+/// The same on AWS itself, where it must also outlast a count that is a minute old.
+pub const AWS_PATIENCE: Duration = Duration::from_secs(75);
 /// SQS lets "about 120,000" be in flight, and then answers long polls as if the queue were empty.
 const NEAR_IN_FLIGHT_CAP: u64 = 110_000;
 
@@ -50,15 +52,18 @@ pub struct Standing {
     pub over_limit: bool,
     /// Whether a round of long polls has brought nothing.
     pub confirmed_quiet: bool,
-    /// Since the last message was found.
-    pub idle: Duration,
+    /// Whether nothing has been found for as long as a scan waits.
+    pub out_of_patience: bool,
 }
 
 impl Standing {
     /// `None` means that long polls must go on.
     pub fn verdict(&self) -> Option<Verdict> {
         let unseen = self.now.total().saturating_sub(self.held);
-        let accounted_for = unseen == 0 || self.has_found_all();
+        // Behind a block, no poll can correct a count that is too low.
+        let blocked = self.blocked_groups > 0 || self.over_limit;
+        let all_in_hand = self.now.visible == 0 && self.now.in_flight >= self.held;
+        let accounted_for = (unseen == 0 || self.has_found_all()) && (all_in_hand || !blocked);
         // Counts that have moved since the start are not stale.
         if accounted_for && self.now.visible == 0 && self.now != self.opening {
             return Some(Verdict::Complete);
@@ -86,13 +91,19 @@ impl Standing {
         if accounted_for {
             return Some(Verdict::Complete);
         }
-        (self.idle >= PATIENCE).then(|| {
+        if unseen == 0 {
+            return self.out_of_patience.then(|| {
+                let why = "SQS hands out no more, and its counts do not show whether there are any";
+                Verdict::incomplete(why, "run the same command again in a minute")
+            });
+        }
+        self.out_of_patience.then(|| {
             Verdict::incomplete(
                 format!(
                     "SQS counts {unseen} more messages than it handed out: another consumer holds \
                      them, they are delayed, or the count is behind"
                 ),
-                "stop other consumers of the queue, or wait a minute, then run the same command again",
+                "stop other consumers of the queue, or wait two minutes, then run the same command again",
             )
         })
     }
@@ -126,7 +137,7 @@ mod tests {
     /// The verdict at once, after a round of long polls, and when patience has run out.
     fn course(standing: Standing) -> [Option<bool>; 3] {
         let quiet = Standing { confirmed_quiet: true, ..standing };
-        [standing, quiet, Standing { idle: PATIENCE, ..quiet }]
+        [standing, quiet, Standing { out_of_patience: true, ..quiet }]
             .map(|standing| standing.verdict().map(|verdict| verdict.is_complete()))
     }
 
@@ -161,6 +172,14 @@ mod tests {
         assert_eq!(course(deep), BLOCKED);
         let capped = holding(119_990, counts(500_000, 0), counts(380_010, 119_990));
         assert_eq!(course(capped), BLOCKED);
+    }
+
+    #[test]
+    fn behind_a_block_only_fresh_counts_prove_that_nothing_is_left() {
+        let blocked = |opening, now| Standing { blocked_groups: 1, ..holding(10, opening, now) };
+        assert_eq!(course(blocked(counts(0, 0), counts(0, 0))), WAITS_THEN_INCOMPLETE);
+        assert_eq!(course(blocked(counts(10, 0), counts(10, 0))), WAITS_THEN_INCOMPLETE);
+        assert_eq!(course(blocked(counts(10, 0), counts(0, 10))), AT_ONCE);
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! The requests that keep received messages hidden, hand them back, or delete them.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -143,14 +144,18 @@ impl Leases {
         .await
     }
 
-    /// Stops at the first failure, so that a dead connection costs one timeout and not one a batch.
+    /// Goes on past a failed entry. Stops at a failed request, so that a dead connection costs one
+    /// timeout and not one a batch.
     async fn change_visibility(&self, claims: Vec<Claim>) -> Answer<()> {
         let batches: Vec<Vec<Claim>> = claims.chunks(ENTRIES).map(<[Claim]>::to_vec).collect();
-        let batches = stream::iter(batches).map(Ok);
-        batches.try_for_each_concurrent(REQUESTS_AT_ONCE, |batch| self.change_batch(batch)).await
+        let changes = stream::iter(batches).map(|batch| self.change_batch(batch));
+        let failed: Vec<_> = changes.buffer_unordered(REQUESTS_AT_ONCE).try_collect().await?;
+        failed.into_iter().flatten().next().map_or(Ok(()), Err)
     }
 
-    async fn change_batch(&self, claims: Vec<Claim>) -> Answer<()> {
+    /// An error if the request failed, else the failure of an entry, if any.
+    async fn change_batch(&self, claims: Vec<Claim>) -> Answer<Option<Failure>> {
+        let replied = &AtomicBool::new(false);
         let answers = settle(claims.len(), Repeat::Harmless, |open| {
             let entries = open.iter().filter_map(|index| {
                 let Claim { handle, hide, .. } = &claims[*index];
@@ -166,21 +171,23 @@ impl Leases {
                 (Instant::now(), request.set_entries(Some(entries.collect())).send());
             async move {
                 let reply = reply.await?;
+                replied.store(true, Relaxed);
                 let successful = reply.successful.into_iter().map(|it| (it.id, asked)).collect();
                 Ok(Reply { successful, failed: reply.failed })
             }
         })
         .await;
         let mut ledger = self.ledger();
-        let mut result = Ok(());
+        let mut failed = None;
         for (claim, answer) in claims.iter().zip(answers) {
             match (answer, ledger.lease_end(claim)) {
                 (Ok(asked), Some(until)) => *until = asked + claim.hide,
+                (Err(failure), _) if !replied.load(Relaxed) => return Err(failure),
                 // An invalid handle means that the message is gone, or is no longer ours to hide.
                 (Ok(_) | Err(Failure { kind: Kind::Invalid, .. }), _) => {}
-                (Err(failure), _) => result = Err(failure),
+                (Err(failure), _) => failed = Some(failure),
             }
         }
-        result
+        Ok(failed)
     }
 }

@@ -13,7 +13,6 @@ use crate::model::Fingerprint;
 pub const LEASE: Duration = Duration::from_secs(15);
 /// Messages that are held for long get longer leases, since each renewal is billed.
 const LONGEST_LEASE: Duration = Duration::from_secs(120);
-const RENEWAL_MARGIN: Duration = Duration::from_secs(8);
 
 /// One message of a receive's reply.
 pub struct Delivery {
@@ -69,6 +68,11 @@ impl Ledger {
     /// Messages received that are still in the queue.
     pub fn held(&self) -> u64 {
         self.leases.len() as u64
+    }
+
+    /// A second more for each thousand held, so that renewals never outgrow SQS's request rate.
+    pub fn lease(&self) -> Duration {
+        (LEASE + Duration::from_secs(self.held() / 1000)).min(LONGEST_LEASE)
     }
 
     pub fn removed(&self) -> u64 {
@@ -134,11 +138,12 @@ impl Ledger {
     }
 
     pub fn due_for_renewal(&self, now: Instant) -> Vec<Claim> {
-        let due = self.running(now).filter(|(_, it)| it.delivery.until < now + RENEWAL_MARGIN);
+        let shortest = self.lease();
+        let due = self.running(now).filter(|(_, it)| it.delivery.until < now + shortest / 2);
         let mut due: Vec<_> = due.collect();
         due.sort_unstable_by_key(|(_, lease)| lease.delivery.until);
         let renewal = |(receipt, lease): (&Receipt, &Lease)| {
-            let hide = (now.duration_since(lease.since) / 2).clamp(LEASE, LONGEST_LEASE);
+            let hide = (now.duration_since(lease.since) / 2).clamp(shortest, LONGEST_LEASE);
             Some(Claim { hide: Duration::from_secs(hide.as_secs()), ..self.claim(*receipt)? })
         };
         due.into_iter().filter_map(renewal).collect()
@@ -203,6 +208,13 @@ mod tests {
         ledger.forget(receipt);
         assert_eq!(ledger.admit(delivery("a", "third")), None);
         assert_eq!((ledger.echoes, ledger.unanswered), (vec!["third".into()], 0));
+    }
+
+    #[test]
+    fn leases_grow_with_the_number_held() {
+        let mut ledger = Ledger::default();
+        (0..5000).for_each(|n| _ = ledger.admit(delivery(&n.to_string(), "h")));
+        assert_eq!(ledger.lease(), Duration::from_secs(20));
     }
 
     #[test]

@@ -12,7 +12,7 @@ use super::convert::{Origin, sent_at, system};
 use super::ending::Start;
 use super::errors::{Failure, retrying};
 use super::leases::Leases;
-use super::ledger::{Delivery, LEASE};
+use super::ledger::Delivery;
 use super::recent::RecentSends;
 use crate::broker::{Batch, Held, Receipt};
 use crate::model::{Fingerprint, STAMP_HEADER};
@@ -50,9 +50,10 @@ pub struct Poll {
 impl Receiver {
     /// A `long` poll asks all of SQS's servers, and waits a second if they have nothing.
     pub async fn poll(self: Arc<Self>, long: bool) -> Answer<Poll> {
+        let lease = self.leases.ledger().lease();
         let request = (self.request.clone())
             .max_number_of_messages(ENTRIES as i32)
-            .visibility_timeout(LEASE.as_secs() as i32)
+            .visibility_timeout(lease.as_secs() as i32)
             .wait_time_seconds(long.into())
             .message_attribute_names("All")
             .message_system_attribute_names(MessageSystemAttributeName::All);
@@ -62,7 +63,7 @@ impl Receiver {
         .await?;
         let messages = reply.messages.unwrap_or_default();
         let mut poll = Poll { batch: Batch::default(), full: messages.len() >= ENTRIES };
-        for (receipt, message) in self.admit(messages, asked + LEASE) {
+        for (receipt, message) in self.admit(messages, asked + lease) {
             match self.origin.letter(message) {
                 Ok(letter) => {
                     poll.batch.letters.push(Held { letter, receipt, aliases: Vec::new() })

@@ -13,7 +13,7 @@ use super::batch::{Answer, ENTRIES};
 use super::client::Api;
 use super::config::{Counts, Queue};
 use super::convert::Origin;
-use super::ending::{PATIENCE, Standing, Start};
+use super::ending::{AWS_PATIENCE, PATIENCE, Standing, Start};
 use super::errors::{Failure, Kind};
 use super::leases::Leases;
 use super::receive::{Poll, Receiver, Tally};
@@ -28,6 +28,7 @@ use crate::model::now;
 const POLLS_AT_ONCE: usize = 32;
 /// Even a long poll can be falsely empty, so it takes several to confirm that nothing is left.
 const CONFIRMING_POLLS: usize = 3;
+const ROUNDS_BEFORE_NOTICE: u32 = 5;
 /// How long to dig through newcomers once all that was counted is found.
 const DIGGING: Duration = Duration::from_secs(1);
 /// A standard message keeps its first timestamp, so fresh deaths can look old. This long after the
@@ -137,7 +138,19 @@ impl SqsScan {
         self.receiver.expected.saturating_sub(self.receiver.tally.found.load(Relaxed)) as usize
     }
 
+    fn patience(&self) -> Duration {
+        if self.api.endpoint.is_some() { PATIENCE } else { AWS_PATIENCE }
+    }
+
+    /// Whether messages have gone on coming for longer than a stale count could explain.
+    fn is_overrun(&self, reader: &Reader) -> bool {
+        reader.count_reached.is_some_and(|at| reader.last_find > at + self.patience())
+    }
+
     fn start_polls(&self, reader: &mut Reader) {
+        if self.is_overrun(reader) {
+            return;
+        }
         let freed = std::mem::take(&mut self.receiver.leases.ledger().freed_groups);
         reader.width = (reader.width + freed).min(POLLS_AT_ONCE);
         let room = self
@@ -208,6 +221,12 @@ impl SqsScan {
 
     /// With no poll under way and nothing to hand out: ends the scan, or finds a way to go on.
     async fn unstick(&self, reader: &mut Reader) -> Result<Option<Verdict>> {
+        if self.is_overrun(reader) {
+            return Ok(Some(Verdict::incomplete(
+                "the queue keeps growing, with messages that cannot be told from earlier ones",
+                "stop the failing consumer, then run the same command again",
+            )));
+        }
         let Receiver { leases, fifo, .. } = &*self.receiver;
         let answers_matter = *fifo || reader.over_limit || self.missing() > 0;
         if answers_matter && leases.ledger().unanswered > 0 {
@@ -227,6 +246,9 @@ impl SqsScan {
         // SQS may have given less of a group than it had room for.
         if reader.quiet_rounds == 1 {
             reopen(true).await?;
+        }
+        if reader.quiet_rounds == ROUNDS_BEFORE_NOTICE {
+            tracing::warn!("waiting for messages that SQS counts but does not hand out");
         }
         reader.quiet_rounds += 1;
         // Only a short poll is told of the in-flight cap.
@@ -249,7 +271,7 @@ impl SqsScan {
             blocked_groups: ledger.blocked_groups(),
             over_limit: reader.over_limit,
             confirmed_quiet: reader.quiet_rounds > 0,
-            idle: reader.last_find.elapsed(),
+            out_of_patience: reader.last_find.elapsed() >= self.patience(),
         })
     }
 }

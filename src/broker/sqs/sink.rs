@@ -19,7 +19,7 @@ use crate::error::Result;
 use crate::model::{BrokerKind, DeadLetter, Fingerprint};
 
 type Refusal = String;
-/// What the caller knows a target by, and `Broker::load` finds it by.
+/// A target's URL. The journal keeps it, and a name could mean a queue in any account.
 type Label = Arc<str>;
 
 pub struct SqsSink {
@@ -49,8 +49,7 @@ pub async fn open(api: &Api, options: SinkOptions, recent: RecentSends) -> Resul
         targets: HashMap::new(),
     };
     if let Some(to) = &options.to {
-        let queue = api.queue(to).await?;
-        sink.to = Some(sink.register(queue, &api.reachable(to)?).await);
+        sink.to = Some(sink.register(api.queue(to).await?));
     }
     Ok(sink)
 }
@@ -64,12 +63,8 @@ fn fifo_group(letter: &DeadLetter, target: &Queue) -> Option<Arc<str>> {
 }
 
 impl SqsSink {
-    /// The label is the queue's name, unless that would mean a queue in another account.
-    async fn register(&mut self, queue: Queue, asked_for: &QueueRef) -> Label {
-        let by_name = asked_for.account.is_none()
-            || asked_for.account == self.api.account
-            || self.api.url_of(&QueueRef::named(&queue.name)).await.is_ok_and(|it| it == queue.url);
-        let label: Label = if by_name { &*queue.name } else { &*queue.url }.into();
+    fn register(&mut self, queue: Queue) -> Label {
+        let label: Label = queue.url.as_str().into();
         self.targets.entry(label.clone()).or_insert_with(|| Target {
             region: queue.home().region,
             outbox: Outbox::new(queue, self.sender.clone()),
@@ -84,10 +79,8 @@ impl SqsSink {
             return Ok(known.clone());
         }
         let wanted = QueueRef { account, ..QueueRef::named(group) };
-        let label = match if is_name(group) { self.api.find(&wanted).await? } else { None } {
-            Some(queue) => Some(self.register(queue, &wanted).await),
-            None => None,
-        };
+        let queue = if is_name(group) { self.api.find(&wanted).await? } else { None };
+        let label = queue.map(|queue| self.register(queue));
         self.groups.insert(key, label.clone());
         Ok(label)
     }

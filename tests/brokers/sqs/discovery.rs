@@ -54,6 +54,8 @@ async fn an_emulators_url_is_its_own_endpoint_and_never_sees_real_keys() {
         ("AWS_SECRET_ACCESS_KEY", "test"),
     ]);
     let url = sqs.dead.url.replace(&endpoint(), &stub.endpoint);
+    let on_aws = format!("https://sqs.us-east-1.amazonaws.com/000000000000/{}", sqs.group());
+    redrive(&shell, &url, &["--to", &on_aws]).await.exits(2).says("is at AWS");
     redrive(&shell, &url, &["--to", sqs.group()]).await.exits(0);
     assert_eq!(sqs.work.total().await, 2);
     assert!(!stub.calls("SendMessageBatch")[0].authorization.contains("REALKEY"));
@@ -194,4 +196,17 @@ async fn lambdas_and_eventbridges_dead_letters_have_a_reason_and_are_not_blamed_
     }
     redrive(&shell, sqs.dlq(), &[]).await.exits(3).says("--to");
     assert_eq!((sqs.depth().await, sqs.work.total().await), (3, 0));
+}
+
+#[tokio::test]
+#[ignore = "needs a broker: run scripts/test"]
+async fn a_targets_address_does_not_choose_the_source() {
+    let sqs = with_dead_letters(1).await;
+    let stub = Stub::deciding(|_| Act::Pass).await;
+    let target = sqs.work.arn().replace("000000000000", "111111111111");
+    redrive(&stub.shell(), sqs.dlq(), &["--to", &target]).await.exits(0);
+    let lookups = stub.calls("GetQueueUrl").into_iter().map(|call| call.body);
+    let (of_dlq, of_target): (Vec<Json>, _) = lookups.partition(|it| it["QueueName"] == sqs.dlq());
+    assert_eq!(of_dlq, [json!({"QueueName": sqs.dlq()})]);
+    assert_eq!(of_target[0]["QueueOwnerAWSAccountId"], "111111111111");
 }

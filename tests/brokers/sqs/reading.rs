@@ -194,3 +194,21 @@ async fn expiry_counts_from_the_first_send() {
         assert_eq!(rows.len(), expected, "{within}");
     }
 }
+
+#[tokio::test]
+#[ignore = "needs a broker: run scripts/test"]
+async fn a_failed_release_is_reported_and_holds_up_no_other() {
+    let sqs = with_dead_letters(30).await;
+    let stub = Stub::deciding(|call| match (&*call.action, call.nth) {
+        ("ChangeMessageVisibilityBatch", 0) => Act::FailEntry(0, "AccessDenied", true),
+        _ => Act::Pass,
+    });
+    query(&stub.await.shell(), sqs.dlq()).await.exits(1).says("hand back");
+    assert!(sqs.depth().await >= 29);
+    let stub = Stub::deciding(|call| match &*call.action {
+        "ChangeMessageVisibilityBatch" => Act::Fail("InvalidAction", 400),
+        _ => Act::Pass,
+    });
+    let sqs = with_dead_letters(1).await;
+    query(&stub.await.shell(), sqs.dlq()).await.exits(1).says("none is lost");
+}

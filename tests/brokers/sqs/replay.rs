@@ -223,3 +223,23 @@ async fn an_archive_does_not_go_to_a_namesake_in_another_region() {
     shell.run(&["resend", "--file", "b.jsonl", "--yes"]).await.exits(3).says("died in eu-west-1");
     assert_eq!(sqs.work.total().await, 0);
 }
+
+#[tokio::test]
+#[ignore = "needs a broker: run scripts/test"]
+async fn a_resend_to_a_namesake_in_another_account_is_not_already_sent() {
+    let sqs = with_dead_letters(1).await;
+    let stub = Stub::editing("GetQueueUrl", |call, reply| {
+        let url = reply["QueueUrl"].as_str().unwrap();
+        reply["QueueUrl"] = url
+            .replace("000000000000", if call.authorization.contains("PROD") { "1" } else { "2" })
+            .into();
+    });
+    let stub = stub.await;
+    let mut shell = stub.shell();
+    shell.json(&["export", sqs.dlq(), "--out", "a.csv"]).await;
+    for (key, sent) in [("STAGING", 1), ("PROD", 1), ("PROD", 0)] {
+        shell.set("AWS_ACCESS_KEY_ID", key);
+        let resend = ["resend", "--file", "a.csv", "--to", sqs.group(), "--yes"];
+        assert_eq!(shell.json(&resend).await["sent"], sent, "{key}");
+    }
+}
