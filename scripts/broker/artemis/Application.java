@@ -45,6 +45,8 @@ final class Application {
             QueueConfiguration.fromJSON(request.getJsonObject("queue").toString()).setAutoCreateAddress(true));
         case "destroy" -> control.destroyQueue(name, true, true);
         case "configure" -> control.addAddressSettings(name, request.getJsonObject("settings").toString());
+        case "divert" -> control.createDivert(
+            name + ".divert", name + ".divert", name, request.getString("to"), true, null, null);
         case "settings" -> reply.add("json", control.getAddressSettingsAsJSON(name));
         case "count" -> count(name, reply);
         case "names" -> names(reply);

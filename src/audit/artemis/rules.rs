@@ -109,6 +109,7 @@ impl<'a> Audit<'a> {
             let findings = &mut report.findings;
             findings.extend(self.losing(address, settings));
             if self.dead_letter_addresses.contains(address.as_str()) {
+                report.unchecked.extend(self.filtered(address));
                 findings.extend(self.looping(address));
                 findings.extend(self.when_full(address, settings));
                 findings.extend(self.expiring(address, settings));
@@ -124,6 +125,13 @@ impl<'a> Audit<'a> {
         self.queues.get(address).map_or(&[], Vec::as_slice)
     }
 
+    fn filtered(&self, address: &str) -> Option<String> {
+        let queues = self.queues_on(address);
+        let doubtful = queues.iter().any(|queue| queue.has_other_filter())
+            && queues.iter().all(|queue| !queue.filter.is_empty());
+        doubtful.then(|| format!("whether the filters on {address:?} let every dead letter in"))
+    }
+
     fn is_consumed(&self, address: &str) -> bool {
         self.queues_on(address).iter().any(|queue| queue.consumer_count > 0)
     }
@@ -132,7 +140,7 @@ impl<'a> Audit<'a> {
     fn is_caught(&self, address: &str, settings: &AddressSettings, by: &str) -> bool {
         !self.knows_queues
             || settings.automatic_dlq(address).is_some()
-            || self.queues_on(by).iter().any(|queue| queue.takes_dead_letters_of(address))
+            || self.queues_on(by).iter().any(|queue| queue.may_take_dead_letters_of(address))
     }
 
     /// Whether it keeps dead or expired messages, rather than work.
@@ -249,11 +257,16 @@ impl<'a> Audit<'a> {
             let own_limit = limit(settings.max_size_bytes).or(limit(settings.max_size_messages));
             return Some(if own_limit.is_some() { finding } else { with(Severity::Info, finding) });
         }
+        if settings.page_full_policy().is_some() {
+            let evidence = "page-full-policy is FAIL: at its page limit it refuses dead letters";
+            let unlimited = [("page-limit-bytes", "-1"), ("page-limit-messages", "-1")];
+            let fix = self.dialect.setting(address, &unlimited);
+            return Some(with(Severity::Info, BLOCKS.finding(address, evidence, fix)));
+        }
         let watch =
             format!("dlqctl check {} --max-depth 10000", crate::audit::shell_quote(address));
         let evidence = "it has no page limit and no expiry, so it can grow until the disk is full";
-        let bounded = settings.page_full_policy().is_some() || settings.lifetime().is_some();
-        (!bounded).then(|| UNBOUNDED.finding(address, evidence, watch))
+        settings.lifetime().is_none().then(|| UNBOUNDED.finding(address, evidence, watch))
     }
 
     fn expiring(&self, address: &str, settings: &AddressSettings) -> Option<Finding> {

@@ -150,6 +150,18 @@ fn a_dlq_declared_to_leak() {
 }
 
 #[test]
+fn a_filter_on_the_only_dlq_is_judged_or_named() {
+    let with = |filter: &str| {
+        let dlq = Dialect::Artemis.queue(DLQ);
+        let dlq = dlq.replace("/>", &format!(r#"><filter string="{filter}"/></queue>"#));
+        report_on(&file(Dialect::Artemis, &[(ORDERS, STOCK.1), FIX], &dlq))
+    };
+    let foreign = with("_AMQ_ORIG_ADDRESS = 'other'");
+    assert_eq!(warnings(&foreign), [("artemis-no-dead-letter-queue", ORDERS)]);
+    assert!(with("colour = 'red'").unchecked[0].contains("filters"));
+}
+
+#[test]
 fn growth_and_endless_redelivery_are_noted() {
     let sound = report(Dialect::Artemis, &[STOCK, FIX]);
     assert!(has(&sound, "artemis-dlq-unbounded") && !has(&sound, "artemis-unlimited-attempts"));

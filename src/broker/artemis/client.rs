@@ -102,6 +102,23 @@ impl Client {
         self.management.call(&resource(queue), operation, args).await
     }
 
+    /// The addresses whose messages an exclusive divert may take before any queue does.
+    pub async fn diverted_addresses(&self) -> Result<Vec<String>> {
+        let names: Vec<String> =
+            self.management.call("broker", "getDivertNames", json!([])).await?;
+        let each = names.iter().map(|name| async move {
+            let divert = format!("divert.{name}");
+            let ask = |operation| self.management.try_call(&divert, operation, json!([]));
+            // One that was deleted meanwhile, or is on another node, answers with an exception.
+            Ok(match tokio::try_join!(ask("isExclusive"), ask("getAddress"))? {
+                (Ok(Json::Bool(true)), Ok(Json::String(address))) => Some(address),
+                _ => None,
+            })
+        });
+        let found: Result<Vec<_>> = futures_util::future::try_join_all(each).await;
+        Ok(found?.into_iter().flatten().collect())
+    }
+
     pub async fn count(&self, queue: &str, filter: &str) -> Result<usize> {
         self.on_queue(queue, "countMessages", json!([filter])).await
     }

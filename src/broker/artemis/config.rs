@@ -50,6 +50,8 @@ pub struct Queue {
     pub scheduled_count: i64,
     #[serde(deserialize_with = "parsed")]
     pub messages_added: i64,
+    #[serde(deserialize_with = "parsed")]
+    pub messages_killed: i64,
 }
 
 fn parsed<'de, D: Deserializer<'de>, T>(input: D) -> Result<T, D::Error>
@@ -91,7 +93,16 @@ impl Queue {
         quoted.strip_prefix('\'')?.strip_suffix('\'').filter(|address| !address.contains('\''))
     }
 
-    pub fn takes_dead_letters_of(&self, address: &str) -> bool {
+    /// Whether it has a filter that only the broker can evaluate.
+    pub fn has_other_filter(&self) -> bool {
+        !self.filter.is_empty() && self.dedicated_to().is_none()
+    }
+
+    pub fn surely_takes_dead_letters_of(&self, address: &str) -> bool {
+        self.may_take_dead_letters_of(address) && !self.has_other_filter()
+    }
+
+    pub fn may_take_dead_letters_of(&self, address: &str) -> bool {
         self.dedicated_to().is_none_or(|only| only == address)
     }
 }
@@ -144,6 +155,10 @@ impl AddressSettings {
     pub fn page_full_policy(&self) -> Option<&str> {
         let limited = limit(self.page_limit_bytes).or(limit(self.page_limit_messages)).is_some();
         self.page_full_message_policy.as_deref().filter(|_| limited && self.full_policy() == "PAGE")
+    }
+
+    pub fn can_fill(&self) -> bool {
+        self.full_policy() != "PAGE" || self.page_full_policy().is_some()
     }
 
     /// The setting that makes a full address discard what it is sent, without telling the sender.

@@ -66,7 +66,7 @@ async fn summary(
     sources: &HashMap<&str, Vec<&Queue>>,
 ) -> Result<Dlq> {
     let feeding = sources.get(&*queue.address).into_iter().flatten().filter(|source| {
-        !sources.contains_key(&*source.address) && queue.takes_dead_letters_of(&source.address)
+        !sources.contains_key(&*source.address) && queue.may_take_dead_letters_of(&source.address)
     });
     let lifetime = settings.lifetime();
     let next_expiry = match lifetime {
@@ -109,7 +109,7 @@ pub async fn dlq_of(client: &Client, group: &str) -> Result<DlqOf> {
     let address = settings.dead_letters_to();
     let address = address.ok_or_else(|| no_dlq("it has no dead-letter address".to_owned()))?;
     let mut queues = client.queues_on(address).await?;
-    queues.retain(|queue| queue.takes_dead_letters_of(&source.address));
+    queues.retain(|queue| queue.may_take_dead_letters_of(&source.address));
     if let Some(own) = queues.iter().find(|queue| queue.dedicated_to().is_some()) {
         return Ok(DlqOf::Existing(own.name.clone()));
     }

@@ -40,6 +40,11 @@ impl Key {
     pub fn is_exact(&self) -> bool {
         matches!(self, Self::Marked { .. })
     }
+
+    /// Whether two sends of the same content would have this key.
+    pub fn is_anonymous(&self) -> bool {
+        matches!(self, Self::Unmarked { user_id, sent_at } if *sent_at == 0 || *user_id == UserId::Absent)
+    }
 }
 
 fn quoted(text: &str) -> String {

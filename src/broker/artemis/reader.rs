@@ -62,25 +62,42 @@ pub struct Reader {
 #[derive(Default)]
 struct Seen {
     hasher: RandomState,
-    exact: HashSet<u64>,
-    /// Twins that have no marks: how many were handed out, and how many this pass has met.
+    distinct: HashSet<u64>,
+    /// Those of them that a later pass has met.
+    again: Option<HashSet<u64>>,
+    /// Twins that nothing tells apart: how many were handed out, and how many this pass has met.
     twins: HashMap<u64, (u32, u32)>,
 }
 
+struct Sighting {
+    first_in_scan: bool,
+    first_in_pass: bool,
+}
+
 impl Seen {
-    fn is_new(&mut self, browsed: &Browsed) -> bool {
-        if browsed.key.is_exact() {
-            return self.exact.insert(self.hasher.hash_one(&browsed.key));
+    fn meet(&mut self, Browsed { key, letter, .. }: &Browsed) -> Sighting {
+        // The body is part of it in case a tool has copied another message's marks.
+        let digest = self.hasher.hash_one((key, Fingerprint::of_id_and_body(letter)));
+        if key.is_anonymous() {
+            return self.meet_twin(digest);
         }
-        self.is_new_twin(Fingerprint::of(&browsed.letter).short())
+        Sighting {
+            first_in_scan: self.distinct.insert(digest),
+            first_in_pass: self.again.as_mut().is_some_and(|met| met.insert(digest)),
+        }
     }
 
-    fn is_new_twin(&mut self, digest: u64) -> bool {
+    fn meet_twin(&mut self, digest: u64) -> Sighting {
         let (handed_out, met) = self.twins.entry(digest).or_default();
         *met += 1;
-        let new = met > handed_out;
-        *handed_out += u32::from(new);
-        new
+        let first_in_scan = met > handed_out;
+        *handed_out += u32::from(first_in_scan);
+        Sighting { first_in_scan, first_in_pass: true }
+    }
+
+    fn begin_pass(&mut self) {
+        self.again = Some(HashSet::new());
+        self.twins.values_mut().for_each(|(_, met)| *met = 0);
     }
 }
 
@@ -140,11 +157,11 @@ impl Reader {
     }
 
     async fn admit(&mut self, message: Result<Received, String>, read: &mut Read) -> Result<()> {
-        self.due_in_pass = self.due_in_pass.map(|due| due - 1);
         let browsed = match message {
             Ok(message) => convert::read(message, &self.queue.name),
             Err(why) => {
-                if self.seen.is_new_twin(0) {
+                let sighting = self.seen.meet_twin(0);
+                if self.tally(&sighting) {
                     self.due -= 1;
                     let place = format!("a message in {:?}", self.queue.name);
                     read.damaged.push(Damaged { place, id: None, why });
@@ -155,12 +172,19 @@ impl Reader {
         let weight = browsed.letter.weight();
         self.browser.iter_mut().for_each(|browser| browser.note_weight(weight));
         self.priorities.iter_mut().for_each(|met| _ = met.insert(browsed.priority));
-        if self.seen.is_new(&browsed) && !self.is_newcomer(&browsed.key).await? {
+        let sighting = self.seen.meet(&browsed);
+        if self.tally(&sighting) && !self.is_newcomer(&browsed.key).await? {
             self.due -= 1;
             read.weight += weight;
             read.letters.push(browsed);
         }
         Ok(())
+    }
+
+    /// Returns whether the message is new to the scan.
+    fn tally(&mut self, sighting: &Sighting) -> bool {
+        self.due_in_pass = self.due_in_pass.map(|due| due - u64::from(sighting.first_in_pass));
+        sighting.first_in_scan
     }
 
     /// Whether it was sent after the scan began, as a bounce was. Ids from another broker may be
@@ -205,7 +229,7 @@ impl Reader {
         self.close().await?;
         self.passes += 1;
         self.due_in_pass = Some(now.visible());
-        self.seen.twins.values_mut().for_each(|(_, met)| *met = 0);
+        self.seen.begin_pass();
         Ok(true)
     }
 
@@ -219,6 +243,12 @@ impl Reader {
         let before = if self.due == 0 { &self.queue } else { &now };
         let (held, scheduled) = (before.delivering_count, before.scheduled_count);
         self.verdict = Some(match () {
+            () if self.due > 0 && now.messages_killed > self.queue.messages_killed => {
+                Verdict::incomplete(
+                    "messages died again inside the DLQ before they could be read",
+                    "look for them at the DLQ's own dead-letter address",
+                )
+            }
             () if now.depth() == 0 => Verdict::Complete,
             () if held > 0 => Verdict::incomplete(
                 format!("{held} messages are held by the DLQ's consumers, and cannot be browsed"),

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use fe2o3_amqp::Receiver;
 use fe2o3_amqp::types::messaging::Source;
+use serde_json::json;
 
 use super::claim::claim;
 use super::client::Client;
@@ -17,6 +18,7 @@ use super::management::lock;
 use super::mover::Mover;
 use super::reader::{Reader, arrivals};
 use super::shifter::Shifter;
+use super::tunnel;
 use crate::broker::{
     Batch, Held, Outcome, Receipt, Scan, ScanInfo, ScanOptions, Secured, Sink, SinkOptions, Step,
 };
@@ -40,22 +42,32 @@ pub struct ArtemisScan {
 impl ArtemisScan {
     pub async fn open(client: Arc<Client>, mut queue: Queue, options: ScanOptions) -> Result<Self> {
         let mut links = Vec::new();
-        let mut scratch = Queue::default();
+        let (mut scratch, mut scratch_settings) = (Queue::default(), AddressSettings::default());
         // An empty queue is left untouched: a consumer's leaving would let it be auto-deleted.
         if queue.depth() > 0 {
             refuse_if_reading_deletes(&client, &queue).await?;
+            refuse_if_reading_discards(&client, &queue).await?;
             if options.removing {
                 links.push(claim(&client, &queue.name).await?);
             }
             let (name, link) = client.connection.temporary_queue(Source::builder()).await?;
             links.push(link);
-            (scratch, queue) = tokio::try_join!(client.queue(&name), client.queue(&queue.name))?;
+            (scratch, scratch_settings, queue) = tokio::try_join!(
+                client.queue(&name),
+                client.settings(&name),
+                client.queue(&queue.name)
+            )?;
         }
         Ok(Self {
             removing: options.removing,
             // Queues and messages get their ids from one counter.
             reader: Reader::new(client.clone(), queue.clone(), scratch.id, options).into(),
-            shifter: Shifter::start(client.clone(), &queue, scratch.name),
+            shifter: Shifter::start(
+                client.clone(),
+                &queue,
+                scratch.name,
+                !scratch_settings.can_fill(),
+            ),
             client,
             queue,
             receipts: AtomicU64::new(0),
@@ -80,6 +92,28 @@ async fn refuse_if_reading_deletes(client: &Client, queue: &Queue) -> Result<()>
     ))
     .detail(format!("it is auto-delete, and auto-delete-queues-message-count is {threshold}"))
     .hint("move its messages to an ordinary queue in the broker's console, and read that"))
+}
+
+/// A broker that cannot tunnel Core messages dead-letters any that it fails to convert for a browser.
+async fn refuse_if_reading_discards(client: &Client, queue: &Queue) -> Result<()> {
+    let version: String = client.management.call("broker", "getVersion", json!([])).await?;
+    if tunnel::is_in_version(&version) {
+        return Ok(());
+    }
+    let settings: AddressSettings = client.settings(&queue.address).await?;
+    if let Some(address) = settings.dead_letters_to() {
+        let catching = client.queues_on(address).await?;
+        if settings.automatic_dlq(&queue.address).is_some()
+            || catching.iter().any(|dlq| dlq.surely_takes_dead_letters_of(&queue.address))
+        {
+            return Ok(());
+        }
+    }
+    let name = &queue.name;
+    Err(Error::refused(format!(
+        "cannot read {name:?}: Artemis {version} discards a message that it cannot convert to AMQP"
+    ))
+    .hint("upgrade to 2.41 or later, or give the DLQ a dead-letter address that has a queue"))
 }
 
 #[async_trait]

@@ -48,15 +48,17 @@ async fn choose_address(
     if let (None, Some(address)) = (&request.dlq, current.dead_letters_to()) {
         let dlqs = client.queues_on(address).await?;
         if current.automatic_dlq(&queue.address).is_some()
-            || dlqs.iter().any(|dlq| dlq.takes_dead_letters_of(&queue.address))
+            || dlqs.iter().any(|dlq| dlq.surely_takes_dead_letters_of(&queue.address))
         {
             return Ok((address.to_owned(), false));
         }
     }
     let name = request.dlq.clone().unwrap_or_else(|| format!("{}.dlq", queue.address));
     match client.find_queue(&name).await? {
-        Some(dlq) if dlq.takes_dead_letters_of(&queue.address) => Ok((dlq.address, false)),
-        Some(_) => Err(Error::usage(format!("{name:?} takes another address's dead letters only"))),
+        Some(dlq) if dlq.surely_takes_dead_letters_of(&queue.address) => Ok((dlq.address, false)),
+        Some(_) => {
+            Err(Error::usage(format!("{name:?} has a filter that may discard dead letters")))
+        }
         None if name.is_empty() || name.contains("::") => Err(super::errors::no_queue(&name)),
         None => Ok((name, true)),
     }

@@ -40,10 +40,11 @@ struct Request {
 pub struct Shifter(mpsc::UnboundedSender<Request>);
 
 impl Shifter {
-    pub fn start(client: Arc<Client>, dlq: &Queue, scratch: String) -> Self {
+    /// `roomy` says that the scratch queue cannot fill up.
+    pub fn start(client: Arc<Client>, dlq: &Queue, scratch: String, roomy: bool) -> Self {
         let (requests, inbox) = mpsc::unbounded_channel();
-        let shallow = dlq.depth() <= SHALLOW;
-        tokio::spawn(Worker { client, dlq: dlq.name.clone(), scratch, shallow }.run(inbox));
+        let in_place = dlq.depth() <= SHALLOW || !roomy;
+        tokio::spawn(Worker { client, dlq: dlq.name.clone(), scratch, in_place }.run(inbox));
         Self(requests)
     }
 
@@ -76,7 +77,7 @@ struct Worker {
     client: Arc<Client>,
     dlq: String,
     scratch: String,
-    shallow: bool,
+    in_place: bool,
 }
 
 fn filter_of(items: &[&mut Item]) -> String {
@@ -114,7 +115,9 @@ impl Worker {
 
     /// `items` have one destination.
     async fn shift_all(&self, mut items: Vec<&mut Item>, exact: bool) -> Result<()> {
-        if !exact {
+        // A removal has no count to stop at, so it must be known to match nothing else.
+        let uncapped = self.in_place && items.iter().all(|item| item.destination.is_none());
+        if !exact || uncapped {
             items = self.without_lookalikes(items).await?;
         }
         let mut rest = &mut items[..];
@@ -148,7 +151,7 @@ impl Worker {
             match borders.min_by_key(|i| i.abs_diff(part.len() / 2)) {
                 Some(border) => unchecked.extend([part.split_off(border), part]),
                 None => {
-                    let why = "it has no death marks, and no id that tells it from other messages";
+                    let why = "it has left the DLQ, or nothing tells it from another message there";
                     settle(&mut part, &Outcome::Rejected(why.to_owned()));
                 }
             }
@@ -159,7 +162,7 @@ impl Worker {
     async fn shift(&self, items: &mut [&mut Item], to: Option<&Target>, exact: bool) -> Result<()> {
         let (filter, count) = (filter_of(items), items.len());
         let queue = to.map(|target| &*target.name);
-        let queue = queue.or((!self.shallow || !exact).then_some(&self.scratch));
+        let queue = queue.or((!self.in_place || !exact).then_some(&self.scratch));
         let (operation, args) = match queue {
             // With `true`, the broker would destroy a message whose duplicate id it has seen.
             Some(queue) => ("moveMessages", json!([count, filter, queue, false, count])),

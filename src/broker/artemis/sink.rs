@@ -33,13 +33,15 @@ enum Progress {
 pub struct ArtemisSink {
     client: Arc<Client>,
     targets: Targets,
+    diverted: Vec<String>,
     links: HashMap<Arc<str>, Link<Sender>>,
 }
 
 impl ArtemisSink {
     pub async fn open(client: Arc<Client>, options: SinkOptions) -> Result<Self> {
         let targets = Targets::open(client.clone(), &options).await?;
-        Ok(Self { client, targets, links: HashMap::new() })
+        let diverted = client.diverted_addresses().await?;
+        Ok(Self { client, targets, diverted, links: HashMap::new() })
     }
 
     async fn sender(&mut self, target: &Target) -> Result<&mut Sender> {
@@ -167,6 +169,12 @@ fn refusal(disposition: Disposition, target: &str, stop: &mut Option<Error>) -> 
 impl Sink for ArtemisSink {
     async fn prepare(&mut self, message: &Outgoing) -> Result<Prepared> {
         let ready = self.targets.of(&message.letter).await?.and_then(|target| {
+            if self.diverted.contains(&target.queue.address) {
+                let name = &target.name;
+                return Err(format!(
+                    "an exclusive divert may take a copy that is sent to {name:?}"
+                ));
+            }
             if !passes_filter(&message.letter, &target.queue) {
                 return Err(format!("{:?} has a filter, which may discard a copy", target.name));
             }

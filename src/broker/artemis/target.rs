@@ -111,7 +111,7 @@ impl Target {
     }
 
     pub fn can_fill(&self) -> bool {
-        self.settings.full_policy() != "PAGE" || self.settings.page_full_policy().is_some()
+        self.settings.can_fill()
     }
 
     /// How many messages of these weights fit, counted from the first; an error if none does.

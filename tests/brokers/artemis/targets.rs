@@ -93,3 +93,14 @@ async fn a_filter_on_the_target_loses_no_copy() {
     fixture.shell().run(&[&["redrive", &fixture.dlq, "--yes"][..], &EDIT].concat()).await;
     assert_eq!(fixture.depth().await + jms::depth(&fixture.group).await, 1);
 }
+
+#[tokio::test]
+#[ignore = "needs a broker: run scripts/test"]
+async fn an_exclusive_divert_gets_no_copy_and_a_move_passes_it() {
+    let (fixture, elsewhere) = with_target(json!({}), json!({})).await;
+    jms::ask(json!({"op": "divert", "name": fixture.topic, "to": elsewhere})).await;
+    let command = ["redrive", &fixture.dlq, "--yes"];
+    fixture.shell().run(&[&command[..], &EDIT].concat()).await.exits(3).says("divert");
+    fixture.shell().json(&command).await;
+    assert_eq!([jms::depth(&fixture.group).await, jms::depth(&elsewhere).await], [20, 3]);
+}
