@@ -52,7 +52,7 @@ class Suite:
             move(self.port, dead, work)
 
     def redrive_with_delay(self, name: str) -> None:
-        count, few = self.bench.count(30_000), self.bench.count(500)
+        count, few = self.bench.count(30_000), 1000
         with delayed(self.port, 20) as port:
 
             def serial(work: Queue, dead: Queue) -> Sample:

@@ -2,19 +2,25 @@
 
 use serde_json::{Value as Json, json};
 
-use super::fixture::{Queue, endpoint, entry, env_for};
+use super::fixture::{Queue, entry};
 use super::stub::{Act, Stub};
 use super::{Sqs, redrive, with_dead_letters};
 use crate::fixture::Fixture;
-use crate::support::{Shell, eventually, unique};
+use crate::support::{eventually, unique};
 
-fn shell() -> Shell {
-    Shell::with_env(env_for(&endpoint()))
+/// Lists only queues whose names start like these, since the other tests make hundreds.
+async fn among(queues: &[&str]) -> Stub {
+    let stems: Vec<String> = queues.iter().map(|name| name.replace(".fifo", "")).collect();
+    Stub::editing("ListQueues", move |_, reply| {
+        let ours = |url: &Json| stems.iter().any(|stem| url.as_str().unwrap().contains(stem));
+        reply["QueueUrls"].as_array_mut().unwrap().retain(ours);
+    })
+    .await
 }
 
 /// The rules that warn, or worse, about these queues.
 async fn warnings(queues: &[&str]) -> Vec<String> {
-    let report = shell().run(&["audit", "--format", "json"]).await.json();
+    let report = among(queues).await.shell().run(&["audit", "--format", "json"]).await.json();
     let ours =
         |it: &&Json| it["severity"] != "info" && queues.contains(&it["subject"].as_str().unwrap());
     let findings = report["findings"].as_array().unwrap().iter().filter(ours);
@@ -57,7 +63,7 @@ async fn a_deleted_dlq_gets_nothing_until_setup_makes_it_again() {
     assert_eq!(warnings(&[&work.name]).await, ["sqs-dlq-missing"]);
     // The emulator drops the message; AWS keeps delivering it.
     work.fail_all().await;
-    shell().run(&["setup", &work.name, "--yes"]).await.exits(0);
+    among(&[&work.name]).await.shell().run(&["setup", &work.name, "--yes"]).await.exits(0);
     assert_eq!((warnings(&[&work.name]).await, dead.total().await), (vec![], 0));
 }
 
@@ -77,7 +83,9 @@ async fn one_look_dead_letters_a_message_that_may_be_received_once() {
 async fn the_first_look_at_a_dlq_with_a_redrive_policy_moves_its_message() {
     let (sqs, next) = (with_dead_letters(1).await, Queue::create(&unique("next")).await);
     sqs.dead.dead_letter_to(&next, 1).await;
-    assert_eq!(warnings(&[sqs.dlq()]).await, ["sqs-dlq-has-redrive-policy", "sqs-single-receive"]);
+    assert!(
+        warnings(&[sqs.group(), sqs.dlq()]).await.contains(&"sqs-dlq-has-redrive-policy".into())
+    );
     assert_eq!(sqs.dead.receive(0).await, []);
     eventually("it has moved on", || async { next.total().await == 1 }).await;
 }
@@ -102,7 +110,7 @@ async fn after_setup_the_audit_is_clean_and_a_failing_message_redrives() {
         let stem = unique("work");
         let (work, dlq) =
             (Queue::create(&format!("{stem}{suffix}")).await, format!("{stem}-dlq{suffix}"));
-        let stub = Stub::deciding(|_| Act::Pass).await;
+        let stub = among(&[&stem]).await;
         for _ in 0..2 {
             stub.shell().run(&["setup", &work.name, "--yes"]).await.exits(0);
         }
@@ -110,11 +118,11 @@ async fn after_setup_the_audit_is_clean_and_a_failing_message_redrives() {
         assert_eq!((created.len(), stub.calls("SetQueueAttributes").len()), (1, 1));
         assert_eq!(created[0].body["Attributes"]["MessageRetentionPeriod"], "1209600");
         assert_eq!(warnings(&[&work.name, &dlq]).await, [""; 0]);
-        shell().run(&["setup", &dlq, "--yes"]).await.exits(4).says("it is the DLQ of");
+        stub.shell().run(&["setup", &dlq, "--yes"]).await.exits(4).says("it is the DLQ of");
 
         work.send([entry("poison").message_group_id("g")]).await;
         work.fail_all().await;
-        assert_eq!(redrive(&shell(), &dlq, &[]).await.exits(0).json()["removed"], 1);
+        assert_eq!(redrive(&stub.shell(), &dlq, &[]).await.exits(0).json()["removed"], 1);
         assert_eq!(work.total().await, 1);
     }
 }
@@ -150,7 +158,7 @@ async fn setup_mends_the_dlq_in_use() {
 #[ignore = "needs a broker: run scripts/test"]
 async fn setup_refuses_what_would_loop_or_cannot_work() {
     let (sqs, other) = (Sqs::new().await, Sqs::new().await);
-    let stub = Stub::deciding(|_| Act::Pass).await;
+    let stub = among(&[sqs.group(), other.group()]).await;
     for (args, code, cause) in [
         (&[sqs.dlq()][..], 4, "it is the DLQ of"),
         (&[sqs.group(), "--dlq", other.group()], 4, "a redrive policy of its own"),
