@@ -105,9 +105,12 @@ impl Server {
 
     /// All unknown if the account may not read it.
     pub async fn config(&self) -> BrokerConfig {
-        let read =
-            || async { self.ask(|c| async move { c.config().await }).await.unwrap_or_default() };
-        *self.config.get_or_init(read).await
+        let read = || async {
+            let reply = self.ask(|c| async move { c.config().await }).await;
+            // Only a refusal would be the same next time.
+            reply.or_else(|fault| fault.code().map(|_| BrokerConfig::default()).ok_or(fault))
+        };
+        self.config.get_or_try_init(read).await.copied().unwrap_or_default()
     }
 
     /// As they were when first asked for.
@@ -149,7 +152,11 @@ impl Cluster {
             brokers: Mutex::default(),
             dialer,
         };
-        cluster.ask_name_servers(|_| async { Ok(()) }).await?;
+        let (reached, named) =
+            (cluster.ask_name_servers(|_| async { Ok(()) }).await?.len(), cluster.addresses.len());
+        if reached < named {
+            tracing::warn!("only {reached} of {named} name servers answered");
+        }
         Ok(cluster)
     }
 

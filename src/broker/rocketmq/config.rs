@@ -47,7 +47,8 @@ pub const SOUND_RETRIES: std::ops::RangeInclusive<i64> = 1..=50;
 
 pub(super) async fn collect(cluster: &Cluster) -> Result<Configuration> {
     let mut collected = Configuration { collected_at: now(), ..Configuration::default() };
-    for server in cluster.brokers().await? {
+    let (brokers, mut failures) = (cluster.brokers().await?, Vec::new());
+    for server in &brokers {
         match server.current_groups().await {
             Ok(groups) => {
                 collected.groups.extend(groups.into_iter().filter_map(|(name, config)| {
@@ -64,13 +65,18 @@ pub(super) async fn collect(cluster: &Cluster) -> Result<Configuration> {
                 }))
             }
             Err(fault) => {
-                let error = errors::on_broker("read the groups' settings", &server, &fault);
-                collected.unchecked.push(error.message);
+                let error = errors::on_broker("read the groups' settings", server, &fault);
+                collected.unchecked.push(error.message.clone());
+                failures.push(error);
             }
         }
         if server.config().await.retention.is_none() {
             collected.unchecked.push(format!("expiry on {server}: its settings cannot be read"));
         }
+    }
+    // An audit that could read nothing must not pass as clean.
+    if failures.len() == brokers.len() {
+        return Err(failures.remove(0));
     }
     let states = stream::iter(cluster.groups_with_dlq().await?);
     let mut states = states.map(|group| dlq_states(cluster, group)).buffered(CONCURRENCY);
@@ -84,7 +90,7 @@ pub(super) async fn collect(cluster: &Cluster) -> Result<Configuration> {
 async fn dlq_states(cluster: &Cluster, group: Group) -> Result<(Vec<DlqState>, Vec<String>)> {
     let name = group.dlq();
     let parts = cluster.route(&name).await?;
-    let survey = Survey::of(&name, &parts).await?;
+    let survey = Survey::of(&name, &parts).await;
     let mut states = Vec::new();
     for part in &parts {
         let mut deaths = Vec::new();

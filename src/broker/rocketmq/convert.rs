@@ -121,6 +121,15 @@ pub fn is_ordered(letter: &DeadLetter) -> bool {
     is_native(letter) && (has(SHARDING_KEY) || has("RECONSUME_TIME") && has("MAX_RECONSUME_TIMES"))
 }
 
+/// A replay that is back in the DLQ although no consumer has had it.
+pub fn is_diverted_copy(letter: &DeadLetter) -> bool {
+    let has = |name| letter.headers.get(name).is_some();
+    letter.broker == Some(BrokerKind::RocketMq)
+        && letter.failures == Some(0)
+        && has(STAMP_HEADER)
+        && !has(ORIGIN_MESSAGE_ID)
+}
+
 /// Whether a broker would delay, hide, copy or reject a message for having this property.
 fn is_instruction(name: &str) -> bool {
     matches!(name, "DELAY" | "TRAN_MSG" | "WAIT" | "POP_CK" | "__CRC32#")

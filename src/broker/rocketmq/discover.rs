@@ -52,11 +52,12 @@ pub struct Survey {
     pub extents: Vec<Extent>,
     /// One for each broker whose part may be missing.
     pub gaps: Vec<Error>,
+    /// The gap, if any, that is no accident and would be the same next time.
+    pub denial: Option<Error>,
 }
 
 impl Survey {
-    /// Only a denial is an error: that is no accident, and would be the same next time.
-    pub async fn of(topic: &str, parts: &[Part]) -> Result<Self> {
+    pub async fn of(topic: &str, parts: &[Part]) -> Self {
         let mut survey = Self::default();
         let answers = join_all(parts.iter().map(|part| extents(topic, part))).await;
         for (Part { server, .. }, answer) in parts.iter().zip(answers) {
@@ -70,17 +71,20 @@ impl Survey {
                 Err(fault) => {
                     let error = errors::on_broker(&format!("read {topic:?}"), server, &fault);
                     if fault.is_denied() {
-                        return Err(error);
+                        survey.denial = Some(error.clone());
                     }
                     survey.gaps.push(error);
                 }
             }
         }
-        Ok(survey)
+        survey
     }
 
-    /// Fails if no broker answered.
+    /// Fails if no broker answered, or one denied it.
     pub fn reached(mut self) -> Result<Self> {
+        if let Some(denial) = self.denial {
+            return Err(denial);
+        }
         if self.extents.is_empty() && !self.gaps.is_empty() {
             return Err(self.gaps.remove(0));
         }
@@ -124,18 +128,24 @@ pub fn expiry(stored_at: Millis, retention: Option<Duration>) -> Option<Millis> 
 pub async fn list(cluster: &Cluster) -> Result<Listing> {
     let described: Vec<_> = stream::iter(cluster.groups_with_dlq().await?)
         .map(|group| async move {
-            let survey = Survey::of(&group.dlq(), &cluster.route(&group.dlq()).await?).await?;
-            Ok::<_, Error>((summarize(cluster, &group, &survey).await, survey.gaps))
+            let survey = Survey::of(&group.dlq(), &cluster.route(&group.dlq()).await?).await;
+            Ok::<_, Error>((summarize(cluster, &group, &survey).await, survey))
         })
         .buffered(CONCURRENCY)
         .try_collect()
         .await?;
-    let (dlqs, gaps): (_, Vec<_>) = described.into_iter().unzip();
-    Ok(Listing { dlqs, verdict: verdict(&gaps.concat()) })
+    let (dlqs, surveys): (_, Vec<Survey>) = described.into_iter().unzip();
+    // One forbidden DLQ hides no other, but all of them mean that the keys are wrong.
+    let denials: Option<Vec<_>> = surveys.iter().map(|survey| survey.denial.as_ref()).collect();
+    if let Some([denial, ..]) = denials.as_deref() {
+        return Err((*denial).clone());
+    }
+    let gaps: Vec<_> = surveys.into_iter().flat_map(|survey| survey.gaps).collect();
+    Ok(Listing { dlqs, verdict: verdict(&gaps) })
 }
 
 pub async fn describe(cluster: &Cluster, group: &Group) -> Result<Dlq> {
-    let survey = Survey::of(&group.dlq(), &cluster.dlq_route(group).await?).await?.reached()?;
+    let survey = Survey::of(&group.dlq(), &cluster.dlq_route(group).await?).await.reached()?;
     Ok(summarize(cluster, group, &survey).await)
 }
 

@@ -44,7 +44,7 @@ impl LogScan {
             Survey::of(&topic, &parts),
             join_all(parts.iter().map(|part| part.server.config()))
         );
-        let Survey { extents, gaps } = survey?.reached()?;
+        let Survey { extents, gaps, .. } = survey.reached()?;
         let pull_group = pull_group(&cluster, &extents).await?;
         let locator = Locator { topic: &topic, pull_group: &pull_group, extents: &extents };
         let wanted = locator.narrow(&options.hints).await;
@@ -144,7 +144,7 @@ impl Scan for LogScan {
             )));
         }
         parts.retain(|part| !self.unsurveyed.contains(&part.server.name));
-        let survey = Survey::of(&self.origin.dlq, &parts).await?.reached()?;
+        let survey = Survey::of(&self.origin.dlq, &parts).await.reached()?;
         let added = survey.extents.iter().map(|extent| {
             extent.offsets.end.saturating_sub(self.ends.get(&key(extent)).copied().unwrap_or(0))
         });

@@ -8,6 +8,7 @@ use async_trait::async_trait;
 use super::cluster::Cluster;
 use super::convert::{self, Encoded, SHARDING_KEY};
 use super::deliver::{Parcel, deliver};
+use super::names::Namespace;
 use super::options::ConsumerType;
 use super::target::{Choice, Destination, Target, trace};
 use crate::broker::{Outcome, Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
@@ -51,7 +52,16 @@ impl TopicSink {
                 return Ok(Err("its group is not known; name a target with --to".into()));
             }
         };
-        let question = (group.to_owned(), letter.topic.clone(), trace(letter));
+        if self.to.is_none() && !is_from_namespace(letter, &cluster.namespace) {
+            let instance = &letter.instance;
+            return Ok(Err(format!(
+                "it died in another namespace, {instance:?}; put that in the URL's path, or use --to"
+            )));
+        }
+        // The marks tell how its own group consumes, and nothing about another.
+        let is_own_group = |own: &String| self.to.is_none() || cluster.namespace.full(own) == group;
+        let trace = trace(letter).filter(|_| letter.group.as_ref().is_some_and(is_own_group));
+        let question = (group.to_owned(), letter.topic.clone(), trace);
         if let Some(choice) = self.choices.get(&question) {
             return Ok(choice.clone());
         }
@@ -81,6 +91,11 @@ impl TopicSink {
         {
             return Err("it is an ordered message, and would arrive after its successors; \
                         `dlqctl export` saves it, and --allow-ordered sends it anyway"
+                .into());
+        }
+        if message.stamp.is_some() && convert::is_diverted_copy(letter) {
+            return Err("it is a copy that the broker diverted from an earlier resend, \
+                        and its original is sent instead"
                 .into());
         }
         if target.retry.is_some() && letter.headers.get("__LITE_TOPIC").is_some() {
@@ -172,6 +187,14 @@ impl Sink for TopicSink {
     async fn close(&mut self, _finished: bool) -> Result<()> {
         Ok(())
     }
+}
+
+/// Whether its short names mean here what they meant where it died.
+fn is_from_namespace(letter: &DeadLetter, here: &Namespace) -> bool {
+    let group = letter.group.as_deref().unwrap_or_default();
+    letter.broker != Some(BrokerKind::RocketMq)
+        || letter.instance == here.0
+        || Namespace(letter.instance.clone()).full(group) == here.full(group)
 }
 
 fn append(sent: &mut Sent, more: Sent) {

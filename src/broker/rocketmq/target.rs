@@ -7,7 +7,7 @@ use super::convert::{RETRY_TOPIC, is_native};
 use super::errors;
 use super::names::{DLQ_PREFIX, Group, RETRY_PREFIX};
 use super::options::ConsumerType;
-use super::remoting::{Connection, Queue, QueueData, Reply};
+use super::remoting::{BrokerConfig, Connection, Queue, QueueData, Reply};
 use crate::error::{Error, Result};
 use crate::model::DeadLetter;
 
@@ -95,7 +95,7 @@ impl Target {
         trace: Option<ConsumerType>,
     ) -> Result<Choice> {
         let topic = cluster.namespace.full(topic);
-        let (retry_topic, pop_topic) = (group.retry_topic(), group.pop_retry_topic(&topic));
+        let retry_topic = group.retry_topic();
         let (push_parts, topic_parts) =
             tokio::try_join!(cluster.route(&retry_topic), cluster.route(&topic))?;
         let asked = if push_parts.is_empty() { &topic_parts } else { &push_parts };
@@ -111,10 +111,19 @@ impl Target {
             Ok(consumer) => consumer,
             Err(why) => return Ok(Err(format!("group {name:?} {why}"))),
         };
-        let retry = Some((group.clone(), consumer));
         if consumer == ConsumerType::Push {
-            return Ok(Self::over(retry_topic, retry, push_parts).await);
+            return Ok(Self::over(retry_topic, Some((group.clone(), consumer)), push_parts).await);
         }
+        Self::pop_retry_topic(cluster, group, &topic, topic_parts).await
+    }
+
+    async fn pop_retry_topic(
+        cluster: &Cluster,
+        group: &Group,
+        topic: &str,
+        topic_parts: Vec<Part>,
+    ) -> Result<Choice> {
+        let (name, pop_topic) = (&group.0, group.pop_retry_topic(topic));
         if !cluster.has_group(group).await? || topic_parts.is_empty() {
             return Ok(Err(format!("the group {name:?} or the topic {topic:?} does not exist")));
         }
@@ -126,7 +135,15 @@ impl Target {
             QueueData { perm: QueueData::WRITE, write_queue_nums: 1, ..QueueData::default() };
         let mut parts = Vec::new();
         for Part { server, .. } in readable {
-            if server.config().await.pops_v1_retry_topic != Some(false) {
+            let config = server.config().await;
+            let is_known = config != BrokerConfig::default() && server.groups().await.is_ok();
+            if !is_known && cluster.options.consumer_type.is_none() {
+                return Ok(Err(format!(
+                    "the settings of {server} cannot be read, so group {name:?} may not pop its retry \
+                     topic; if it does, say so with --consumer-type pop"
+                )));
+            }
+            if config.pops_v1_retry_topic != Some(false) {
                 parts.push(Part { server, queues: one_queue.clone() });
             }
         }
@@ -136,7 +153,7 @@ impl Target {
                  set retrieveMessageFromPopRetryTopicV1=true on the broker, or use --original-topic"
             )));
         }
-        Ok(Self::over(pop_topic, retry, parts).await)
+        Ok(Self::over(pop_topic, Some((group.clone(), ConsumerType::Pop)), parts).await)
     }
 }
 
@@ -230,8 +247,8 @@ impl Habits {
                  --original-topic sends to all groups instead")
             }
             Self { pop_exists: false, .. } => Ok(Push),
-            Self { has_read_retry_topic: true, has_popped: false, .. } => Ok(trace.unwrap_or(Push)),
-            Self { has_read_retry_topic: false, has_popped: true, .. } => Ok(trace.unwrap_or(Pop)),
+            Self { has_read_retry_topic: true, has_popped: false, .. } => Ok(Push),
+            Self { has_read_retry_topic: false, has_popped: true, .. } => Ok(Pop),
             _ => trace.ok_or(UNSURE),
         }
     }
@@ -281,6 +298,7 @@ mod tests {
             Err(UNSURE)
         );
         assert_eq!(IDLE.judge(Some(Pop)), Ok(Pop));
+        assert_eq!(Habits { has_popped: true, ..IDLE }.judge(Some(Push)), Ok(Pop));
         assert_eq!(Habits { pop_exists: false, ..IDLE }.judge(None), Ok(Push));
     }
 }

@@ -67,6 +67,10 @@ async fn an_account_needs_only_to_subscribe_and_wrong_keys_are_told<const V: u8>
     let shell = mq.shell_at(&format!("rocketmq://operator:operator-secret@{host}"));
     assert_eq!(shell.json(&["resend", &mq.dlq, "--yes"]).await["sent"], 2);
     assert_eq!(mq.received(2).await.len(), 2);
+    let forbidden = Version::<V>::on(&["b"]).await;
+    forbidden.kill_some(1).await;
+    let listed = shell.run(&["list", "--format", "jsonl"]).await.lines();
+    assert_eq!(listed.iter().find(|dlq| dlq["name"] == mq.dlq).unwrap()["depth"], 2);
     shell.run(&["setup", &mq.group, "--max-attempts", "3", "--yes"]).await.exits(1).says("denies");
 
     // The broker's settings, which an administrator may read, hold its passwords.

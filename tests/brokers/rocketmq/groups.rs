@@ -51,10 +51,17 @@ async fn a_group_of_pull_consumers_is_refused<const V: u8>() {
 async fn a_send_that_the_broker_diverts_to_the_dlq_is_no_success<const V: u8>() {
     let mq = Version::<V>::new().await;
     mq.kill_some(30).await;
-    let _holds_a_lock = mq.consumer(json!({"style": "orderly"})).await;
+    let holds_a_lock = mq.consumer(json!({"style": "orderly"})).await;
     let run = mq.resend(&[]).await.exits(4).says("straight back");
     assert_eq!(run.json()["sent"], 0);
     assert_eq!((mq.depth().await, mq.count(&mq.retry_topic()).await), (31, 0));
+
+    drop(holds_a_lock);
+    let shell = mq.shell();
+    let resend = ["resend", &mq.dlq, "--yes"];
+    eventually("the lock is gone", || async { shell.run(&resend).await.code != Some(4) }).await;
+    shell.run(&resend).await.exits(3).says("diverted");
+    assert_eq!(mq.count(&mq.retry_topic()).await, 30);
 }
 
 /// Fails two messages through the proxy, `attempts` times each, and resends them.
@@ -112,7 +119,8 @@ async fn a_pop_consumer_is_reached_on_a_broker_with_v2_retry_topics<const V: u8>
 
 async fn a_group_that_nothing_is_known_about_is_not_guessed_at<const V: u8>() {
     let (source, mq) = tokio::join!(Version::<V>::new(), Version::<V>::new());
-    source.kill_some(1).await;
+    // Its retry shows how the source's group consumes, which says nothing about the target.
+    source.kill_with(json!({"messages": [letter("a", json!({}))]}), json!({"retries": 1})).await;
     source.resend(&["--to", &mq.group]).await.exits(3).says("--consumer-type");
     source.resend(&["--to", &mq.group, "--consumer-type", "push"]).await.exits(0);
     assert_eq!(mq.received(1).await.len(), 1);

@@ -224,6 +224,8 @@ async fn a_namespace_is_added_and_hidden<const V: u8>() {
     let row = &rows(&shell, "dead.csv")[0];
     assert_eq!([&row["instanceId"], &row["topic"]], [&namespace, topic]);
 
+    let elsewhere = ["resend", "--file", "dead.csv", "--yes", "-b", &mq.url];
+    shell.run(&elsewhere).await.exits(3).says("another namespace");
     shell.run(&["resend", group, "--yes"]).await.exits(0);
     let received = mq.received(2).await;
     assert_eq!(super::fixture::sorted_ids(&received), sorted(ids));
