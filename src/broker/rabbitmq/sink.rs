@@ -7,6 +7,7 @@ use async_trait::async_trait;
 use lapin::options::{ExchangeDeclareOptions, ExchangeDeleteOptions, QueueBindOptions};
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 use lapin::{BasicProperties, ExchangeKind};
+use tokio::task::JoinHandle;
 
 use super::Cluster;
 use super::convert::{original_expiration, properties_size, write_properties};
@@ -33,13 +34,19 @@ pub async fn open(cluster: Arc<Cluster>, options: SinkOptions) -> Result<Box<dyn
         return Err(Error::failed(format!("cannot send to {to:?}: there is no such queue"))
             .hint("check the name and the vhost; --to takes a queue, not an exchange"));
     }
-    Ok(Box::new(QueueSink { cluster, router, publisher: None, private: HashMap::new() }))
+    let opening = Some(tokio::spawn(open_publisher(cluster.clone())));
+    Ok(Box::new(QueueSink { cluster, router, opening, publisher: None, private: HashMap::new() }))
+}
+
+async fn open_publisher(cluster: Arc<Cluster>) -> Result<Publisher> {
+    Publisher::open(&cluster.dialer, "send messages".into()).await
 }
 
 struct QueueSink {
     cluster: Arc<Cluster>,
     router: Router,
-    /// Opened for the first message, so that a run with nothing to send needs no permission.
+    /// Connects while the scan starts. Its failure counts only once there is something to send.
+    opening: Option<JoinHandle<Result<Publisher>>>,
     publisher: Option<Publisher>,
     /// Our own exchanges, by target.
     private: HashMap<usize, ShortString>,
@@ -82,7 +89,9 @@ impl Sink for QueueSink {
     }
 
     async fn close(&mut self, _finished: bool) -> Result<()> {
-        if let Some(publisher) = self.publisher.take() {
+        if (self.opening.is_some() || self.publisher.is_some())
+            && let Ok(publisher) = self.publisher().await
+        {
             publisher.close().await;
         }
         for (_, exchange) in self.private.drain() {
@@ -98,9 +107,14 @@ impl Sink for QueueSink {
 
 impl QueueSink {
     async fn publisher(&mut self) -> Result<&mut Publisher> {
+        if let Some(opening) = &mut self.opening {
+            let opened = opening.await.map_err(Error::failed);
+            self.opening = None;
+            self.publisher = Some(opened??);
+        }
         let publisher = match self.publisher.take() {
             Some(publisher) => publisher,
-            None => Publisher::open(&self.cluster.dialer, "send messages".into()).await?,
+            None => open_publisher(self.cluster.clone()).await?,
         };
         Ok(self.publisher.insert(publisher))
     }

@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde::Deserialize;
+use serde_json::Value as Json;
 
 use super::Cluster;
 use super::config::{Queue, QueueType};
@@ -123,12 +123,6 @@ impl Target {
     }
 }
 
-#[derive(Deserialize)]
-struct Statistics {
-    messages_ready: Option<u64>,
-    message_bytes_ready: Option<u64>,
-}
-
 impl Cluster {
     /// The bytes waiting in a queue, or more. Only its statistics know, and their count and their bytes
     /// lag separately. So they are watched until they have agreed with its length for a whole refresh,
@@ -142,13 +136,13 @@ impl Cluster {
             if ready == 0 {
                 return Ok(Some(0));
             }
-            let known: Statistics = self.management.get("queues", &path).await?;
-            if let (Some(bytes), Some(then @ 1..)) =
-                (known.message_bytes_ready, known.messages_ready)
-            {
+            let known: Json = self.management.get("queues", &path).await?;
+            let [bytes, then] =
+                ["message_bytes_ready", "messages_ready"].map(|key| known[key].as_u64());
+            if let (Some(bytes), Some(then @ 1..)) = (bytes, then) {
                 mean = mean.max(Some(bytes.div_ceil(then)));
             }
-            if known.messages_ready != Some(ready) {
+            if then != Some(ready) {
                 disagreed = Instant::now();
             }
             if disagreed.elapsed() > STATISTICS_REFRESH || began.elapsed() > 3 * STATISTICS_REFRESH

@@ -36,7 +36,7 @@ pub struct Sizer {
 impl Sizer {
     /// A window that grows past this is given back unread.
     pub const TOO_MANY_BYTES: usize = 160 << 20;
-    const FIRST: usize = 8;
+    const FIRST: usize = 10;
     const LARGEST: usize = 2000;
 
     pub fn new() -> Self {
@@ -55,8 +55,8 @@ impl Sizer {
     }
 
     pub fn back_off(&mut self, failed: usize) {
-        self.ceiling = (failed / 2).max(Self::FIRST);
-        self.next = Self::FIRST;
+        self.ceiling = (failed / 2).max(1);
+        self.next = Self::FIRST.min(self.ceiling);
     }
 }
 
@@ -196,7 +196,14 @@ mod tests {
         };
         assert_eq!(
             [after(2000), after(2000), after(256 << 10), after(16 << 20)],
-            [128, 2000, 32, 1]
+            [160, 2000, 32, 1]
         );
+    }
+
+    #[test]
+    fn backing_off_ends_at_one_message() {
+        let mut sizer = Sizer::new();
+        (0..4).for_each(|_| sizer.back_off(sizer.size()));
+        assert_eq!(sizer.size(), 1);
     }
 }
