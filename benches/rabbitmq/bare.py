@@ -39,12 +39,12 @@ class Bare:
         self.socket.sendall(frame.Method(channel, method).marshal())
         self.skip_to(METHOD)
 
-    def publish(self, exchange: str, key: str, size: int, kinds: list[Any], count: int) -> None:
+    def publish(self, exchange: str, key: str, size: int, kinds: list[Any], numbers: range) -> None:
         """Bodies are numbered, and take the properties in `kinds` by turns."""
         method = frame.Method(1, spec.Basic.Publish(exchange=exchange, routing_key=key)).marshal()
         heads = [method + frame.Header(1, size, properties).marshal() for properties in kinds]
         with self.socket.makefile("wb", buffering=1 << 20) as output:
-            for number in range(count):
+            for number in numbers:
                 output.write(heads[number % len(heads)])
                 body = (b'{"number": %d, "filler": "' % number).ljust(size - 2, b"x") + b'"}'
                 output.writelines(body_frames(body))
@@ -54,6 +54,11 @@ class Bare:
         self.call(1, spec.Basic.Consume(queue=queue))
         for _ in range(count):
             self.skip_to(CONTENT_HEADER)
+
+    def reject(self, queue: str, count: int) -> None:
+        self.read(queue, count)
+        nack = spec.Basic.Nack(count, multiple=True, requeue=False)
+        self.socket.sendall(frame.Method(1, nack).marshal())
 
     def close(self) -> None:
         self.call(1, spec.Channel.Close(200, "", 0, 0))

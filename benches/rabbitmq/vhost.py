@@ -46,7 +46,7 @@ class Vhost:
         self.channel.queue_declare(queue, durable=True, arguments=arguments)
 
     def fill(self, kind: str, count: int, size: int) -> None:
-        """One in four has the header `part: 0`. They expire at once in the work queue."""
+        """One in four has the header `part: 0`."""
         self.channel.exchange_declare("events", "topic", durable=True)
         self.channel.exchange_declare("dlx", "fanout", durable=True)
         self.declare(DLQ, kind)
@@ -54,16 +54,17 @@ class Vhost:
         self.declare(WORK, "classic")
         self.channel.queue_bind(WORK, "events", "order.#")
         kinds = [
-            pika.BasicProperties(delivery_mode=2, expiration="0", headers={"part": str(part)})
-            for part in range(4)
+            pika.BasicProperties(delivery_mode=2, headers={"part": str(part)}) for part in range(4)
         ]
         # Dead-lettering has no flow control, so the DLQ is given time to keep up.
-        step = max(4, min(50_000, (64 << 20) // size))
+        step = max(4, min(2000, (64 << 20) // size))
         for done in range(0, count, step):
-            publisher = Bare(self.url)
-            publisher.publish("events", "order.created", size, kinds, min(step, count - done))
-            publisher.close()
-            self.await_depth(DLQ, min(count, done + step))
+            numbers = range(done, min(count, done + step))
+            application = Bare(self.url)
+            application.publish("events", "order.created", size, kinds, numbers)
+            application.reject(WORK, len(numbers))
+            application.close()
+            self.await_depth(DLQ, numbers.stop)
         self.channel.queue_delete(WORK)
         self.declare(WORK, kind)
 

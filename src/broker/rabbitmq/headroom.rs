@@ -69,7 +69,7 @@ impl Headroom {
 fn cost_of_holding(kind: QueueType, bytes: u64) -> u64 {
     match kind {
         QueueType::Quorum => 2048,
-        _ => 6144 + 2 * bytes,
+        _ => 8192 + 2 * bytes,
     }
 }
 

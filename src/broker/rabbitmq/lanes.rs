@@ -22,6 +22,9 @@ use crate::error::Result;
 /// A receipt is a lane's number, then a delivery tag in this many bits.
 const TAG_BITS: u32 = 40;
 
+/// How long to wait for messages to show again. Some never do: they expire, or another client has them.
+const PATIENCE: Duration = Duration::from_secs(2);
+
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
@@ -222,13 +225,10 @@ impl Lanes {
             lanes.into_iter().partition(|lane| locked(&lane.held).left > 0);
         holding.sort_by_key(|lane| locked(&lane.held).window);
         let closed = async {
-            if self.kind == QueueType::Quorum && !holding.is_empty() {
-                self.return_in_order(&holding).await?;
-            } else {
-                // A classic queue sorts them back in from its head, so the last window goes first.
-                for lanes in holding.rchunks(8) {
-                    close_all(lanes.iter().rev()).await?;
-                }
+            match self.kind {
+                _ if holding.is_empty() => {}
+                QueueType::Quorum => self.return_in_order(&holding).await?,
+                _ => self.return_together(&holding).await?,
             }
             close_all(empty.iter()).await
         };
@@ -240,10 +240,32 @@ impl Lanes {
         closed.doing("hand messages back to", &self.queue)
     }
 
+    /// A classic queue sorts messages back in from its head, which is quickest for the last one first.
+    async fn return_together(&self, lanes: &[Arc<Lane>]) -> lapin::Result<()> {
+        let link = &self.cluster.link;
+        let held: usize = lanes.iter().map(|lane| locked(&lane.held).left).sum();
+        let mut count = link.count(&self.queue).await?;
+        let whole = count.ready + held as u64;
+        for lanes in lanes.rchunks(8) {
+            close_all(lanes.iter().rev()).await?;
+        }
+        let mut grew = Instant::now();
+        while count.ready < whole && grew.elapsed() < PATIENCE {
+            let before = std::mem::replace(&mut count, link.count(&self.queue).await?);
+            if count.ready > before.ready {
+                grew = Instant::now();
+            } else if count.consumers > 0 && count.ready < before.ready {
+                break;
+            } else {
+                tokio::time::sleep(Duration::from_millis(2)).await;
+            }
+        }
+        Ok(())
+    }
+
     /// A quorum queue takes a channel's messages back a moment after it has closed, and would mix up
     /// the channels if the next one closed before that.
     async fn return_in_order(&self, lanes: &[Arc<Lane>]) -> lapin::Result<()> {
-        const PATIENCE: Duration = Duration::from_secs(3);
         // It counts a cancelled consumer for as long as that holds messages.
         let consumers =
             async || Ok::<_, lapin::Error>(self.cluster.link.count(&self.queue).await?.consumers);

@@ -52,6 +52,7 @@ async fn what_stays_keeps_its_order_and_what_moves_arrives_in_order() {
         let app = App::shop(json!({}), dlq).await;
         app.fail_numbers(2500).await;
         assert_eq!(app.shell().query(&[DLQ]).await.len(), 2500);
+        assert_eq!(app.depth(DLQ).await, 2500);
         app.shell().run(&["redrive", DLQ, "--grep", "0$", "--yes"]).await.exits(0);
         assert_eq!(app.bodies(WORK, 250).await, numbers((0..2500).step_by(10)));
         assert_eq!(app.bodies(DLQ, 2250).await, numbers((0..2500).filter(|n| n % 10 != 0)));
@@ -156,7 +157,7 @@ async fn arrivals_of_higher_priority_hide_no_older_message() {
 async fn large_messages_behind_small_ones_are_read_once_each() {
     for dlq in [json!({}), json!({"x-queue-type": "quorum", "x-delivery-limit": 2})] {
         let app = App::shop(json!({}), dlq).await;
-        app.publish_numbers("", DLQ, 8).await;
+        app.publish_numbers("", DLQ, 10).await;
         let large = |n: u8| (vec![n; 12 << 20], persistent().with_message_id(n.to_string().into()));
         app.publish("", DLQ, (0..16).map(large)).await;
         let broker = connect(&app.settings()).await.unwrap();
@@ -166,8 +167,8 @@ async fn large_messages_behind_small_ones_are_read_once_each() {
             ids.extend(batch.letters.into_iter().map(|held| held.letter.id));
         }
         scan.close().await.unwrap();
-        assert_eq!(ids[8..], numbers(0..16));
-        app.reaches(DLQ, 24).await;
+        assert_eq!(ids[10..], numbers(0..16));
+        app.reaches(DLQ, 26).await;
     }
 }
 
