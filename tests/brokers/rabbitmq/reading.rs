@@ -201,17 +201,16 @@ async fn a_scan_that_would_hold_too_much_stops_as_incomplete_and_a_drain_does_no
 async fn a_stream_is_read_again_and_again_and_copied_once() {
     let app = App::shop(json!({}), json!({"x-queue-type": "stream"})).await;
     assert_eq!(app.shell().query(&[DLQ]).await.len(), 0);
-    app.publish(
-        EXCHANGE,
-        KEY,
-        vec![(b"twin".to_vec(), persistent().with_expiration("0".into())); 300],
-    )
-    .await;
+    // Debian's 3.10 drops what is dead-lettered to a stream, so there they are put in directly.
+    let (exchange, ttl) =
+        if app.is_version_4().await { (EXCHANGE, "0") } else { ("dlx", "3600000") };
+    let twin = (b"twin".to_vec(), persistent().with_expiration(ttl.into()));
+    app.publish(exchange, KEY, vec![twin; 300]).await;
     let shell = app.shell();
     eventually("all are in the stream", || async { shell.query(&[DLQ]).await.len() == 300 }).await;
     assert_eq!(app.unmanaged_shell().query(&[DLQ]).await.len(), 300);
     for sent in [300, 0] {
-        let summary = shell.json(&["redrive", DLQ, "--yes"]).await;
+        let summary = shell.json(&["redrive", DLQ, "--to", WORK, "--yes"]).await;
         assert_eq!([&summary["sent"], &summary["removed"]], [sent, 0]);
     }
     assert_eq!(app.depth(WORK).await, 300);
