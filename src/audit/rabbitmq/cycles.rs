@@ -69,7 +69,9 @@ fn judge(configuration: &Configuration, members: &[&Queue], certain: bool) -> Op
     let path: Vec<String> =
         members.iter().chain([queue]).map(|member| format!("{:?}", member.name)).collect();
     let path = path.join(" -> ");
-    let waits = |member: &&Queue| member.limit("message-ttl").is_some();
+    let waits = |member: &&Queue| {
+        member.limit("message-ttl").is_some() || configuration.is_wait_queue(member)
+    };
     if !members.iter().any(waits) {
         let evidence =
             format!("{path} has no delay, so a message that is always rejected loops without end");

@@ -96,6 +96,14 @@ fn follow(configuration: &Configuration, queue: &Queue, exchange: &str, report: 
         report.unchecked.push(format!("{what}: that depends on their headers, or on a plugin"));
         return;
     }
+    if key.is_none() && configuration.is_wait_queue(queue) {
+        let what =
+            format!("whether {} routes what has waited in {name:?}", exchange_name(exchange));
+        report
+            .unchecked
+            .push(format!("{what}: that depends on the keys that the messages came with"));
+        return;
+    }
     report.findings.push(unbound(configuration, queue, exchange, key.as_deref()));
     report.routes.push(route(name, None, format!("{via}, which has no binding")));
 }

@@ -166,6 +166,15 @@ fn a_delay_queue_does_not_make_its_work_queue_a_dlq() {
 }
 
 #[test]
+fn a_retry_queue_needs_neither_a_ttl_nor_a_key_of_its_own() {
+    let looped = sound()
+        .exchange("again", "fanout", None)
+        .queue("q", json!({"x-dead-letter-exchange": "again"}));
+    let looped = looped.queue("q.retry", json!({"x-dead-letter-exchange": "events"}));
+    looped.bind("again", "q.retry", "").bind("events", "q", "k").gives(&["retry-loop q"]);
+}
+
+#[test]
 fn at_most_once() {
     let quorum = || with(to_queue("dlq"), "x-queue-type", "quorum");
     let half = || with(quorum(), "x-dead-letter-strategy", "at-least-once");

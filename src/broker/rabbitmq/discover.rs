@@ -62,14 +62,17 @@ impl Configuration {
         let named = |queue: &Queue, words: &[&str]| {
             words.iter().any(|word| queue.name.to_lowercase().contains(word))
         };
+        // With such a name, the TTL may be each message's own.
+        let by_name = named(queue, &["delay", "retry", "wait"]);
         let works = |next: &Queue| {
             next.name != queue.name
                 && !named(next, &["dlq", "dead", "error", "fail", "park"])
-                && (named(queue, &["delay", "retry", "wait"])
+                && (by_name
                     || (next.limit("message-ttl").is_none()
                         && next.dead_letter_exchange().is_some()))
         };
-        queue.limit("message-ttl").is_some() && self.dead_letter_queues(queue).any(works)
+        (by_name || queue.limit("message-ttl").is_some())
+            && self.dead_letter_queues(queue).any(works)
     }
 }
 

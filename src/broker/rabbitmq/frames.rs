@@ -31,12 +31,17 @@ const MAX_FRAME: usize = 16 << 20;
 /// The broker's major and minor version.
 pub type Version = (u32, u32);
 
+/// What a RabbitMQ broker says of itself, which lapin does not pass on.
+pub struct Greeting {
+    pub version: Version,
+    pub cluster: Option<String>,
+}
+
 /// Yields runs of whole frames.
 #[derive(Default)]
 pub struct Inspector {
     greeted: bool,
-    /// lapin does not pass on what the broker's greeting says.
-    pub version: Arc<OnceLock<Version>>,
+    pub greeting: Arc<OnceLock<Greeting>>,
 }
 
 impl Decoder for Inspector {
@@ -47,9 +52,9 @@ impl Decoder for Inspector {
         let mut sound = 0;
         while let Some(frame) = whole_frame(&input[sound..])? {
             if !std::mem::replace(&mut self.greeted, true)
-                && let Some(version) = version_in(frame)
+                && let Some(greeting) = read_greeting(frame)
             {
-                self.version.get_or_init(|| version);
+                self.greeting.get_or_init(|| greeting);
             }
             let length = frame.len();
             if frame[0] == CONTENT_HEADER && length > PROPERTIES_AT {
@@ -78,14 +83,15 @@ fn whole_frame(input: &[u8]) -> io::Result<Option<&[u8]>> {
     Ok(input.get(..PREFIX + size + 1))
 }
 
-fn version_in(greeting: &[u8]) -> Option<Version> {
+fn read_greeting(greeting: &[u8]) -> Option<Greeting> {
     // The server's properties follow the class, the method and the protocol's version.
     let (_, server) = parse_field_table(greeting.get(PREFIX + 6..)?).ok()?;
     let text = |name: &str| Some(server.inner().get(name)?.as_long_string()?.to_string());
     text("product").filter(|product| product.contains("RabbitMQ"))?;
     let version = text("version")?;
     let mut numbers = version.split('.').map(str::parse);
-    Some((numbers.next()?.ok()?, numbers.next()?.ok()?))
+    let version = (numbers.next()?.ok()?, numbers.next()?.ok()?);
+    Some(Greeting { version, cluster: text("cluster_name") })
 }
 
 fn mend(frame: &[u8], flaws: &[Range<usize>]) -> io::Result<Bytes> {

@@ -126,7 +126,11 @@ impl Link {
     }
 
     pub fn version(&self) -> Option<Version> {
-        self.handle.version()
+        Some(self.handle.greeting()?.version)
+    }
+
+    pub fn cluster_name(&self) -> Option<String> {
+        self.handle.greeting()?.cluster.clone()
     }
 
     pub fn frame_max(&self) -> usize {

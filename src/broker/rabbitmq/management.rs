@@ -3,6 +3,7 @@
 use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use reqwest::{Method, StatusCode};
 use serde::de::DeserializeOwned;
+use tokio::sync::OnceCell;
 use url::Url;
 
 use super::link::{Dialer, authority};
@@ -19,6 +20,9 @@ pub struct Management {
     user: String,
     password: Secret,
     vhost: String,
+    /// The cluster that answered over AMQP, and whether this API has proved to be the same one.
+    cluster: Option<String>,
+    same_cluster: OnceCell<Result<()>>,
 }
 
 pub fn escape(name: &str) -> String {
@@ -27,7 +31,12 @@ pub fn escape(name: &str) -> String {
 
 impl Management {
     /// `host` is the one that answered over AMQP. Nothing is asked yet.
-    pub fn new(settings: &Settings, dialer: &Dialer, host: &str) -> Result<Self> {
+    pub fn new(
+        settings: &Settings,
+        dialer: &Dialer,
+        host: &str,
+        cluster: Option<String>,
+    ) -> Result<Self> {
         let mut url = locate(settings, host)?;
         let decode = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
         let (user, password) = match url.username() {
@@ -39,7 +48,15 @@ impl Management {
         url.set_fragment(None);
         let base = url.as_str().trim_end_matches('/').trim_end_matches("/api").to_owned();
         let client = settings.tls.http_client(url.scheme() == "https")?;
-        Ok(Self { client, base, user, password, vhost: escape(&dialer.vhost) })
+        Ok(Self {
+            client,
+            base,
+            user,
+            password,
+            vhost: escape(&dialer.vhost),
+            cluster,
+            same_cluster: OnceCell::new(),
+        })
     }
 
     /// `/api/{kind}/{vhost}{rest}`
@@ -48,8 +65,21 @@ impl Management {
     }
 
     pub async fn get_path<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
-        let body = self.call(Method::GET, path, None).await?;
+        let same_cluster = self.same_cluster.get_or_init(|| self.check_cluster());
+        let (same_cluster, body) = tokio::join!(same_cluster, self.call(Method::GET, path, None));
+        let body = same_cluster.clone().and(body)?;
         serde_json::from_slice(&body).map_err(|_| self.failure("its answer is not RabbitMQ's"))
+    }
+
+    /// Behind a tunnel, the default URL can lead to another broker that has queues of the same names.
+    async fn check_cluster(&self) -> Result<()> {
+        let answer = self.call(Method::GET, "cluster-name", None).await?;
+        let answer: serde_json::Value = serde_json::from_slice(&answer).unwrap_or_default();
+        match (answer["name"].as_str(), &self.cluster) {
+            (Some(found), Some(wanted)) if found != wanted => Err(self
+                .failure(&format!("it belongs to another broker, {found:?} and not {wanted:?}"))),
+            _ => Ok(()),
+        }
     }
 
     /// Creates or changes something under `/api/{kind}/{vhost}`.
@@ -128,7 +158,7 @@ mod tests {
     fn located(broker: &str, given: Option<&str>) -> Result<String> {
         let mut settings = Settings::new(broker.parse().unwrap());
         settings.management_url = given.map(Secret::from);
-        Ok(Management::new(&settings, &Dialer::new(&settings)?, "::1")?.base)
+        Ok(Management::new(&settings, &Dialer::new(&settings)?, "::1", None)?.base)
     }
 
     #[test]

@@ -46,7 +46,12 @@ pub async fn connect(settings: &Settings) -> Result<Arc<dyn Broker>> {
     let dialer = link::Dialer::new(settings)?;
     let link = Arc::new(dialer.dial().await?);
     Ok(Arc::new(RabbitMq(Arc::new(Cluster {
-        management: management::Management::new(settings, &dialer, &link.host)?,
+        management: management::Management::new(
+            settings,
+            &dialer,
+            &link.host,
+            link.cluster_name(),
+        )?,
         options: settings.options.rabbitmq.clone(),
         topology: OnceCell::new(),
         dialer,

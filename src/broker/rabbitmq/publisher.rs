@@ -69,7 +69,7 @@ impl Publisher {
             channel,
             action,
             open: VecDeque::new(),
-            returned: Vec::new(),
+            returned: Tally::new(),
             stop: None,
         };
         tokio::spawn(ledger.run(inbox));
@@ -158,6 +158,13 @@ async fn confirmed(channel: Arc<Channel>, message: Publish) -> lapin::Result<Con
     channel.basic_publish(exchange, key, mandatory, &body, properties).await?.await
 }
 
+/// Messages by their key and their body's digest.
+type Tally = HashMap<(String, u128), usize>;
+
+fn likeness(key: &ShortString, body: &[u8]) -> (String, u128) {
+    (key.to_string(), xxh3_128(body))
+}
+
 struct InFlight {
     key: ShortString,
     body: Bytes,
@@ -176,8 +183,8 @@ struct Ledger {
     channel: Arc<Channel>,
     action: String,
     open: VecDeque<OpenBatch>,
-    /// The key and the body's digest of each message that the broker could not route.
-    returned: Vec<(ShortString, u128)>,
+    /// What the broker could not route.
+    returned: Tally,
     stop: Option<Error>,
 }
 
@@ -235,8 +242,15 @@ impl Ledger {
 
     fn settle_oldest(&mut self) {
         self.collect_returns();
+        let mut twins = Tally::new();
+        if !self.returned.is_empty() {
+            for message in self.open.iter().flat_map(|batch| &batch.messages) {
+                *twins.entry(likeness(&message.key, &message.body)).or_default() += 1;
+            }
+        }
         if let Some(batch) = self.open.pop_front() {
-            let outcomes: Vec<_> = batch.messages.into_iter().map(|it| self.outcome(it)).collect();
+            let outcomes: Vec<_> =
+                batch.messages.into_iter().map(|it| self.outcome(it, &mut twins)).collect();
             let clean = outcomes.iter().all(|outcome| *outcome == Outcome::Confirmed);
             let _ = batch.reply.send(Sent { outcomes, stop: self.stop.clone().filter(|_| !clean) });
         }
@@ -251,24 +265,38 @@ impl Ledger {
                 &mut message.confirm
                 && let Some(back) = attached.take()
             {
-                self.returned.push((back.routing_key.clone(), xxh3_128(&back.data)));
+                *self.returned.entry(likeness(&back.routing_key, &back.data)).or_default() += 1;
             }
         }
     }
 
-    fn outcome(&mut self, message: InFlight) -> Outcome {
-        let InFlight { key, body, confirm } = message;
+    /// `None` if nothing like it came back; else whether all that are like it did.
+    fn came_back(&mut self, message: &InFlight, twins: &mut Tally) -> Option<bool> {
+        let like = (!twins.is_empty()).then(|| likeness(&message.key, &message.body))?;
+        let (returns, sent) =
+            (self.returned.get_mut(&like).filter(|count| **count > 0)?, twins.get_mut(&like)?);
+        let all = *returns >= *sent;
+        if all {
+            (*returns, *sent) = (*returns - 1, *sent - 1);
+        }
+        Some(all)
+    }
+
+    fn outcome(&mut self, message: InFlight, twins: &mut Tally) -> Outcome {
+        let came_back = self.came_back(&message, twins);
         let rejected = |why: &str, hint: &str| {
             let stop = Error::refused(format!("cannot {}: {why}", self.action)).hint(hint);
             (Outcome::Rejected(why.into()), stop)
         };
         let unknown = |why: String, stop| (Outcome::Unknown(why), stop);
-        let (outcome, stop) = match confirm {
-            _ if !self.returned.is_empty() && self.returned.contains(&(key, xxh3_128(&body))) => {
-                rejected(
+        let (outcome, stop) = match message.confirm {
+            _ if came_back.is_some() => {
+                let (certain, stop) = rejected(
                     "the broker found no queue to route to",
                     "the target or its binding was deleted: put it back, or give --to",
-                )
+                );
+                let doubt = Outcome::Unknown("it or a message just like it came back".into());
+                (if came_back == Some(true) { certain } else { doubt }, stop)
             }
             MaybeDone::Done(Ok(Confirmation::Ack(_))) => return Outcome::Confirmed,
             MaybeDone::Done(Ok(_)) => rejected(

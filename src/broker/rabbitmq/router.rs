@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::Cluster;
 use super::convert::UNROUTABLE;
 use super::errors::{NOT_FOUND, code};
-use super::target::Target;
+use super::target::{Target, missing};
 use super::values::is_short_string;
 use crate::broker::Outgoing;
 use crate::error::Result;
@@ -46,7 +46,7 @@ pub struct Router {
     cluster: Arc<Cluster>,
     to: Option<String>,
     pub targets: Vec<Target>,
-    by_name: HashMap<String, Option<usize>>,
+    by_name: HashMap<String, Result<usize, String>>,
     /// For each target, by routing key.
     ways: Vec<HashMap<String, Way>>,
 }
@@ -56,18 +56,20 @@ impl Router {
         Self { cluster, to, targets: Vec::new(), by_name: HashMap::new(), ways: Vec::new() }
     }
 
-    pub async fn target(&mut self, name: &str) -> Result<Option<usize>> {
+    /// Its index, or why nothing can be sent to it.
+    pub async fn target(&mut self, name: &str) -> Result<Result<usize, String>> {
         if let Some(known) = self.by_name.get(name) {
-            return Ok(*known);
+            return Ok(known.clone());
         }
         let valid = !name.is_empty() && is_short_string(name) && !name.contains(['\r', '\n']);
-        let found = if valid { Target::find(&self.cluster, name).await? } else { None };
+        let found =
+            if valid { Target::find(&self.cluster, name).await? } else { Err(missing(name)) };
         let index = found.map(|target| {
             self.targets.push(target);
             self.ways.push(HashMap::new());
             self.targets.len() - 1
         });
-        self.by_name.insert(name.into(), index);
+        self.by_name.insert(name.into(), index.clone());
         Ok(index)
     }
 
@@ -83,8 +85,9 @@ impl Router {
     }
 
     async fn route_to(&mut self, name: &str, message: &Outgoing) -> Result<Routing> {
-        let Some(target) = self.target(name).await? else {
-            return Ok(Err(format!("the queue {name:?} does not exist; declare it, or give --to")));
+        let target = match self.target(name).await? {
+            Ok(target) => target,
+            Err(why) => return Ok(Err(format!("{why}; mend that, or give --to"))),
         };
         let way = match own_key(&message.letter) {
             _ if message.stamp.is_none() => Way::Parked,
@@ -124,13 +127,10 @@ impl Router {
             _ if letter.reason.as_deref() == Some(UNROUTABLE) => {
                 let mut targets = Vec::new();
                 for name in queues {
-                    targets.extend(self.target(name).await?);
+                    targets.push(self.target(name).await?);
                 }
-                Ok(if targets.is_empty() {
-                    Err(format!("the queues of {route} no longer exist"))
-                } else {
-                    Ok(Route { way: Way::Exchange, targets })
-                })
+                let targets: Result<Vec<usize>, String> = targets.into_iter().collect();
+                Ok(targets.map(|targets| Route { way: Way::Exchange, targets }))
             }
             [only] => self.route_to(only, message).await,
             _ => refuse(format!("it does not say which of {queues:?} it failed in")),

@@ -223,7 +223,7 @@ pub fn is_wildcard(word: &str) -> bool {
 }
 
 /// A key may itself be a pattern: it then matches if the pattern takes all that it stands for.
-fn topic_matches(pattern: &str, key: &str) -> bool {
+pub fn topic_matches(pattern: &str, key: &str) -> bool {
     let words = |text| str::split(text, '.').filter(move |_| !str::is_empty(text));
     let key: Vec<&str> = words(key).collect();
     // `reached[n]`: the pattern so far can take exactly the first n words.

@@ -88,10 +88,13 @@ impl Reading {
 
     /// Whether another client may hold messages. With `patient`, also after things have settled.
     pub async fn has_other_holders(&self, patient: bool) -> Result<bool> {
-        let began = Instant::now();
+        let (mut settled, mut ours) = (Instant::now(), self.lanes.holding().messages);
         let mut pause = Duration::from_millis(2);
         while self.others_now().await? {
-            if !patient || began.elapsed() > SETTLING {
+            if std::mem::replace(&mut ours, self.lanes.holding().messages) != ours {
+                settled = Instant::now();
+            }
+            if !patient || settled.elapsed() > SETTLING {
                 return Ok(true);
             }
             tokio::time::sleep(pause).await;
@@ -100,16 +103,16 @@ impl Reading {
         Ok(false)
     }
 
+    /// Our own share is read last, so an ack that lands meanwhile cannot hide another holder.
     async fn others_now(&self) -> Result<bool> {
-        let ours = self.lanes.holding();
         if self.queue.kind == QueueType::Quorum {
             // It counts whoever holds a message as a consumer.
-            return Ok(self.count().await?.consumers > ours.lanes);
+            return Ok(self.count().await?.consumers > self.lanes.holding().lanes);
         }
         if self.managed
             && let Some(held) = self.cluster.held(&self.queue.name).await
         {
-            return Ok(held > ours.messages);
+            return Ok(held > self.lanes.holding().messages);
         }
         Ok(self.count().await?.consumers > 0)
     }

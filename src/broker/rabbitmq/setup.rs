@@ -11,6 +11,7 @@ use serde_json::{Value as Json, json};
 use super::Cluster;
 use super::config::{Configuration, Policy, Queue, QueueType, is_wildcard};
 use super::management::escape;
+use super::routing::topic_matches;
 use crate::broker::{Change, SetupRequest};
 use crate::error::{Error, Result};
 
@@ -70,6 +71,11 @@ impl<'a> Plan<'a> {
         if ![QueueType::Classic, QueueType::Quorum].contains(&kind) {
             return Err(self.impossible("only classic and quorum queues dead-letter"));
         }
+        if self.now.is_wait_queue(self.queue) {
+            return Err(self
+                .impossible("messages only wait in it")
+                .hint("set up the queue that it feeds"));
+        }
         if self.request.max_attempts.is_some() && kind != QueueType::Quorum {
             return Err(self
                 .impossible("only a quorum queue counts deliveries")
@@ -99,6 +105,15 @@ impl<'a> Plan<'a> {
         {
             dlqs.iter().for_each(|dlq| self.dlq(dlq));
             return Ok(present.into());
+        }
+        let retries = self.now.dead_letter_queues(self.queue).any(|it| self.now.is_wait_queue(it));
+        if let Some(present) = present.filter(|_| retries && self.request.retry.is_none()) {
+            let why = "it has a retry loop, and a DLQ beside that would get a copy of every retry";
+            return self
+                .request
+                .dlq
+                .as_ref()
+                .map_or(Ok(present.into()), |_| Err(self.impossible(why)));
         }
         let dlq = self.request.dlq.clone().or(dlqs.first().map(|dlq| (*dlq).to_owned()));
         let fixed = self.queue.argument("dead-letter-exchange").and_then(Json::as_str);
@@ -151,17 +166,41 @@ impl<'a> Plan<'a> {
         self.dlq(&dlq);
         let kind = topology.exchanges.get(exchange).map_or("fanout", |found| found.kind.as_str());
         if kind == "fanout" {
+            self.takes_no_other_queues_letters(exchange, "#")?;
             return self.fanout_to(exchange, &dlq);
         }
-        for key in topology.dead_letter_keys(self.queue) {
+        let mut keys = topology.dead_letter_keys(self.queue);
+        keys.retain(|key| {
+            self.request.dlq.is_some() || topology.may_drop(exchange, key.as_deref())
+        });
+        for key in keys {
             let key = match (kind, key) {
                 ("topic", key) => key.unwrap_or("#".into()),
                 ("direct", Some(key)) if !key.split('.').any(is_wildcard) => key,
                 _ => return Err(fixed),
             };
+            self.takes_no_other_queues_letters(exchange, &key)?;
             self.bind(exchange, &dlq, &key, json!({}));
         }
         Ok(())
+    }
+
+    /// A dead letter that is in two DLQs can be redriven twice.
+    fn takes_no_other_queues_letters(&self, exchange: &str, pattern: &str) -> Result<()> {
+        let topology = &self.now.topology;
+        let copied = |key: &Option<String>| {
+            key.as_deref().is_none_or(|key| topic_matches(pattern, key))
+                && !topology.route(exchange, key.as_deref()).queues.is_empty()
+        };
+        let shares = |other: &&Queue| {
+            other.name != self.queue.name
+                && other.dead_letter_exchange() == Some(exchange)
+                && topology.dead_letter_keys(other).iter().any(copied)
+        };
+        self.now.queues.values().find(shares).map_or(Ok(()), |other| {
+            let why = format!("its DLQ would also get the dead letters of {:?}", other.name);
+            Err(self.impossible(why).hint("give the queue a dead-letter routing key of its own"))
+        })
     }
 
     /// Only rejected messages go round. The broker drops a message that would go round for any other
@@ -316,7 +355,12 @@ impl<'a> Plan<'a> {
             let body = json!({ "routing_key": key, "arguments": arguments });
             let with_key =
                 if key.is_empty() { String::new() } else { format!(" with key {key:?}") };
-            let description = format!("bind queue {queue:?} to exchange {exchange:?}{with_key}");
+            let mut description =
+                format!("bind queue {queue:?} to exchange {exchange:?}{with_key}");
+            let beside = self.now.topology.bound(exchange, key, &Default::default()).queues;
+            if !beside.is_empty() {
+                description += &format!("; {beside:?} will get a copy too");
+            }
             self.change(description, Method::POST, "bindings", path, body);
         }
     }

@@ -29,9 +29,9 @@ const ADDED_BYTES: usize = 128;
 pub async fn open(cluster: Arc<Cluster>, options: SinkOptions) -> Result<Box<dyn Sink>> {
     let mut router = Router::new(cluster.clone(), options.to.clone());
     if let Some(to) = &options.to
-        && router.target(to).await?.is_none()
+        && let Err(why) = router.target(to).await?
     {
-        return Err(Error::failed(format!("cannot send to {to:?}: there is no such queue"))
+        return Err(Error::failed(format!("cannot send to {to:?}: {why}"))
             .hint("check the name and the vhost; --to takes a queue, not an exchange"));
     }
     let opening = Some(tokio::spawn(open_publisher(cluster.clone())));

@@ -19,7 +19,7 @@ use tokio::net::TcpStream;
 use tokio_rustls::TlsConnector;
 use tokio_util::codec::FramedRead;
 
-use super::frames::{Inspector, Version};
+use super::frames::{Greeting, Inspector};
 
 trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
@@ -32,13 +32,13 @@ pub struct Socket {
 /// What stays with us once lapin owns the [`Socket`].
 pub struct Handle {
     tcp: std::net::TcpStream,
-    version: Arc<OnceLock<Version>>,
+    greeting: Arc<OnceLock<Greeting>>,
 }
 
 impl Handle {
     /// `None` for a server that is not RabbitMQ.
-    pub fn version(&self) -> Option<Version> {
-        self.version.get().copied()
+    pub fn greeting(&self) -> Option<&Greeting> {
+        self.greeting.get()
     }
 
     /// Ends a connection that is too blocked or stalled to be closed.
@@ -64,7 +64,7 @@ impl Socket {
             None => Box::new(plain),
         };
         let inspector = Inspector::default();
-        let handle = Handle { tcp, version: inspector.version.clone() };
+        let handle = Handle { tcp, greeting: inspector.greeting.clone() };
         let frames = FramedRead::with_capacity(stream, inspector, 256 << 10);
         Ok((Self { frames, unread: Bytes::new() }, handle))
     }

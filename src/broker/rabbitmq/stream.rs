@@ -33,7 +33,8 @@ pub struct StreamReader {
     end: Option<i64>,
     next: Option<i64>,
     seen: u64,
-    progressed: Instant,
+    /// When the stream stopped offering more.
+    idle_since: Option<Instant>,
 }
 
 fn from_offset(offset: AMQPValue) -> FieldTable {
@@ -61,7 +62,7 @@ impl StreamReader {
             end: None,
             next: None,
             seen: 0,
-            progressed: Instant::now(),
+            idle_since: None,
         })
     }
 
@@ -134,8 +135,11 @@ impl Pump for StreamReader {
         }
         if !batch.letters.is_empty() {
             self.seen += batch.letters.len() as u64;
-            self.progressed = Instant::now();
-        } else if self.seen >= self.reading.initial || self.progressed.elapsed() > LAG {
+            self.idle_since = None;
+        } else if self.seen >= self.reading.initial
+            || self.idle_since.get_or_insert_with(Instant::now).elapsed() > LAG
+        {
+            // Its count also takes in the offsets that consumers have stored, so it may stay out of reach.
             return Ok(Step::End(Verdict::Complete));
         } else {
             tokio::time::sleep(LAG / 10).await;

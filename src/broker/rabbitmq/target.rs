@@ -10,7 +10,7 @@ use serde_json::Value as Json;
 
 use super::Cluster;
 use super::config::{Queue, QueueType};
-use super::errors::{Doing, NOT_FOUND, code};
+use super::errors::{ACCESS_REFUSED, Doing, NOT_FOUND, RESOURCE_LOCKED, cause, code};
 use super::management::escape;
 use super::options::Limit;
 use crate::error::{Error, Result};
@@ -27,14 +27,24 @@ pub struct Target {
     max_bytes: Option<u64>,
     /// Bytes known to be free: the last measure, less what was sent since.
     free_bytes: Option<u64>,
+    /// Its length if no one else has added to it since we last looked.
+    expected: u64,
+}
+
+pub fn missing(name: &str) -> String {
+    format!("the queue {name:?} does not exist")
 }
 
 impl Target {
-    /// `None` if there is no such queue.
-    pub async fn find(cluster: &Cluster, name: &str) -> Result<Option<Self>> {
+    /// The queue, or why nothing can be sent to it.
+    pub async fn find(cluster: &Cluster, name: &str) -> Result<Result<Self, String>> {
         let (count, queue) = tokio::join!(cluster.link.count(name), cluster.queue(name));
-        if count.as_ref().is_err_and(|error| code(error) == Some(NOT_FOUND)) {
-            return Ok(None);
+        if let Err(error) = &count {
+            match code(error) {
+                Some(NOT_FOUND) => return Ok(Err(missing(name))),
+                Some(ACCESS_REFUSED | RESOURCE_LOCKED) => return Ok(Err(cause(error))),
+                _ => {}
+            }
         }
         count.doing("send to", name)?;
         let (queue, max_length) = match (queue, cluster.options.max_length) {
@@ -53,13 +63,19 @@ impl Target {
             }
         };
         if queue.limit("message-ttl") == Some(0) && queue.dead_letter_exchange().is_none() {
-            return Err(Error::refused(format!(
-                "cannot send to {name:?}: its message-ttl of 0 drops what no consumer takes at once"
-            )));
+            let why = "drops what no consumer takes at once";
+            return Ok(Err(format!("the queue {name:?} has a message-ttl of 0, and {why}")));
         }
         // A stream's limit is its retention, and is meant to be reached.
         let max_bytes = queue.limit("max-length-bytes").filter(|_| queue.kind != QueueType::Stream);
-        Ok(Some(Self { name: name.into(), queue, max_length, max_bytes, free_bytes: None }))
+        Ok(Ok(Self {
+            expected: 0,
+            name: name.into(),
+            queue,
+            max_length,
+            max_bytes,
+            free_bytes: None,
+        }))
     }
 
     pub fn is_capped(&self) -> bool {
@@ -71,9 +87,13 @@ impl Target {
         let began = Instant::now();
         loop {
             let count = cluster.link.count(&self.name).await.doing("send to", &self.name)?;
+            if count.ready > self.expected {
+                self.free_bytes = None;
+            }
             let places = self.max_length.map_or(u64::MAX, |max| max.saturating_sub(count.ready));
             let sizes = &sizes[..sizes.len().min(places.try_into().unwrap_or(usize::MAX))];
             let fitting = self.reserve_bytes(cluster, sizes, count.consumers > 0).await?;
+            self.expected = count.ready + fitting as u64;
             if fitting > 0 {
                 return Ok(fitting);
             }
@@ -93,9 +113,14 @@ impl Target {
         let (Some(max), Some(&first)) = (self.max_bytes, sizes.first()) else {
             return Ok(sizes.len());
         };
+        let unknown = || {
+            let why = "it has max-length-bytes, and the broker keeps no statistics of its size";
+            Error::refused(format!("cannot send to {:?} safely: {why}", self.name))
+                .hint("run the same command again once the queue is empty")
+        };
         let mut free = match self.free_bytes {
             Some(free) if first <= free || !draining => free,
-            _ => max.saturating_sub(cluster.ready_bytes(&self.name).await?.unwrap_or(max)),
+            _ => max.saturating_sub(cluster.ready_bytes(&self.name).await?.ok_or_else(unknown)?),
         };
         let fits = |size: &&u64| free.checked_sub(**size).map(|left| free = left).is_some();
         let fitting = sizes.iter().take_while(fits).count();

@@ -118,3 +118,24 @@ async fn what_an_argument_rules_out_is_refused_before_any_change() {
         .says("x-dead-letter-exchange");
     assert_eq!(app.inventory().await, before);
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn no_dlq_is_bound_where_it_would_get_second_copies() {
+    let app = App::shop(json!({}), json!({})).await;
+    app.exchange("again", "fanout", json!({})).await;
+    app.queue("mail", json!({"x-dead-letter-exchange": "again"})).await;
+    app.queue(
+        "mail.retry",
+        json!({"x-dead-letter-exchange": "", "x-dead-letter-routing-key": "mail"}),
+    )
+    .await;
+    app.bind("again", "mail.retry", "").await;
+    app.queue("sms", json!({"x-dead-letter-exchange": "dlx", "x-dead-letter-routing-key": KEY}))
+        .await;
+    let (shell, before) = (app.shell(), app.inventory().await);
+    assert_eq!(shell.json(&["setup", "mail", "--yes"]).await["changes"], json!([]));
+    shell.run(&["setup", "mail.retry", "--yes"]).await.exits(2).says("only wait");
+    shell.run(&["setup", "sms", "--dlq", "sms.dlq", "--yes"]).await.exits(2).says("also get");
+    assert_eq!(app.inventory().await, before);
+}

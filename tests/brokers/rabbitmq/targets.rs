@@ -22,7 +22,11 @@ async fn a_missing_target_loses_nothing_and_is_not_created() {
     delete(&app, WORK).await;
     let before = app.inventory().await;
     app.shell().run(&["redrive", DLQ, "--yes"]).await.exits(3).says("does not exist");
-    app.shell().run(&["redrive", DLQ, "--to", "dlx", "--yes"]).await.exits(1).says("no such queue");
+    app.shell()
+        .run(&["redrive", DLQ, "--to", "dlx", "--yes"])
+        .await
+        .exits(1)
+        .says("does not exist");
     assert_eq!((app.depth(DLQ).await, app.inventory().await), (3, before));
 }
 
@@ -129,4 +133,20 @@ async fn a_user_who_may_not_write_can_look_and_loses_nothing() {
         .exits(1)
         .says("amq.default");
     assert_eq!(app.depth(DLQ).await, 3);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn one_unusable_target_holds_up_no_other() {
+    let app = App::shop(json!({}), json!({})).await;
+    let arguments = json!({"x-message-ttl": 0});
+    app.queue("instant", arguments).await;
+    let dead = json!({"dead-letter-exchange": "", "dead-letter-routing-key": DLQ});
+    app.policy("dead", "^instant$", dead).await;
+    app.publish_numbers("", "instant", 1).await;
+    app.reaches(DLQ, 1).await;
+    app.policy("dead", "^instant$", json!({"max-length": 9})).await;
+    app.fail_numbers(1).await;
+    app.shell().run(&["redrive", DLQ, "--yes"]).await.exits(3).says("message-ttl of 0");
+    assert_eq!([app.depth(DLQ).await, app.depth(WORK).await], [1, 1]);
 }
