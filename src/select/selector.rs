@@ -92,6 +92,12 @@ impl Selector {
         [limit, reviewed, self.horizon].into_iter().flatten().min()
     }
 
+    /// Whether a scan with these hints reads every message, selected or not.
+    pub fn sees_everything(&self) -> bool {
+        let Hints { since, until, ids } = self.hints();
+        since.or(until).is_none() && ids.is_empty() && self.wanted().is_none()
+    }
+
     pub fn reached_limit(&self) -> bool {
         self.criteria.limit.is_some_and(|limit| self.matched >= limit)
     }

@@ -126,7 +126,8 @@ impl Store<'_> {
                 let mut increment = archive::increment(path, &scan.info().name, *options)?;
                 // Skipping must not stand in for a removal: the one in the directory may be a twin.
                 let known = (!self.remove).then(|| RefCell::new(increment.known));
-                let policy = Keeper { known, ..Keeper::default() };
+                let unseen = known.clone().filter(|_| !selector.is_unfiltered());
+                let policy = Keeper { known, unseen, ..Keeper::default() };
                 let stopped = Pipeline::new(scan, &policy, books, mode, self.limits)
                     .run(selector, &mut *increment.sink)
                     .await;
@@ -136,10 +137,8 @@ impl Store<'_> {
                     books.tally.borrow_mut().discard_written();
                 }
                 closed?;
-                let saw_all = books.tally.borrow().is_complete()
-                    && selector.is_unfiltered()
-                    && selector.wanted().is_none();
-                match (policy.known.filter(|_| saw_all), self.source) {
+                let saw_all = books.tally.borrow().is_complete() && selector.sees_everything();
+                match (policy.unseen.or(policy.known).filter(|_| saw_all), self.source) {
                     (Some(absent), Source::Queue { broker, .. }) => {
                         increment.index.forget_absent(absent.into_inner(), &broker.identity())
                     }
@@ -154,6 +153,8 @@ impl Store<'_> {
 struct Keeper {
     /// What the directory has already.
     known: Option<RefCell<Multiset>>,
+    /// The same, less all that was scanned, where a selector passes some over.
+    unseen: Option<RefCell<Multiset>>,
     /// Collects what a dry run selects.
     seen: Option<RefCell<Vec<Fingerprint>>>,
 }
@@ -161,6 +162,13 @@ struct Keeper {
 impl Policy for Keeper {
     type Memo = ();
     const CONFIRMED: [Fate; 2] = [Fate::Written, Fate::Removed];
+
+    fn is_handled(&self, letter: &DeadLetter) -> bool {
+        if let Some(unseen) = &self.unseen {
+            unseen.borrow_mut().take(Fingerprint::of(letter));
+        }
+        false
+    }
 
     fn memo(&self, letter: &DeadLetter) {
         if let Some(seen) = &self.seen {

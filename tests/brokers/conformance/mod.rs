@@ -44,6 +44,7 @@ macro_rules! conformance {
                 guards::max_bounce_stops_a_run,
                 guards::max_backlog_waits_for_the_consumer,
                 unattended::increments_hold_each_message_once,
+                unattended::increments_with_a_selector_forget_nothing_that_is_there,
                 unattended::check_knows_the_depth,
                 faults::a_killed_redrive_loses_nothing,
                 faults::a_killed_drain_loses_nothing,

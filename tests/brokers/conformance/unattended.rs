@@ -51,3 +51,13 @@ pub async fn check_knows_the_depth<F: Fixture>() {
         eventually("too old", || async { check(&["--max-age", "1s"]).await.code == Some(5) }).await;
     }
 }
+
+pub async fn increments_with_a_selector_forget_nothing_that_is_there<F: Fixture>() {
+    let (fixture, shell) = with_dead::<F>(&numbered(0..6)).await;
+    let args = ["export", fixture.dlq(), "--incremental", "--out", "kept"];
+    assert_eq!(shell.json(&args).await["written"], 6);
+    for _ in 0..4 {
+        assert_eq!(shell.json(&[&args[..], &["--grep", "0"]].concat()).await["skipped"], 1);
+    }
+    assert_eq!(shell.json(&args).await["written"], 0);
+}
