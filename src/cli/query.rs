@@ -146,7 +146,7 @@ impl Resent {
     pub fn includes(&mut self, letter: &DeadLetter) -> Result<bool> {
         let Some(journal) = &self.journal else { return Ok(false) };
         if !self.by_dlq.contains_key(&letter.dlq) {
-            self.by_dlq.insert(letter.dlq.clone(), journal.copies(&letter.dlq, None)?);
+            self.by_dlq.insert(letter.dlq.clone(), journal.copies(&letter.dlq, None, None)?);
         }
         let copies = self.by_dlq.get_mut(&letter.dlq).filter(|copies| copies.left() > 0);
         Ok(copies.is_some_and(|copies| copies.take(Fingerprint::of(letter))))

@@ -130,7 +130,9 @@ impl<'a> Courier<'a> {
         let copies = match copies.entry((memo.dlq.clone(), target.clone())) {
             Occupied(loaded) => loaded.into_mut(),
             Vacant(slot) => {
-                slot.insert(journal.copies(&memo.dlq, Some(&self.journal_name(&memo.dlq, target)))?)
+                let name = self.journal_name(&memo.dlq, target);
+                let own = self.replay.source.dlq_on(&*self.replay.target).map(|_| &**target);
+                slot.insert(journal.copies(&memo.dlq, Some(&name), own)?)
             }
         };
         Ok(copies.take(memo.entry.fingerprint))

@@ -189,12 +189,21 @@ impl Journal {
     }
 
     /// The dead letters of `dlq` that were copied to `target`, or to anywhere.
-    pub fn copies(&self, dlq: &str, target: Option<&str>) -> Result<Multiset> {
+    ///
+    /// A broker has many spellings (hosts, aliases, tunnels). So with `own_target`, the bare name of
+    /// a target on the DLQ's own broker, copies sent there under any spelling count too.
+    pub fn copies(
+        &self,
+        dlq: &str,
+        target: Option<&str>,
+        own_target: Option<&str>,
+    ) -> Result<Multiset> {
         let mut fingerprints = Vec::new();
         self.entries(
-            "SELECT run, entries FROM deliveries
-             WHERE dlq = ?1 AND moved = 0 AND target = coalesce(?2, target)",
-            params![dlq, target],
+            "SELECT run, entries FROM deliveries d JOIN runs ON run = number
+             WHERE dlq = ?1 AND moved = 0 AND (d.target = coalesce(?2, d.target)
+                OR d.target = substr(source, 1, length(source) - length(dlq)) || ?3)",
+            params![dlq, target, own_target],
             |_, entry| fingerprints.push(entry.fingerprint),
         )?;
         Ok(fingerprints.into())

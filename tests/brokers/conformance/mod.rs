@@ -30,6 +30,7 @@ macro_rules! conformance {
                 looking::hostile_text_stays_text,
                 replaying::a_redrive_is_faithful_and_reaches_only_who_failed,
                 replaying::a_second_resend_sends_nothing,
+                replaying::another_spelling_of_the_broker_sends_nothing_again,
                 replaying::an_archive_replays_whole,
                 replaying::a_broken_consumer_cannot_keep_a_run_going,
                 replaying::a_signal_stops_a_run_cleanly,

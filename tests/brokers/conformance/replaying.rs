@@ -1,6 +1,9 @@
 //! Resend and redrive.
 
+use std::time::Duration;
+
 use super::{bodies, counts, expect_depth, left, numbered, with_dead};
+use crate::faults::relay::{Link, Relay};
 use crate::fixture::{Fixture, Message};
 use crate::support::{Run, signal};
 
@@ -52,6 +55,17 @@ pub async fn a_second_resend_sends_nothing<F: Fixture>() {
     assert_eq!(counts(&report, ["sent", "already_sent", "removed"]), [0, 8, 0]);
     assert_eq!(resend(&["--again"]).await, [8, 0, 0]);
     expect_depth(&fixture, 8).await;
+}
+
+pub async fn another_spelling_of_the_broker_sends_nothing_again<F: Fixture>() {
+    let (fixture, mut shell) = with_dead::<F>(&numbered(0..3)).await;
+    let args = ["resend", fixture.dlq(), "--yes"];
+    assert_eq!(shell.json(&args).await["sent"], 3);
+    let relay = Relay::new(Link::Up(Duration::ZERO), false);
+    for (name, value) in fixture.env() {
+        shell.set(&name, str::from_utf8(&relay.divert(value.as_bytes())).unwrap());
+    }
+    assert_eq!(counts(&shell.json(&args).await, ["sent", "already_sent"]), [0, 3]);
 }
 
 pub async fn an_archive_replays_whole<F: Fixture>() {

@@ -4,7 +4,7 @@
 //! `scripts/faults` sets both.
 
 mod case;
-mod relay;
+pub mod relay;
 
 use std::collections::BTreeMap;
 
