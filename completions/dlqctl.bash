@@ -119,7 +119,7 @@ _dlqctl() {
 
     case "${cmd}" in
         dlqctl)
-            opts="-b -q -v -h -V --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --original-topic --allow-ordered --consumer-type --pull-group --help --version list query show summary export verify resend redrive purge history check audit setup completions man help"
+            opts="-b -q -v -h -V --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help --version list query show summary export verify resend redrive purge history check audit setup completions man help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -157,6 +157,18 @@ _dlqctl() {
                     COMPREPLY=($(compgen -W "table json jsonl csv" -- "${cur}"))
                     return 0
                     ;;
+                --delivery-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-length)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-held)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -173,7 +185,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__audit)
-            opts="-b -q -v -h --file --ignore --fail-on --graph --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-b -q -v -h --file --ignore --fail-on --graph --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -227,6 +239,18 @@ _dlqctl() {
                     COMPREPLY=($(compgen -W "table json jsonl csv" -- "${cur}"))
                     return 0
                     ;;
+                --delivery-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-length)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-held)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -243,7 +267,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__check)
-            opts="-g -b -q -v -h --group --all --max-depth --max-growth --max-age --expires-within --webhook --metrics-file --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-g -b -q -v -h --group --all --max-depth --max-growth --max-age --expires-within --webhook --metrics-file --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -313,6 +337,18 @@ _dlqctl() {
                     COMPREPLY=($(compgen -W "table json jsonl csv" -- "${cur}"))
                     return 0
                     ;;
+                --delivery-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-length)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-held)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -329,7 +365,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__completions)
-            opts="-b -q -v -h --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --original-topic --allow-ordered --consumer-type --pull-group --help bash elvish fish powershell zsh"
+            opts="-b -q -v -h --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help bash elvish fish powershell zsh"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -367,6 +403,18 @@ _dlqctl() {
                     COMPREPLY=($(compgen -W "table json jsonl csv" -- "${cur}"))
                     return 0
                     ;;
+                --delivery-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-length)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-held)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -383,7 +431,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__export)
-            opts="-g -n -o -y -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --out --all --incremental --remove --overwrite --archive-format --compress --metrics-file --dry-run --yes --batch-size --max-in-flight --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-g -n -o -y -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --out --all --incremental --remove --overwrite --archive-format --compress --metrics-file --dry-run --yes --batch-size --max-in-flight --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -511,6 +559,18 @@ _dlqctl() {
                     ;;
                 --format)
                     COMPREPLY=($(compgen -W "table json jsonl csv" -- "${cur}"))
+                    return 0
+                    ;;
+                --delivery-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-length)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-held)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --consumer-type)
@@ -767,7 +827,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__history)
-            opts="-n -b -q -v -h --limit --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-n -b -q -v -h --limit --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -813,6 +873,18 @@ _dlqctl() {
                     COMPREPLY=($(compgen -W "table json jsonl csv" -- "${cur}"))
                     return 0
                     ;;
+                --delivery-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-length)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-held)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -829,7 +901,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__list)
-            opts="-b -q -v -h --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-b -q -v -h --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -865,6 +937,18 @@ _dlqctl() {
                     ;;
                 --format)
                     COMPREPLY=($(compgen -W "table json jsonl csv" -- "${cur}"))
+                    return 0
+                    ;;
+                --delivery-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-length)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-held)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --consumer-type)
@@ -883,7 +967,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__man)
-            opts="-b -q -v -h --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-b -q -v -h --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -921,6 +1005,18 @@ _dlqctl() {
                     COMPREPLY=($(compgen -W "table json jsonl csv" -- "${cur}"))
                     return 0
                     ;;
+                --delivery-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-length)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-held)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -937,7 +1033,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__purge)
-            opts="-g -n -y -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --backup --dry-run --yes --batch-size --max-in-flight --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-g -n -y -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --backup --dry-run --yes --batch-size --max-in-flight --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1051,6 +1147,18 @@ _dlqctl() {
                     COMPREPLY=($(compgen -W "table json jsonl csv" -- "${cur}"))
                     return 0
                     ;;
+                --delivery-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-length)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-held)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -1067,7 +1175,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__query)
-            opts="-g -n -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-g -n -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1167,6 +1275,18 @@ _dlqctl() {
                     ;;
                 --format)
                     COMPREPLY=($(compgen -W "table json jsonl csv" -- "${cur}"))
+                    return 0
+                    ;;
+                --delivery-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-length)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-held)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --consumer-type)
@@ -1185,7 +1305,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__redrive)
-            opts="-g -n -y -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --to --to-broker --edit --rate --again --max-redrives --dry-run --yes --batch-size --max-in-flight --expect --canary --observe --max-bounce --max-backlog --backlog-timeout --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-g -n -y -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --to --to-broker --edit --rate --again --max-redrives --dry-run --yes --batch-size --max-in-flight --expect --canary --observe --max-bounce --max-backlog --backlog-timeout --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1337,6 +1457,18 @@ _dlqctl() {
                     ;;
                 --format)
                     COMPREPLY=($(compgen -W "table json jsonl csv" -- "${cur}"))
+                    return 0
+                    ;;
+                --delivery-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-length)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-held)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --consumer-type)
@@ -1355,7 +1487,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__resend)
-            opts="-g -n -y -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --to --to-broker --edit --rate --again --max-redrives --dry-run --yes --batch-size --max-in-flight --expect --canary --observe --max-bounce --max-backlog --backlog-timeout --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-g -n -y -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --to --to-broker --edit --rate --again --max-redrives --dry-run --yes --batch-size --max-in-flight --expect --canary --observe --max-bounce --max-backlog --backlog-timeout --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1509,6 +1641,18 @@ _dlqctl() {
                     COMPREPLY=($(compgen -W "table json jsonl csv" -- "${cur}"))
                     return 0
                     ;;
+                --delivery-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-length)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-held)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -1525,7 +1669,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__setup)
-            opts="-y -b -q -v -h --dlq --max-attempts --retry --alternate-exchange --dry-run --yes --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-y -b -q -v -h --dlq --max-attempts --retry --alternate-exchange --dry-run --yes --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1575,6 +1719,18 @@ _dlqctl() {
                     COMPREPLY=($(compgen -W "table json jsonl csv" -- "${cur}"))
                     return 0
                     ;;
+                --delivery-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-length)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-held)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -1591,7 +1747,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__show)
-            opts="-g -n -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --body --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-g -n -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --body --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1693,6 +1849,18 @@ _dlqctl() {
                     COMPREPLY=($(compgen -W "table json jsonl csv" -- "${cur}"))
                     return 0
                     ;;
+                --delivery-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-length)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-held)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -1709,7 +1877,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__summary)
-            opts="-g -n -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --by --top --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-g -n -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --by --top --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1819,6 +1987,18 @@ _dlqctl() {
                     COMPREPLY=($(compgen -W "table json jsonl csv" -- "${cur}"))
                     return 0
                     ;;
+                --delivery-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-length)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-held)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -1835,7 +2015,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__verify)
-            opts="-b -q -v -h --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-b -q -v -h --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1871,6 +2051,18 @@ _dlqctl() {
                     ;;
                 --format)
                     COMPREPLY=($(compgen -W "table json jsonl csv" -- "${cur}"))
+                    return 0
+                    ;;
+                --delivery-limit)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-length)
+                    COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --max-held)
+                    COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
                 --consumer-type)

@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_dlqctl_global_optspecs
-    string join \n b/broker= management-url= tls-ca= tls-cert= tls-key= tls-insecure config= format= q/quiet v/verbose original-topic allow-ordered consumer-type= pull-group= h/help V/version
+    string join \n b/broker= management-url= tls-ca= tls-cert= tls-key= tls-insecure config= format= q/quiet v/verbose delivery-limit= max-length= max-held= original-topic allow-ordered consumer-type= pull-group= h/help V/version
 end
 
 function __fish_dlqctl_needs_command
@@ -34,6 +34,9 @@ complete -c dlqctl -n "__fish_dlqctl_needs_command" -l format -d 'How to print t
 json\t''
 jsonl\t''
 csv\t''"
+complete -c dlqctl -n "__fish_dlqctl_needs_command" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_needs_command" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_needs_command" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
 complete -c dlqctl -n "__fish_dlqctl_needs_command" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_needs_command" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -70,6 +73,9 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -l format -d 'How to
 json\t''
 jsonl\t''
 csv\t''"
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -92,7 +98,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l grep -d 'The bod
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l where -d 'This jq condition holds, such as \'.body.total > 100\'' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l cause -d 'Has this cause, as summary lists it (repeatable)' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l only -d 'Is one of the messages in this archive' -r -F
-complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -s n -l limit -d 'At most this many' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -s n -l limit -d 'At most this many; those that a run skips do not count' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -s b -l broker -d 'A profile\'s name, or amqp[s]://user:pass@host/vhost, sqs://[REGION], rocketmq[+tls]://namesrv:9876, artemis[+tls]://user:pass@host:61616' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l management-url -d 'RabbitMQ\'s management API [default: the broker\'s host]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l tls-ca -d 'Trust this certificate authority (PEM) instead of the system\'s' -r -F
@@ -103,6 +109,9 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l format -d 'How t
 json\t''
 jsonl\t''
 csv\t''"
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -125,7 +134,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l grep -d 'The body
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l where -d 'This jq condition holds, such as \'.body.total > 100\'' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l cause -d 'Has this cause, as summary lists it (repeatable)' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l only -d 'Is one of the messages in this archive' -r -F
-complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -s n -l limit -d 'At most this many' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -s n -l limit -d 'At most this many; those that a run skips do not count' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -s b -l broker -d 'A profile\'s name, or amqp[s]://user:pass@host/vhost, sqs://[REGION], rocketmq[+tls]://namesrv:9876, artemis[+tls]://user:pass@host:61616' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l management-url -d 'RabbitMQ\'s management API [default: the broker\'s host]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l tls-ca -d 'Trust this certificate authority (PEM) instead of the system\'s' -r -F
@@ -136,6 +145,9 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l format -d 'How to
 json\t''
 jsonl\t''
 csv\t''"
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -159,7 +171,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l grep -d 'The b
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l where -d 'This jq condition holds, such as \'.body.total > 100\'' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l cause -d 'Has this cause, as summary lists it (repeatable)' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l only -d 'Is one of the messages in this archive' -r -F
-complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -s n -l limit -d 'At most this many' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -s n -l limit -d 'At most this many; those that a run skips do not count' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l by -d 'Group by this jq expression instead, such as .headers.tenant' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l top -d 'Groups to show in a table; other formats have them all' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -s b -l broker -d 'A profile\'s name, or amqp[s]://user:pass@host/vhost, sqs://[REGION], rocketmq[+tls]://namesrv:9876, artemis[+tls]://user:pass@host:61616' -r
@@ -172,6 +184,9 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l format -d 'How
 json\t''
 jsonl\t''
 csv\t''"
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -194,7 +209,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l grep -d 'The bo
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l where -d 'This jq condition holds, such as \'.body.total > 100\'' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l cause -d 'Has this cause, as summary lists it (repeatable)' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l only -d 'Is one of the messages in this archive' -r -F
-complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -s n -l limit -d 'At most this many' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -s n -l limit -d 'At most this many; those that a run skips do not count' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -s o -l out -d 'A .csv or .jsonl file, also with .gz or .zst; - is standard output' -r -F
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l archive-format -d 'The format of standard output and of a directory\'s segments [default: csv]' -r -f -a "csv\t''
 jsonl\t''"
@@ -213,6 +228,9 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l format -d 'How 
 json\t''
 jsonl\t''
 csv\t''"
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -238,6 +256,9 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -l format -d 'How 
 json\t''
 jsonl\t''
 csv\t''"
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -260,7 +281,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l grep -d 'The bo
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l where -d 'This jq condition holds, such as \'.body.total > 100\'' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l cause -d 'Has this cause, as summary lists it (repeatable)' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l only -d 'Is one of the messages in this archive' -r -F
-complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -s n -l limit -d 'At most this many' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -s n -l limit -d 'At most this many; those that a run skips do not count' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l to -d 'Send to this queue instead of each message\'s own group' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l to-broker -d 'Send to another broker' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l edit -d 'Change each JSON body with this jq program; the originals are archived first' -r
@@ -284,6 +305,9 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l format -d 'How 
 json\t''
 jsonl\t''
 csv\t''"
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -309,7 +333,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l grep -d 'The b
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l where -d 'This jq condition holds, such as \'.body.total > 100\'' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l cause -d 'Has this cause, as summary lists it (repeatable)' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l only -d 'Is one of the messages in this archive' -r -F
-complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -s n -l limit -d 'At most this many' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -s n -l limit -d 'At most this many; those that a run skips do not count' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l to -d 'Send to this queue instead of each message\'s own group' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l to-broker -d 'Send to another broker' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l edit -d 'Change each JSON body with this jq program; the originals are archived first' -r
@@ -333,6 +357,9 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l format -d 'How
 json\t''
 jsonl\t''
 csv\t''"
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -358,7 +385,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l grep -d 'The bod
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l where -d 'This jq condition holds, such as \'.body.total > 100\'' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l cause -d 'Has this cause, as summary lists it (repeatable)' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l only -d 'Is one of the messages in this archive' -r -F
-complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -s n -l limit -d 'At most this many' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -s n -l limit -d 'At most this many; those that a run skips do not count' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l backup -d 'Where to save them [default: a new file in the state directory]' -r -F
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l batch-size -d 'Messages per batch' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l max-in-flight -d 'Most messages unsettled at once; a crash duplicates no more than this' -r
@@ -372,6 +399,9 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l format -d 'How t
 json\t''
 jsonl\t''
 csv\t''"
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -394,6 +424,9 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -l format -d 'How
 json\t''
 jsonl\t''
 csv\t''"
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -420,6 +453,9 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l format -d 'How t
 json\t''
 jsonl\t''
 csv\t''"
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -447,6 +483,9 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -l format -d 'How t
 json\t''
 jsonl\t''
 csv\t''"
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -469,6 +508,9 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -l format -d 'How t
 json\t''
 jsonl\t''
 csv\t''"
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -491,6 +533,9 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -l format -d 
 json\t''
 jsonl\t''
 csv\t''"
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -510,6 +555,9 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -l format -d 'How to 
 json\t''
 jsonl\t''
 csv\t''"
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r

@@ -1,6 +1,7 @@
 //! A scan: browse the DLQ, and take messages out of it by management.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
@@ -34,6 +35,8 @@ pub struct ArtemisScan {
     reader: tokio::sync::Mutex<Reader>,
     receipts: AtomicU64,
     ledger: Ledger,
+    /// Digests of the keys that should each name one message.
+    exact_keys: Mutex<HashSet<u64>>,
     shifter: Shifter,
     /// The scratch queue and the claim, which last as long as these links.
     links: Mutex<Vec<Link<Receiver>>>,
@@ -72,6 +75,7 @@ impl ArtemisScan {
             queue,
             receipts: AtomicU64::new(0),
             ledger: Ledger::default(),
+            exact_keys: Mutex::default(),
             links: links.into(),
         })
     }
@@ -128,10 +132,15 @@ impl Scan for ArtemisScan {
             Ok(read) => read,
             Err(verdict) => return Ok(Step::End(verdict)),
         };
-        let mut ledger = lock(&self.ledger);
+        let (mut ledger, mut exact_keys) = (lock(&self.ledger), lock(&self.exact_keys));
         let letters = read.letters.into_iter().map(|browsed| {
             let receipt = Receipt(self.receipts.fetch_add(1, Ordering::Relaxed));
             if self.removing {
+                // A move takes the first matches, so any that it could take by mistake is seen first.
+                let digest = exact_keys.hasher().hash_one(&browsed.key);
+                if browsed.key.is_exact() && !exact_keys.insert(digest) {
+                    self.shifter.distrust_keys();
+                }
                 ledger.insert(receipt, browsed.key);
             }
             Held { letter: browsed.letter, receipt, aliases: Vec::new() }

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::json;
 use tokio::sync::{mpsc, oneshot};
@@ -37,15 +38,25 @@ struct Request {
 }
 
 #[derive(Clone)]
-pub struct Shifter(mpsc::UnboundedSender<Request>);
+pub struct Shifter {
+    requests: mpsc::UnboundedSender<Request>,
+    keys_repeat: Arc<AtomicBool>,
+}
 
 impl Shifter {
     /// `roomy` says that the scratch queue cannot fill up.
     pub fn start(client: Arc<Client>, dlq: &Queue, scratch: String, roomy: bool) -> Self {
         let (requests, inbox) = mpsc::unbounded_channel();
         let in_place = dlq.depth() <= SHALLOW || !roomy;
-        tokio::spawn(Worker { client, dlq: dlq.name.clone(), scratch, in_place }.run(inbox));
-        Self(requests)
+        let keys_repeat = Arc::<AtomicBool>::default();
+        let worker = Worker { client, dlq: dlq.name.clone(), scratch, in_place };
+        tokio::spawn(worker.run(inbox, keys_repeat.clone()));
+        Self { requests, keys_repeat }
+    }
+
+    /// A tool has copied one message's marks to another, so every key is counted before it is used.
+    pub fn distrust_keys(&self) {
+        self.keys_repeat.store(true, Ordering::SeqCst);
     }
 
     /// Queues the work at once, so that requests keep their order.
@@ -63,7 +74,7 @@ impl Shifter {
         let items: Vec<Item> = named.map(item).collect();
         let count = items.len();
         let (done, finished) = oneshot::channel();
-        let _ = self.0.send(Request { items, done });
+        let _ = self.requests.send(Request { items, done });
         Box::pin(async move {
             finished.await.unwrap_or_else(|_| Sent {
                 outcomes: vec![Outcome::Unknown("the move was cut short".to_owned()); count],
@@ -89,7 +100,7 @@ fn settle(items: &mut [&mut Item], outcome: &Outcome) {
 }
 
 impl Worker {
-    async fn run(self, mut inbox: mpsc::UnboundedReceiver<Request>) {
+    async fn run(self, mut inbox: mpsc::UnboundedReceiver<Request>, keys_repeat: Arc<AtomicBool>) {
         let mut requests = Vec::new();
         let mut stop = None;
         while inbox.recv_many(&mut requests, usize::MAX).await > 0 {
@@ -97,7 +108,8 @@ impl Worker {
             for item in requests.iter_mut().flat_map(|request| &mut request.items) {
                 if let Some(key) = &item.key {
                     let target = item.destination.as_ref().map(|(target, _)| target.name.clone());
-                    groups.entry((target, key.is_exact())).or_default().push(item);
+                    let exact = key.is_exact() && !keys_repeat.load(Ordering::SeqCst);
+                    groups.entry((target, exact)).or_default().push(item);
                 }
             }
             for ((_, exact), items) in groups {

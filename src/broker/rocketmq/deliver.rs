@@ -214,8 +214,16 @@ impl Lane<'_> {
         let Parcel { target, server, .. } = self.parcel;
         let mut delays = patiently(Duration::from_secs(5)).build();
         loop {
-            let reply =
-                server.ask(|c| async move { c.is_in_topic(&target.topic, position).await }).await;
+            let is_in = async |topic: &str| {
+                server.ask(|c| async move { c.is_in_topic(topic, position).await }).await
+            };
+            let reply = match (is_in(&target.topic).await, &target.retry) {
+                // An account that reads the DLQ need not have leave to look at the retry topic.
+                (Err(fault), Some((group, _))) if fault.is_denied() => {
+                    is_in(&group.dlq()).await.map(|diverted| !diverted)
+                }
+                (reply, _) => reply,
+            };
             // A broker that buffers its log shows a record a moment after it has confirmed it.
             let not_yet =
                 |fault: &Fault| fault.code() == Some(code::SYSTEM_ERROR) && !fault.is_denied();

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use dlqctl::broker::{ScanOptions, Step, Verdict};
+use fe2o3_amqp::types::messaging::ApplicationProperties;
 use serde_json::json;
 
 use super::reading::paged;
@@ -126,4 +127,19 @@ async fn two_machines_editing_one_dlq_send_each_message_once() {
     let runs = tokio::join!(one.run(&command), other.run(&command));
     assert!([runs.0.code, runs.1.code].iter().all(|code| matches!(code, Some(0 | 4))), "{runs:?}");
     assert_eq!((fixture.depth().await, jms::depth(&fixture.group).await), (0, 1500));
+}
+
+#[tokio::test]
+#[ignore = "needs a broker: run scripts/test"]
+async fn a_message_with_copied_marks_is_not_moved_in_anothers_place() {
+    let fixture = Artemis::new().await;
+    let marks = ApplicationProperties::builder()
+        .insert("_AMQ_ORIG_MESSAGE_ID", 1_i64)
+        .insert("_AMQ_ORIG_QUEUE", fixture.group.as_str())
+        .build();
+    let messages = vec![(None, "first".into()), (None, "second".into())];
+    amqp::send_with(&fixture.dlq, "queue", messages, Some(marks)).await;
+    let run = fixture.shell().run(&["redrive", &fixture.dlq, "--grep", "second", "--yes"]).await;
+    run.exits(3).says("nothing tells it from another message");
+    assert_eq!(fixture.depth().await, 2);
 }
