@@ -156,7 +156,10 @@ def commands(bench: Bench, label: str, count: int, size: int) -> None:
 
     if bench.wants(f"query, summary, export: {label}"):
         with dead_letters(count, size) as queues:
-            browser = ("JMS browser", bench.median(partial(jms, bench, queues)))
+            browser = None
+            # On large messages a JMS browser stops short of the end.
+            if size <= KIB:
+                browser = ("JMS browser", bench.median(partial(jms, bench, queues)))
             for command in ["query", "summary"]:
                 once = partial(bench.dlqctl, "-b", URL, command, queues.dlq, "--format", "jsonl")
                 bench.report(f"{command}: {label}", count, bench.median(once), browser)

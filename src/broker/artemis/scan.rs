@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use fe2o3_amqp::Receiver;
@@ -24,6 +25,8 @@ use crate::broker::{
     Batch, Held, Outcome, Receipt, Scan, ScanInfo, ScanOptions, Secured, Sink, SinkOptions, Step,
 };
 use crate::error::{Error, Result};
+
+const NUDGE_EVERY: Duration = Duration::from_millis(5);
 
 /// The keys of the messages that await an answer.
 pub type Ledger = Arc<Mutex<HashMap<Receipt, Key>>>;
@@ -185,7 +188,17 @@ impl Scan for ArtemisScan {
         let others = futures_util::future::try_join_all(links.into_iter().map(Link::close));
         // A browser holds nothing, so a link that cannot be closed leaves nothing hidden.
         let closing = async { tokio::try_join!(reader.close(), others) };
-        let _ = tokio::time::timeout(GOODBYE_TIMEOUT, closing).await;
+        // The broker can leave its answer to a close unsent for two seconds, or until its next reply.
+        let nudging = async {
+            loop {
+                tokio::time::sleep(NUDGE_EVERY).await;
+                let _ = self.client.management.try_call("broker", "getVersion", json!([])).await;
+            }
+        };
+        tokio::select! {
+            _ = tokio::time::timeout(GOODBYE_TIMEOUT, closing) => {}
+            () = nudging => {}
+        }
         Ok(())
     }
 }
