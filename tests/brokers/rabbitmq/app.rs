@@ -96,7 +96,7 @@ pub fn text(delivery: &Delivery) -> String {
 
 pub struct App {
     pub vhost: String,
-    pub connection: Connection,
+    connection: tokio::sync::Mutex<Option<Connection>>,
     users: std::sync::Mutex<Vec<String>>,
 }
 
@@ -104,9 +104,7 @@ impl App {
     pub async fn new() -> Self {
         let vhost = unique("test");
         api(Method::PUT, &format!("vhosts/{vhost}"), json!({})).await;
-        let url = format!("{}/{vhost}", broker_env("DLQCTL_TEST_RABBITMQ"));
-        let connection = Connection::connect(&url, ConnectionProperties::default()).await.unwrap();
-        Self { vhost, connection, users: Default::default() }
+        Self { vhost, connection: Default::default(), users: Default::default() }
     }
 
     pub fn url(&self) -> String {
@@ -188,8 +186,15 @@ impl App {
         names
     }
 
+    /// Connects when first needed, and again after a restart.
     pub async fn channel(&self) -> Channel {
-        self.connection.create_channel().await.unwrap()
+        let mut connection = self.connection.lock().await;
+        if !connection.as_ref().is_some_and(|open| open.status().connected()) {
+            *connection = Some(
+                Connection::connect(&self.url(), ConnectionProperties::default()).await.unwrap(),
+            );
+        }
+        connection.as_ref().unwrap().create_channel().await.unwrap()
     }
 
     /// Returns once the broker has confirmed them all.
