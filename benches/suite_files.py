@@ -57,6 +57,8 @@ def beside_python(
         return
     archive = generate.write(bench.scratch / "dead.csv", range(count), size)
     check(bench, archive, count)
+    # Otherwise the first job shares the machine with the writing of this file.
+    os.sync()
     for job in jobs:
         ours = bench.median(partial(bench.dlqctl, *ARGUMENTS[job], archive))
         theirs = bench.median(partial(bench.command, [sys.executable, BASELINE, job, archive]))
