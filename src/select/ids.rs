@@ -3,38 +3,56 @@
 const TITLES: [&str; 6] = ["id", "ids", "msgid", "msgids", "messageid", "messageids"];
 const SEPARATORS: [char; 3] = [',', ';', '\t'];
 
-/// One id a line. Blank lines, `# comments`, a column title, and the quotes and empty cells that a
-/// spreadsheet adds are dropped.
+/// One id a line, or a table with a column of them. Blank lines, `# comments`, a heading, code
+/// fences, and the quotes and empty cells that a spreadsheet adds are dropped.
 pub fn parse_id_list(text: &str) -> Result<Vec<String>, String> {
-    let mut ids = Vec::new();
-    let mut titled = false;
-    for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
+    let mut ids: Vec<String> = Vec::new();
+    let mut rest = text;
+    for line in text.split_inclusive(['\n', '\r']) {
+        let from_here = rest;
+        rest = &rest[line.len()..];
         let cell = line.trim_matches(|c: char| c.is_whitespace() || SEPARATORS.contains(&c));
-        if cell.is_empty() || cell.starts_with("# ") {
+        if cell.is_empty() || ["# ", "```", "sep="].iter().any(|start| cell.starts_with(start)) {
             continue;
         }
-        let cells: Vec<&str> = cell.split(SEPARATORS).collect();
-        if ids.is_empty() && cells.len() > 1 && cells.iter().any(|cell| is_title(cell)) {
-            return Err(format!("line {} starts a table with several columns", index + 1));
+        if !cell.split(SEPARATORS).any(is_title) {
+            ids.push(unquoted(cell));
+            continue;
         }
-        if !titled
-            && ids.len() <= 1
-            && is_title(cell)
-            && ids.iter().all(|id: &String| id.contains(' '))
-        {
-            // A sentence above the column's title is a heading.
+        // Sentences above a column's title are a heading. Anything else there is a list of its own.
+        if ids.iter().all(|id| id.contains(' ')) {
             ids.clear();
-            titled = true;
-            continue;
         }
-        ids.push(unquoted(cell));
+        if let Some(separator) = cell.chars().find(|c| SEPARATORS.contains(c)) {
+            ids.extend(id_column(from_here, separator)?);
+            break;
+        }
+    }
+    Ok(ids)
+}
+
+fn id_column(table: &str, separator: char) -> Result<Vec<String>, String> {
+    let mut reader = csv::ReaderBuilder::new()
+        .delimiter(separator as u8)
+        .flexible(true)
+        .trim(csv::Trim::All)
+        .from_reader(table.as_bytes());
+    let titles = reader.headers().map_err(|error| error.to_string())?;
+    let columns: Vec<usize> = (0..titles.len()).filter(|at| is_title(&titles[*at])).collect();
+    let [column] = columns[..] else {
+        return Err("it is a table, and it is unclear which column has the ids".into());
+    };
+    let mut ids = Vec::new();
+    for row in reader.records() {
+        let row = row.map_err(|error| error.to_string())?;
+        ids.extend(row.get(column).filter(|id| !id.is_empty()).map(str::to_owned));
     }
     Ok(ids)
 }
 
 fn is_title(cell: &str) -> bool {
-    let letters: String = cell.chars().filter(|c| !" _-\":".contains(*c)).collect();
-    TITLES.iter().any(|title| title.eq_ignore_ascii_case(&letters))
+    let letters = cell.chars().filter(|c| !" _-\":".contains(*c)).map(|c| c.to_ascii_lowercase());
+    TITLES.iter().any(|title| title.chars().eq(letters.clone()))
 }
 
 fn unquoted(cell: &str) -> String {
@@ -55,15 +73,19 @@ mod tests {
             "  a-1 \r\n\r\n\tb 2\u{a0}",
             "a-1\rb 2\r",
             "Message ID\n\"a-1\"\n\"b 2\"\n",
-            "Ticket 4711 refunds;;\n;;\nmsgId;;\na-1;;\nb 2;;\n",
+            "Ticket 4711 refunds;;\nSaved on Monday;;\n;;\nmsgId;;\na-1;;\nb 2;;\n",
             "# from the ticket\na-1,\nb 2\n",
+            "```text\na-1\nb 2\n```\n",
+            "a-1\nid\nb 2\n",
+            "sep=;\r\nnote;ID\r\n\"x;\ny\";a-1\r\n;\r\nz; b 2\r\n",
+            "id,group,reason\na-1,orders,rejected\nb 2,orders,\n",
         ] {
             assert_eq!(parse_id_list(text).unwrap(), ["a-1", "b 2"], "{text:?}");
         }
     }
 
     #[test]
-    fn a_table_is_named_as_such() {
-        assert!(parse_id_list("id,group\na,b\n").unwrap_err().contains("line 1"));
+    fn a_table_with_two_columns_of_ids_is_refused() {
+        assert!(parse_id_list("id,msgId\na,b\n").unwrap_err().contains("which column"));
     }
 }
