@@ -9,5 +9,7 @@ pub mod cli;
 pub mod error;
 pub mod model;
 pub mod select;
+mod shell;
+mod sync;
 pub mod text;
 pub mod transfer;

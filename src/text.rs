@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::Path;
 
 use crate::error::{Error, Result};
+use crate::shell::is_standard_stream;
 
 /// UTF-8, or whatever a byte order mark announces. The mark is dropped.
 pub fn decoded<R: Read>(bytes: R) -> impl Read {
@@ -13,7 +14,7 @@ pub fn decoded<R: Read>(bytes: R) -> impl Read {
 /// A whole text file of at most `limit` bytes, or standard input for `-`.
 pub fn read_file(path: &Path, limit: u64) -> Result<String> {
     let unreadable = |cause: std::io::Error| Error::file("read", path, cause);
-    let bytes: Box<dyn Read> = if path == Path::new("-") {
+    let bytes: Box<dyn Read> = if is_standard_stream(path) {
         Box::new(std::io::stdin())
     } else {
         Box::new(std::fs::File::open(path).map_err(unreadable)?)

@@ -9,9 +9,10 @@ use super::file::{NewFile, Stream, unwritable};
 use super::format::{Kind, extensions};
 use super::parts::{self, Parts};
 use super::sink::ArchiveSink;
-use super::{WriteOptions, atomic, is_standard_stream};
+use super::{WriteOptions, atomic};
 use crate::broker::Sink;
 use crate::error::{Error, Result};
+use crate::shell::is_standard_stream;
 
 /// Starts a file, or standard output for `-`.
 pub fn create(path: &Path, options: WriteOptions) -> Result<Box<dyn Sink>> {

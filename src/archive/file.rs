@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::atomic::{Draft, PRIVATE};
 use super::encode;
 use super::format::{Compressor, Kind};
-use super::sink::Store;
+use super::sink::Medium;
 use crate::error::{Error, Result};
 
 /// An archive file that appears when it is published.
@@ -32,7 +32,7 @@ impl NewFile {
     }
 }
 
-impl Store for NewFile {
+impl Medium for NewFile {
     fn write(&mut self, rows: &[u8]) -> Result<()> {
         self.out.writer().write_all(rows).map_err(|cause| unwritable(&self.path, &cause))
     }
@@ -59,7 +59,7 @@ impl Stream {
     }
 }
 
-impl Store for Stream {
+impl Medium for Stream {
     fn write(&mut self, rows: &[u8]) -> Result<()> {
         self.out.writer().write_all(rows).map_err(|cause| unwritable(&self.name, &cause))
     }

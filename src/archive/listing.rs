@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use super::format::format_by_name;
 use super::reader::Item;
-use super::source::Source;
-use super::{directory, is_standard_stream, parts, unreadable};
+use super::source::OpenFile;
+use super::{directory, parts, unreadable};
 use crate::error::Result;
+use crate::shell::is_standard_stream;
 
 #[derive(Default)]
 pub struct Listing {
@@ -27,7 +28,7 @@ pub fn of(path: &Path) -> Result<Listing> {
         Ok(found) if found.is_dir() => of_folder(path),
         Ok(found) if !found.is_file() => Ok(pipe()),
         Ok(found) => {
-            let source = Source::open(path).map_err(|why| unreadable(path, why))?;
+            let source = OpenFile::open(path).map_err(|why| unreadable(path, why))?;
             let expected = Some(source.rows_in(found.len()));
             let why = "an unfinished run left more messages here; run it again, or name this folder with --file";
             let more = has_parts.then(|| Item::damage(unfinished.display(), why));
@@ -107,7 +108,7 @@ fn estimate(items: &[Item]) -> Option<u64> {
         }
     }
     match first {
-        Some(path) => Some(rows.saturating_add(Source::open(path).ok()?.rows_in(bytes))),
+        Some(path) => Some(rows.saturating_add(OpenFile::open(path).ok()?.rows_in(bytes))),
         None => Some(rows),
     }
 }

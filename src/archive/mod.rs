@@ -67,10 +67,6 @@ pub fn open(path: &Path, options: &ScanOptions) -> Result<Box<dyn Scan>> {
     Ok(Box::new(scan::ArchiveScan::start(info, reader::Reader(items.into()), options)?))
 }
 
-fn is_standard_stream(path: &Path) -> bool {
-    path == Path::new("-")
-}
-
 fn unreadable(path: &Path, cause: impl Display) -> Error {
     Error::failed(format!("cannot read {}: {cause}", source::name_of(path)))
 }

@@ -19,7 +19,7 @@ use super::encode;
 use super::file::{NewFile, unwritable};
 use super::format::{Compression, Kind, decompressed, format_by_name};
 use super::lock::LockedFolder;
-use super::sink::Store;
+use super::sink::Medium;
 use crate::error::{Error, Result};
 
 pub const SUFFIX: &str = ".parts";
@@ -194,7 +194,7 @@ fn rows_of(part: &Path, kind: Kind) -> io::Result<impl Read> {
     Ok(bytes)
 }
 
-impl Store for Parts {
+impl Medium for Parts {
     const DURABLE: bool = true;
 
     fn write(&mut self, rows: &[u8]) -> Result<()> {

@@ -11,7 +11,7 @@ use super::directory::Entry;
 use super::jsonl;
 use super::layout::Layout;
 use super::rows::Chunk;
-use super::source::{Origin, Source, name_of};
+use super::source::{OpenFile, Origin, name_of};
 use crate::broker::Damaged;
 use crate::error::Error;
 use crate::model::DeadLetter;
@@ -28,7 +28,7 @@ pub enum Item {
     Segment(PathBuf, Entry),
     /// A file that a manifest does not vouch for. Only its damaged rows are handed out.
     Disowned(PathBuf),
-    Open(Box<Source>),
+    Open(Box<OpenFile>),
     Damage(Damaged),
 }
 
@@ -66,18 +66,18 @@ impl Reader {
                         return gap(name_of(&path), format!("{why}; {LEFT_OUT}"));
                     }
                 },
-                Item::Disowned(path) => match Source::open(&path) {
+                Item::Disowned(path) => match OpenFile::open(&path) {
                     Ok(mut source) => {
                         source.origin.trusted = false;
                         Box::new(source)
                     }
                     Err(_) => continue,
                 },
-                Item::Pipe(path) => match Source::open(&path) {
+                Item::Pipe(path) => match OpenFile::open(&path) {
                     Ok(source) => Box::new(source),
                     Err(why) => return Some(Work::Failed(super::unreadable(&path, why))),
                 },
-                Item::File(path) => match Source::open(&path) {
+                Item::File(path) => match OpenFile::open(&path) {
                     Ok(source) => Box::new(source),
                     Err(why) => return gap(name_of(&path), why),
                 },

@@ -18,7 +18,7 @@ const COMMIT_BYTES: usize = 32 << 20;
 const WRITE_BYTES: usize = 256 << 10;
 
 /// Where rows go. After an error, only `give_up` is called.
-pub trait Store: Sized + Send + 'static {
+pub trait Medium: Sized + Send + 'static {
     /// Whether a commit goes to disk. That is slow, so waiting batches then share one.
     const DURABLE: bool = false;
 
@@ -60,10 +60,10 @@ impl Drop for JoinOnDrop {
 }
 
 impl ArchiveSink {
-    pub fn start<S: Store>(target: String, format: Format, store: S) -> Result<Box<dyn Sink>> {
+    pub fn start<S: Medium>(target: String, format: Format, medium: S) -> Result<Box<dyn Sink>> {
         let (orders, queue) = mpsc::channel(BATCHES_WAITING);
         let writer = Writer {
-            store,
+            medium,
             format,
             rows: Vec::new(),
             uncommitted: 0,
@@ -104,7 +104,7 @@ impl Sink for ArchiveSink {
 }
 
 struct Writer<S> {
-    store: S,
+    medium: S,
     format: Format,
     rows: Vec<u8>,
     uncommitted: usize,
@@ -113,7 +113,7 @@ struct Writer<S> {
     failure: Option<Error>,
 }
 
-impl<S: Store> Writer<S> {
+impl<S: Medium> Writer<S> {
     fn run(mut self, mut queue: mpsc::Receiver<Order>) {
         while let Some(order) = queue.blocking_recv() {
             match order {
@@ -128,14 +128,14 @@ impl<S: Store> Writer<S> {
                 Order::Close(finished, answer) => return drop(answer.send(self.close(finished))),
             }
         }
-        self.store.give_up();
+        self.medium.give_up();
     }
 
     fn add(&mut self, letter: &DeadLetter) -> Outcome {
         if let Err(why) = encode::row(letter, self.format, &mut self.rows) {
             return Outcome::Rejected(why);
         }
-        self.store.note(letter);
+        self.medium.note(letter);
         if self.rows.len() >= WRITE_BYTES {
             self.write();
         }
@@ -144,7 +144,7 @@ impl<S: Store> Writer<S> {
 
     fn write(&mut self) {
         if self.failure.is_none() && !self.rows.is_empty() {
-            self.failure = self.store.write(&self.rows).err();
+            self.failure = self.medium.write(&self.rows).err();
         }
         self.uncommitted += self.rows.len();
         self.rows.clear();
@@ -153,7 +153,7 @@ impl<S: Store> Writer<S> {
     fn commit(&mut self) {
         self.write();
         if self.failure.is_none() {
-            self.failure = self.store.commit().err();
+            self.failure = self.medium.commit().err();
         }
         self.uncommitted = 0;
         for (outcomes, answer) in self.waiting.drain(..) {
@@ -166,8 +166,8 @@ impl<S: Store> Writer<S> {
 
     fn close(mut self, finished: bool) -> Result<()> {
         self.commit();
-        let Some(failure) = self.failure else { return self.store.finish(finished) };
-        self.store.give_up();
+        let Some(failure) = self.failure else { return self.medium.finish(finished) };
+        self.medium.give_up();
         // An unfinished run has reported it already.
         if finished { Err(failure) } else { Ok(()) }
     }

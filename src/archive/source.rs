@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::format::{Format, decompressed, format_by_name};
-use super::is_standard_stream;
 use super::rows::Rows;
+use crate::shell::is_standard_stream;
 use crate::text;
 
 #[derive(Clone)]
@@ -18,14 +18,14 @@ pub struct Origin {
     pub trusted: bool,
 }
 
-pub struct Source {
+pub struct OpenFile {
     pub origin: Origin,
     pub rows: Rows,
     /// Bytes of the file that the rows read so far came from.
     consumed: Arc<AtomicU64>,
 }
 
-impl Source {
+impl OpenFile {
     /// The error is the cause alone.
     pub fn open(path: &Path) -> Result<Self, String> {
         let input: Box<dyn Read + Send> = if is_standard_stream(path) {

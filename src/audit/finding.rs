@@ -48,7 +48,7 @@ pub struct Finding {
     pub subject: String,
     /// What the configuration says, and what that does to messages.
     pub evidence: String,
-    /// A command or XML that can be pasted. Names in a command go through [`shell_quote`].
+    /// A command or XML that can be pasted. Names in a command go through `shell_quote`.
     pub fix: String,
 }
 
@@ -68,14 +68,4 @@ pub struct Report {
     pub routes: Vec<Route>,
     /// What could not be checked, and why.
     pub unchecked: Vec<String>,
-}
-
-/// `word` as one POSIX shell argument.
-pub fn shell_quote(word: &str) -> String {
-    let plain = |c: char| c.is_ascii_alphanumeric() || "_-./:=@%+,".contains(c);
-    if !word.is_empty() && word.chars().all(plain) {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
-    }
 }

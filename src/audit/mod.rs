@@ -11,7 +11,7 @@ pub mod rocketmq;
 #[cfg(feature = "sqs")]
 pub mod sqs;
 
-pub use finding::{Finding, Report, Route, Rule, Severity, shell_quote};
+pub use finding::{Finding, Report, Route, Rule, Severity};
 
 use crate::broker::Configuration;
 

@@ -1,5 +1,6 @@
 //! Reading: the contract between a source of dead letters and the transfer loop.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -112,6 +113,21 @@ pub struct Batch {
     pub letters: Vec<Held>,
     /// Records that could not be read. They stay where they are.
     pub damaged: Vec<Damaged>,
+}
+
+impl Batch {
+    /// Takes from the front of `ready` as much as one batch may hold.
+    pub fn cut_from(ready: &mut VecDeque<Held>, batch_size: usize) -> Self {
+        let (mut letters, mut weight) = (Vec::with_capacity(batch_size.min(ready.len())), 0);
+        while letters.len() < batch_size.max(1)
+            && weight < ScanOptions::BATCH_BYTES
+            && let Some(held) = ready.pop_front()
+        {
+            weight += held.letter.weight();
+            letters.push(held);
+        }
+        Self { letters, damaged: Vec::new() }
+    }
 }
 
 #[derive(Debug)]

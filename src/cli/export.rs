@@ -1,6 +1,6 @@
 //! `dlqctl export`
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
 use serde_json::json;
@@ -17,6 +17,7 @@ use super::storing::{Job, Outcome, store_all};
 use crate::archive::{self, Compression, WriteOptions};
 use crate::error::{Error, Result};
 use crate::select::Criteria;
+use crate::shell::is_standard_stream;
 use crate::transfer::{RunRecord, Source, Store, StoreTarget};
 
 /// Save dead letters to a CSV or JSON Lines archive
@@ -143,7 +144,7 @@ impl Export {
     }
 
     fn target(&self, session: &Session) -> Result<StoreTarget> {
-        let to_stdout = self.out == Path::new("-");
+        let to_stdout = is_standard_stream(&self.out);
         if to_stdout && (self.remove || self.incremental) {
             return Err(Error::usage("--remove and --incremental cannot write to standard output")
                 .hint(

@@ -11,8 +11,8 @@ use super::selection::Selection;
 use super::session::Session;
 use super::storing::{Job, store_all};
 use crate::archive::WriteOptions;
-use crate::audit::shell_quote;
 use crate::error::Result;
+use crate::shell::shell_quote;
 use crate::transfer::{Store, StoreTarget};
 
 /// Remove dead letters, after saving them to an archive

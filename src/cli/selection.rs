@@ -10,11 +10,11 @@ use jiff::tz::TimeZone;
 use regex::bytes::Regex;
 
 use super::session::{Access, Session};
-use crate::audit::shell_quote;
 use crate::broker::Broker;
 use crate::error::{Error, Result};
 use crate::model::{Fingerprint, Millis, now};
 use crate::select::{Cause, Criteria, Jq, Reviewed, parse_duration, parse_id_list, parse_moment};
+use crate::shell::{is_standard_stream, shell_quote};
 use crate::text;
 use crate::transfer::{Context, Fate, Source, read};
 
@@ -165,7 +165,7 @@ impl Selection {
 
     pub async fn criteria(&self, session: &Session) -> Result<Criteria> {
         let inputs = [&self.file, &self.ids_from, &self.only].into_iter().flatten();
-        if inputs.filter(|path| *path == Path::new("-")).count() > 1 {
+        if inputs.filter(|path| is_standard_stream(path)).count() > 1 {
             return Err(Error::usage(
                 "only one of --file, --ids-from and --only can read standard input",
             ));

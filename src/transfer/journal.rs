@@ -2,7 +2,7 @@
 //! justifies a removal, since twins and bounces share ids.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
@@ -11,6 +11,7 @@ use super::state::{StateDir, unusable};
 use super::{Fate, Tally};
 use crate::error::{Error, Result};
 use crate::model::{Fingerprint, Millis, Multiset, now};
+use crate::sync::lock;
 
 const VERSION: u32 = 1;
 /// Copies are kept for good, since an archive can be resent at any age.
@@ -133,7 +134,7 @@ impl Journal {
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T> {
-        let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut connection = lock(&self.connection);
         work(&mut connection).map_err(|cause| unusable(&self.path, cause))
     }
 

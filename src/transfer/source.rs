@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::archive;
 use crate::broker::{Broker, Scan, ScanOptions};
 use crate::error::Result;
+use crate::shell::is_standard_stream;
 
 #[derive(Clone)]
 pub enum Source {
@@ -33,7 +34,7 @@ impl Source {
     pub fn name(&self) -> String {
         match self {
             Self::Queue { dlq, .. } => dlq.clone(),
-            Self::File(path) if path.as_os_str() == "-" => "standard input".into(),
+            Self::File(path) if is_standard_stream(path) => "standard input".into(),
             Self::File(path) => path.display().to_string(),
         }
     }

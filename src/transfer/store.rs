@@ -16,6 +16,7 @@ use crate::broker::{Held, Outgoing, Pending, Prepared, Scan, ScanOptions, Sent, 
 use crate::error::{Error, Result};
 use crate::model::{DeadLetter, Fingerprint, Multiset};
 use crate::select::{Criteria, Selector};
+use crate::shell::is_standard_stream;
 
 pub enum StoreTarget {
     /// One file for this source, or for several in turn. It is created when first needed, and
@@ -31,7 +32,7 @@ impl StoreTarget {
     }
 
     pub fn is_stdout(&self) -> bool {
-        matches!(self, Self::File { path, .. } if path == Path::new("-"))
+        matches!(self, Self::File { path, .. } if is_standard_stream(path))
     }
 
     pub async fn close(self, finished: bool) -> Result<()> {

@@ -1,19 +1,21 @@
 //! One run's addition to a directory.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::folder_name;
 use super::index::Record;
 use super::ledger::Ledger;
+use crate::archive::WriteOptions;
 use crate::archive::file::NewFile;
 use crate::archive::lock::make_folders;
 use crate::archive::parts::Parts;
-use crate::archive::sink::{ArchiveSink, Store};
-use crate::archive::{WriteOptions, is_standard_stream};
+use crate::archive::sink::{ArchiveSink, Medium};
 use crate::broker::Sink;
 use crate::error::{Error, Result};
 use crate::model::{DeadLetter, Fingerprint, Multiset};
+use crate::shell::is_standard_stream;
+use crate::sync::lock;
 
 /// One DLQ's place in a directory of incremental exports, locked while its index or its sink lives.
 pub struct Increment {
@@ -57,32 +59,32 @@ impl Index {
     }
 
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 
 struct Segment<S> {
-    store: S,
+    medium: S,
     path: PathBuf,
     index: Index,
     messages: u64,
     records: Vec<Record>,
 }
 
-impl<S: Store> Segment<S> {
+impl<S: Medium> Segment<S> {
     fn start(
-        store: S,
+        medium: S,
         path: PathBuf,
         index: &Index,
         options: WriteOptions,
     ) -> Result<Box<dyn Sink>> {
         let name = path.display().to_string();
-        let segment = Self { store, path, index: index.clone(), messages: 0, records: Vec::new() };
+        let segment = Self { medium, path, index: index.clone(), messages: 0, records: Vec::new() };
         ArchiveSink::start(name, options.kind().format, segment)
     }
 }
 
-impl<S: Store> Store for Segment<S> {
+impl<S: Medium> Medium for Segment<S> {
     const DURABLE: bool = S::DURABLE;
 
     fn note(&mut self, letter: &DeadLetter) {
@@ -94,23 +96,23 @@ impl<S: Store> Store for Segment<S> {
     }
 
     fn write(&mut self, rows: &[u8]) -> Result<()> {
-        self.store.write(rows)
+        self.medium.write(rows)
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.store.commit()
+        self.medium.commit()
     }
 
     /// A segment need not hold everything, so what an interrupted run wrote is kept too.
     fn finish(self, _finished: bool) -> Result<()> {
         if self.messages == 0 {
-            return self.store.finish(false);
+            return self.medium.finish(false);
         }
-        self.store.finish(true)?;
+        self.medium.finish(true)?;
         self.index.ledger().add(&self.path, self.messages, self.records)
     }
 
     fn give_up(self) {
-        self.store.give_up();
+        self.medium.give_up();
     }
 }

@@ -15,7 +15,7 @@ use crate::archive::listing::entries;
 use crate::archive::lock::LockedFolder;
 use crate::archive::parts::{self, Parts, number_of};
 use crate::archive::reader::each_letter;
-use crate::archive::sink::Store;
+use crate::archive::sink::Medium;
 use crate::error::{Error, Result};
 use crate::model::Multiset;
 

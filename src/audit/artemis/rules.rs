@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::dialect::Dialect;
 use crate::audit::{Finding, Report, Route, Rule, Severity};
 use crate::broker::artemis::config::{AddressSettings, Configuration, Queue, limit};
+use crate::shell::shell_quote;
 
 const fn rule(id: &'static str, severity: Severity, summary: &'static str) -> Rule {
     Rule { id, severity, summary }
@@ -263,8 +264,7 @@ impl<'a> Audit<'a> {
             let fix = self.dialect.setting(address, &unlimited);
             return Some(with(Severity::Info, BLOCKS.finding(address, evidence, fix)));
         }
-        let watch =
-            format!("dlqctl check {} --max-depth 10000", crate::audit::shell_quote(address));
+        let watch = format!("dlqctl check {} --max-depth 10000", shell_quote(address));
         let evidence = "it has no page limit and no expiry, so it can grow until the disk is full";
         settings.lifetime().is_none().then(|| UNBOUNDED.finding(address, evidence, watch))
     }

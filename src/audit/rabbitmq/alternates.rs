@@ -2,8 +2,9 @@
 
 use super::rules::{ALTERNATE_CYCLE, ALTERNATE_MISSING, ALTERNATE_UNBOUND};
 use super::{fixes, route};
-use crate::audit::{Finding, Report, Severity, shell_quote};
+use crate::audit::{Finding, Report, Severity};
 use crate::broker::rabbitmq::config::{Configuration, Exchange, Topology};
+use crate::shell::shell_quote;
 
 pub fn check(configuration: &Configuration, report: &mut Report) {
     let topology = &configuration.topology;

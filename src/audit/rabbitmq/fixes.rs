@@ -2,8 +2,8 @@
 
 use serde_json::Value as Json;
 
-use crate::audit::shell_quote;
 use crate::broker::rabbitmq::config::{Configuration, Policy, Queue};
+use crate::shell::shell_quote;
 
 /// `--` keeps a name that starts with a dash from being read as a flag.
 fn operand(name: &str) -> String {

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use super::{Finding, Report, Route, Rule, Severity, shell_quote};
+use super::{Finding, Report, Route, Rule, Severity};
 use crate::broker::rocketmq::config::{Configuration, DlqState, GroupSettings, SOUND_RETRIES};
 use crate::model::{Millis, rfc3339};
+use crate::shell::shell_quote;
 
 const NO_RETRY_QUEUE: Rule = Rule {
     id: "rocketmq-no-retry-queue",

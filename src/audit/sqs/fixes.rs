@@ -1,7 +1,7 @@
 //! Commands that mend a finding. Each names the queue by its URL, which needs no `-b`.
 
-use crate::audit::shell_quote;
 use crate::broker::sqs::config::{Queue, Redrive, USUAL_RECEIVES};
+use crate::shell::shell_quote;
 
 pub fn set(queue: &Queue, attribute: &str, value: &str) -> String {
     let attributes = shell_quote(&serde_json::json!({ attribute: value }).to_string());

@@ -2,7 +2,7 @@
 //! them in order.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use fe2o3_amqp::types::messaging::{
     ApplicationProperties, Body, Message, MessageId, Outcome, Properties, Source, Target,
@@ -17,6 +17,7 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::connection::{Connection, Link};
 use super::errors::{self, within};
 use crate::error::Result;
+use crate::sync::lock;
 
 const ADDRESS: &str = "activemq.management";
 const REPLY_CREDIT: u32 = 1000;
@@ -32,10 +33,6 @@ pub struct Management {
     reply_to: String,
     waiting: Arc<Waiting>,
     _stop_reading: DropGuard,
-}
-
-pub fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Management {

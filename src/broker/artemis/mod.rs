@@ -31,13 +31,13 @@ use async_trait::async_trait;
 use self::client::Client;
 use self::config::Queue;
 use self::discover::DlqOf;
-use self::management::lock;
 use super::{
     Broker, Change, Configuration, Dlq, Listing, Load, Scan, ScanOptions, Settings, SetupRequest,
     Sink, SinkOptions, Verdict,
 };
 use crate::error::Result;
 use crate::model::BrokerKind;
+use crate::sync::lock;
 
 struct Artemis {
     client: Arc<Client>,

@@ -16,7 +16,6 @@ use super::client::Client;
 use super::config::{AddressSettings, Queue};
 use super::connection::{GOODBYE_TIMEOUT, Link};
 use super::key::Key;
-use super::management::lock;
 use super::mover::Mover;
 use super::reader::{Reader, arrivals};
 use super::shifter::Shifter;
@@ -25,6 +24,7 @@ use crate::broker::{
     Batch, Held, Outcome, Receipt, Scan, ScanInfo, ScanOptions, Secured, Sink, SinkOptions, Step,
 };
 use crate::error::{Error, Result};
+use crate::sync::lock;
 
 const NUDGE_EVERY: Duration = Duration::from_millis(5);
 

@@ -12,11 +12,11 @@ use super::client::{Client, resource};
 use super::config::Queue;
 use super::errors;
 use super::key::{Key, filter};
-use super::management::lock;
 use super::scan::Ledger;
 use super::target::Target;
 use crate::broker::{Outcome, Pending, Receipt, Sent};
 use crate::error::{Error, Result};
+use crate::sync::lock;
 
 const KEYS_PER_CALL: usize = 1000;
 /// `removeMessages` walks the whole queue and loads every page, where a move stops at its count.

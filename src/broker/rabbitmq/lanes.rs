@@ -4,7 +4,7 @@
 //! gets a channel to itself. Closing a channel is the only way to hand them back in order.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use futures_util::FutureExt;
@@ -18,16 +18,13 @@ use super::errors::{Doing, cause, timed};
 use super::link::{Link, REPLY_SUCCESS};
 use crate::broker::Receipt;
 use crate::error::Result;
+use crate::sync::lock;
 
 /// A receipt is a lane's number, then a delivery tag in this many bits.
 const TAG_BITS: u32 = 40;
 
 /// How long to wait for messages to show again. Some never do: they expire, or another client has them.
 const PATIENCE: Duration = Duration::from_secs(2);
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub struct Lane {
     number: u64,
@@ -74,7 +71,7 @@ impl Tags {
 
 impl Lane {
     pub fn hold(&self, tag: u64) {
-        locked(&self.held).hold(tag);
+        lock(&self.held).hold(tag);
     }
 
     pub fn receipt(&self, tag: u64) -> Receipt {
@@ -83,13 +80,13 @@ impl Lane {
 
     /// Keeps it from being used for another window.
     pub fn retire(&self) {
-        locked(&self.held).gapped = true;
+        lock(&self.held).gapped = true;
     }
 
     /// The commit makes the acks one command to the queue, and tells us that they were taken.
     pub async fn remove(&self, tags: Vec<u64>) -> lapin::Result<()> {
         {
-            let mut held = locked(&self.held);
+            let mut held = lock(&self.held);
             for (tag, multiple) in held.release(tags) {
                 // The first poll queues the frame; a failure shows in the commit.
                 self.channel.basic_ack(tag, BasicAckOptions { multiple }).now_or_never();
@@ -99,7 +96,7 @@ impl Lane {
     }
 
     async fn close(&self) -> lapin::Result<()> {
-        locked(&self.held).left = 0;
+        lock(&self.held).left = 0;
         self.retire();
         if !self.channel.status().connected() {
             return Ok(());
@@ -137,7 +134,7 @@ impl Lanes {
             Some(lane) => lane,
             None => self.add().await?,
         };
-        let mut held = locked(&lane.held);
+        let mut held = lock(&lane.held);
         *held = Tags { base: held.base + held.open.len() as u64, window, ..Tags::default() };
         drop(held);
         Ok(lane)
@@ -153,37 +150,36 @@ impl Lanes {
 
     fn find_vacant(&self, except: Option<u64>) -> Option<Arc<Lane>> {
         let vacant = |lane: &&Arc<Lane>| {
-            let held = locked(&lane.held);
+            let held = lock(&lane.held);
             held.left == 0 && !held.gapped && Some(lane.number) != except
         };
-        locked(&self.lanes).iter().rev().find(vacant).cloned()
+        lock(&self.lanes).iter().rev().find(vacant).cloned()
     }
 
     async fn add(&self) -> Result<Arc<Lane>> {
-        let link = locked(&self.more_links).last().unwrap_or(&self.cluster.link).clone();
+        let link = lock(&self.more_links).last().unwrap_or(&self.cluster.link).clone();
         let mut opened = link.channel().await;
         if opened
             .as_ref()
             .is_err_and(|error| matches!(error.kind(), ErrorKind::ChannelsLimitReached))
         {
             let link = Arc::new(self.cluster.dialer.dial().await?);
-            locked(&self.more_links).push(link.clone());
+            lock(&self.more_links).push(link.clone());
             opened = link.channel().await;
         }
         let channel = opened.doing("read", &self.queue)?;
         if self.acknowledging {
             timed(channel.tx_select()).await.doing("read", &self.queue)?;
         }
-        let mut lanes = locked(&self.lanes);
+        let mut lanes = lock(&self.lanes);
         let lane = Arc::new(Lane { number: lanes.len() as u64, channel, held: Mutex::default() });
         lanes.push(lane.clone());
         Ok(lane)
     }
 
     pub fn holding(&self) -> Holding {
-        let lanes = locked(&self.lanes);
-        let counts =
-            lanes.iter().map(|lane| locked(&lane.held).left as u64).filter(|left| *left > 0);
+        let lanes = lock(&self.lanes);
+        let counts = lanes.iter().map(|lane| lock(&lane.held).left as u64).filter(|left| *left > 0);
         counts.fold(Holding::default(), |sum, left| Holding {
             messages: sum.messages + left,
             lanes: sum.lanes + 1,
@@ -193,8 +189,8 @@ impl Lanes {
     /// Whether the broker has taken held messages back, so that they would be read twice.
     pub fn lost_any(&self) -> bool {
         let lost =
-            |lane: &Arc<Lane>| !lane.channel.status().connected() && locked(&lane.held).left > 0;
-        locked(&self.lanes).iter().any(lost)
+            |lane: &Arc<Lane>| !lane.channel.status().connected() && lock(&lane.held).left > 0;
+        lock(&self.lanes).iter().any(lost)
     }
 
     /// Returns those that may still be there.
@@ -204,7 +200,7 @@ impl Lanes {
             by_lane.entry(number >> TAG_BITS).or_default().push(number & ((1 << TAG_BITS) - 1));
         }
         let removals = by_lane.into_iter().map(async |(number, tags)| {
-            let lane = locked(&self.lanes).get(number as usize).cloned()?;
+            let lane = lock(&self.lanes).get(number as usize).cloned()?;
             let why = cause(&lane.remove(tags.clone()).await.err()?);
             Some(tags.into_iter().map(|tag| (lane.receipt(tag), why.clone())).collect::<Vec<_>>())
         });
@@ -212,9 +208,9 @@ impl Lanes {
     }
 
     pub async fn close(&self) -> Result<()> {
-        let lanes = locked(&self.lanes).clone();
+        let lanes = lock(&self.lanes).clone();
         let closed = self.hand_back(lanes).await;
-        let links = std::mem::take(&mut *locked(&self.more_links));
+        let links = std::mem::take(&mut *lock(&self.more_links));
         join_all(links.iter().map(|link| link.close())).await;
         closed
     }
@@ -222,8 +218,8 @@ impl Lanes {
     /// Returns once the queue offers their messages again.
     pub async fn hand_back(&self, lanes: Vec<Arc<Lane>>) -> Result<()> {
         let (mut holding, empty): (Vec<_>, Vec<_>) =
-            lanes.into_iter().partition(|lane| locked(&lane.held).left > 0);
-        holding.sort_by_key(|lane| locked(&lane.held).window);
+            lanes.into_iter().partition(|lane| lock(&lane.held).left > 0);
+        holding.sort_by_key(|lane| lock(&lane.held).window);
         let closed = async {
             match self.kind {
                 _ if holding.is_empty() => {}
@@ -243,7 +239,7 @@ impl Lanes {
     /// A classic queue sorts messages back in from its head, which is quickest for the last one first.
     async fn return_together(&self, lanes: &[Arc<Lane>]) -> lapin::Result<()> {
         let link = &self.cluster.link;
-        let held: usize = lanes.iter().map(|lane| locked(&lane.held).left).sum();
+        let held: usize = lanes.iter().map(|lane| lock(&lane.held).left).sum();
         let mut count = link.count(&self.queue).await?;
         let whole = count.ready + held as u64;
         for lanes in lanes.rchunks(8) {

@@ -15,6 +15,7 @@ use super::frames::Version;
 use super::socket::{self, Handle, Socket};
 use crate::broker::{CONNECT_TIMEOUT, Secret, Settings};
 use crate::error::Result;
+use crate::sync::lock;
 
 pub const REPLY_SUCCESS: u16 = 200;
 /// A quorum queue that takes 250 ms to count itself is reported as empty and unused.
@@ -114,14 +115,13 @@ impl Link {
     }
 
     pub async fn count(&self, queue: &str) -> lapin::Result<Count> {
-        let channel = match self.spare.lock().ok().and_then(|mut spare| spare.take()) {
+        let spare = lock(&self.spare).take();
+        let channel = match spare {
             Some(channel) => channel,
             None => self.channel().await?,
         };
         let count = count_on(&channel, queue).await?;
-        if let Ok(mut spare) = self.spare.lock() {
-            *spare = Some(channel);
-        }
+        *lock(&self.spare) = Some(channel);
         Ok(count)
     }
 

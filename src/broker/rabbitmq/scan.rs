@@ -137,7 +137,7 @@ pub async fn open(cluster: Arc<Cluster>, dlq: &str, options: ScanOptions) -> Res
     reading.contended = kind != QueueType::Stream && reading.has_other_holders(true).await?;
     reading.initial = reading.length().await?;
     let reading = Arc::new(reading);
-    let batch_size = options.batch_size.max(1);
+    let batch_size = options.batch_size;
     let pump: Box<dyn Pump> = match (kind, limit) {
         (QueueType::Stream, _) => Box::new(StreamReader::open(reading.clone()).await?),
         (_, Some(limit)) if reading.initial > 0 || reading.contended => {
@@ -234,15 +234,7 @@ impl Scan for QueueScan {
                 end => return Ok(end),
             }
         }
-        let (mut batch, mut bytes) = (Batch::default(), 0);
-        while batch.letters.len() < self.batch_size
-            && bytes < ScanOptions::BATCH_BYTES
-            && let Some(held) = inbox.letters.pop_front()
-        {
-            bytes += held.letter.weight();
-            batch.letters.push(held);
-        }
-        Ok(Step::Batch(batch))
+        Ok(Step::Batch(Batch::cut_from(&mut inbox.letters, self.batch_size)))
     }
 
     fn keep(&self, receipts: &[Receipt]) {

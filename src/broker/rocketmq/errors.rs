@@ -4,6 +4,7 @@ use super::cluster::Server;
 use super::names::Group;
 use super::remoting::{Fault, code};
 use crate::error::Error;
+use crate::shell::shell_quote;
 
 /// A failure to `what`, such as `read "%DLQ%billing"`, on one broker.
 pub fn on_broker(what: &str, server: &Server, fault: &Fault) -> Error {
@@ -60,7 +61,7 @@ pub fn no_such_group(group: &Group) -> Error {
 }
 
 pub fn write_only(group: &Group, server: &Server) -> Error {
-    let command = format!("dlqctl setup {}", crate::audit::shell_quote(&group.0));
+    let command = format!("dlqctl setup {}", shell_quote(&group.0));
     Error::failed(format!("cannot read {:?}: it is write-only on {server}", group.dlq()))
         .detail("brokers before 4.9.2 created DLQs that way, and an upgrade does not change them")
         .hint(format!("open it with `{command}`"))

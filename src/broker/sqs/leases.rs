@@ -1,7 +1,7 @@
 //! The requests that keep received messages hidden, hand them back, or delete them.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use aws_sdk_sqs::Client;
@@ -16,6 +16,7 @@ use super::batch::{Answer, ENTRIES, Reply, settle};
 use super::errors::{Failure, Kind, Repeat};
 use super::ledger::{Claim, Ledger};
 use crate::broker::Receipt;
+use crate::sync::lock;
 
 const REQUESTS_AT_ONCE: usize = 48;
 const UPKEEP_EVERY: Duration = Duration::from_secs(1);
@@ -44,7 +45,7 @@ impl Leases {
     }
 
     pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        self.ledger.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.ledger)
     }
 
     /// Renews leases until the scan closes. A lease that cannot be renewed lapses, which loses

@@ -5,7 +5,7 @@
 
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::sync::oneshot;
 
@@ -13,6 +13,7 @@ use super::batch::ENTRIES;
 use super::config::{LARGEST_MESSAGE, Queue};
 use super::send::{Entry, Sender};
 use crate::broker::Outcome;
+use crate::sync::lock;
 
 const REQUESTS_AT_ONCE: usize = 48;
 /// With this many under way, a request that is not full waits to be filled.
@@ -49,7 +50,7 @@ impl Outbox {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     pub fn post(self: &Arc<Self>, items: Vec<Item>) {

@@ -2,10 +2,11 @@
 //! the scan's start to call, and some have no room for a stamp, but dead-lettering keeps their ids.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use crate::model::Fingerprint;
+use crate::sync::lock;
 
 /// After this, the timestamp decides.
 const WINDOW: Duration = Duration::from_secs(4);
@@ -21,7 +22,7 @@ struct State {
 
 impl RecentSends {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     /// Notes that a scan opens now.

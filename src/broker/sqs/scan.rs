@@ -18,12 +18,12 @@ use super::errors::{Failure, Kind};
 use super::leases::Leases;
 use super::receive::{Poll, Receiver, Tally};
 use super::recent::RecentSends;
-use crate::audit::shell_quote;
 use crate::broker::{
     Batch, Damaged, Held, Receipt, Scan, ScanInfo, ScanOptions, Secured, Step, Verdict,
 };
 use crate::error::{Error, Result};
 use crate::model::now;
+use crate::shell::shell_quote;
 
 const POLLS_AT_ONCE: usize = 32;
 /// Even a long poll can be falsely empty, so it takes several to confirm that nothing is left.
@@ -207,16 +207,8 @@ impl SqsScan {
     }
 
     fn take_batch(&self, reader: &mut Reader) -> Batch {
-        let mut batch = Batch { letters: Vec::new(), damaged: std::mem::take(&mut reader.damaged) };
-        let mut weight = 0;
-        while batch.letters.len() < self.options.batch_size.max(1)
-            && weight <= ScanOptions::BATCH_BYTES
-            && let Some(held) = reader.ready.pop_front()
-        {
-            weight += held.letter.weight();
-            batch.letters.push(held);
-        }
-        batch
+        let damaged = std::mem::take(&mut reader.damaged);
+        Batch { damaged, ..Batch::cut_from(&mut reader.ready, self.options.batch_size) }
     }
 
     /// With no poll under way and nothing to hand out: ends the scan, or finds a way to go on.

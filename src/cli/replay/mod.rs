@@ -18,6 +18,7 @@ use super::selection::option;
 use super::session::Session;
 use crate::broker::Broker;
 use crate::error::{Error, Result};
+use crate::shell::is_standard_stream;
 use crate::transfer::{Fate, Journal, Observer, Plan, Replay, Source, Tally};
 
 /// Send copies back to the group that failed; the dead letters stay
@@ -204,7 +205,7 @@ async fn connect_target(
 /// A plan reads the source twice, so a pipe is saved to a temporary file first.
 async fn spool(session: &Session, source: &mut Source) -> Result<Option<NamedTempFile>> {
     let Source::File(path) = source else { return Ok(None) };
-    let is_stdin = path == Path::new("-");
+    let is_stdin = is_standard_stream(path);
     if !is_stdin && (path.is_file() || path.is_dir() || !path.exists()) {
         return Ok(None);
     }

@@ -1,7 +1,7 @@
 //! One connection, with any number of requests under way.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use bytes::BytesMut;
@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::frame::{Request, Response};
 use super::{Credentials, Fault, Reply};
+use crate::sync::lock;
 
 const READ_CHUNK: usize = 128 << 10;
 
@@ -135,7 +136,7 @@ impl Drop for Connection {
 
 impl Shared {
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     fn enqueue(&self, request: &Request<'_>) -> oneshot::Receiver<Reply<Response>> {
