@@ -157,8 +157,8 @@ def commands(bench: Bench, label: str, count: int, size: int) -> None:
     if bench.wants(f"query, summary, export: {label}"):
         with dead_letters(count, size) as queues:
             browser = None
-            # On large messages a JMS browser stops short of the end.
-            if size <= KIB:
+            # On large messages, and on a queue that pages, a JMS browser stops short of the end.
+            if size <= KIB and count <= 50_000:
                 browser = ("JMS browser", bench.median(partial(jms, bench, queues)))
             for command in ["query", "summary"]:
                 once = partial(bench.dlqctl, "-b", URL, command, queues.dlq, "--format", "jsonl")

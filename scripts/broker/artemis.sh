@@ -1,7 +1,12 @@
 # shellcheck shell=bash disable=SC2154
 # Artemis from Maven Central, and in the same JVM the JMS application that the tests drive.
 
-artemis_version=2.57.0
+artemis_version=${DLQCTL_ARTEMIS_VERSION:-2.57.0}
+# The project left ActiveMQ with 2.50.
+case $artemis_version in
+  2.[0-4]?.*) artemis_group=org.apache.activemq ;;
+  *) artemis_group=org.apache.artemis ;;
+esac
 artemis_jars=$cache/artemis-$artemis_version
 artemis_port=16160
 artemis_tls_port=16161
@@ -10,7 +15,7 @@ artemis_application_port=16162
 artemis_up() {
   local home=$state/artemis source=$scripts/broker/artemis
   maven_jars "$artemis_jars" org.slf4j:slf4j-simple:2.0.17 \
-    org.apache.artemis:artemis-{jakarta-server,jakarta-client,amqp-protocol}:"$artemis_version"
+    "$artemis_group":artemis-{jakarta-server,jakarta-client,amqp-protocol}:"$artemis_version"
   need_certificates
   if ! running "$home/broker.pid"; then
     openssl pkcs12 -export -in "$state/tls/server.pem" -inkey "$state/tls/server.key" \

@@ -36,6 +36,9 @@ diskMaxUsedSpaceRatio=95
 cleanFileForciblyEnable=false
 messageDelayLevel=$(printf '1s %.0s' {1..17})1s
 reviveQueueNum=1
+# On a busy machine a broker would shed the requests that make dead letters.
+brokerFastFailureEnable=false
+osPageCacheBusyTimeOutMills=30000
 # Each flush of the timer wheel compares 37 MB, which keeps an idle broker busy.
 timerFlushIntervalMs=3600000
 EOF

@@ -1,4 +1,5 @@
-# ElasticMQ, which speaks the Amazon SQS API and keeps its messages in an H2 database.
+# ElasticMQ, which speaks the Amazon SQS API and keeps its messages in an H2 database, or with
+# DLQCTL_SQS_PERSIST=false in memory.
 # shellcheck shell=bash disable=SC2154 # scripts/brokers sets $cache and $state
 
 sqs_port=14510
@@ -9,7 +10,7 @@ include classpath("application.conf")
 node-address { protocol = http, host = "127.0.0.1", port = $sqs_port, context-path = "" }
 rest-sqs { bind-hostname = "127.0.0.1", bind-port = $sqs_port, sqs-limits = strict }
 aws { region = us-east-1, accountId = "000000000000" }
-messages-storage { enabled = true, uri = "jdbc:h2:$state/sqs/messages" }
+messages-storage { enabled = ${DLQCTL_SQS_PERSIST:-true}, uri = "jdbc:h2:$state/sqs/messages" }
 pekko.loglevel = WARNING
 pekko.http.server { backlog = 1024, max-connections = 4096 }
 CONF

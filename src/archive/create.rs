@@ -22,12 +22,8 @@ pub fn create(path: &Path, options: WriteOptions) -> Result<Box<dyn Sink>> {
         return stream(Path::new("standard output"), out, options.kind(), options);
     }
     let name = path.display().to_string();
-    if path.is_dir() || name.ends_with('/') {
-        return Err(Error::usage(format!("{name} is a directory"))
-            .hint("name a file such as dead.csv, or add --incremental"));
-    }
     let kind = kind_of(path, options)?;
-    if path.metadata().is_ok_and(|found| !found.is_file()) {
+    if is_special(path) {
         // A rename would replace the device or pipe itself.
         return stream(path, || File::options().write(true).open(path), kind, options);
     }
@@ -45,6 +41,31 @@ pub fn create(path: &Path, options: WriteOptions) -> Result<Box<dyn Sink>> {
     check_free(path, options)?;
     check_no_parts(path)?;
     ArchiveSink::start(name, kind.format, NewFile::create(path, kind, options.overwrite)?)
+}
+
+/// Fails where [`create`] is sure to, and changes nothing.
+pub fn check_creatable(path: &Path, options: WriteOptions) -> Result<()> {
+    if is_standard_stream(path) {
+        return Ok(());
+    }
+    kind_of(path, options)?;
+    if is_special(path) {
+        return Ok(());
+    }
+    let path = &atomic::beyond_links(path);
+    let writable = rustix::fs::access(atomic::folder_of(path), rustix::fs::Access::WRITE_OK);
+    writable.map_err(|cause| unwritable(path, &cause.into()))?;
+    match options.durable {
+        // The file may belong to the run that would be resumed.
+        true if parts::folder_for(path).exists() => Ok(()),
+        true => check_free(path, options),
+        false => check_free(path, options).and(check_no_parts(path)),
+    }
+}
+
+/// A device or a pipe.
+fn is_special(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| !found.is_file())
 }
 
 fn stream(
@@ -68,6 +89,10 @@ fn kind_of(path: &Path, options: WriteOptions) -> Result<Kind> {
         "xlsx", "xls", "ods", "tsv", "xml", "parquet", "avro", "zip", "tar", "tgz", "bz2", "xz",
         "lz4",
     ];
+    if path.is_dir() || path.to_string_lossy().ends_with('/') {
+        return Err(Error::usage(format!("{} is a directory", path.display()))
+            .hint("name a file such as dead.csv; only `export --incremental` takes a directory"));
+    }
     let (extension, _) = extensions(path);
     if MISLEADING.contains(&extension.as_str()) {
         return Err(Error::usage(format!(
@@ -83,7 +108,7 @@ fn check_free(path: &Path, options: WriteOptions) -> Result<()> {
     match path.symlink_metadata() {
         Ok(_) if options.overwrite => Ok(()),
         Ok(_) => Err(Error::usage(format!("{} already exists", path.display()))
-            .hint("choose another name, or add --overwrite to replace it")),
+            .hint("choose another name; `export --overwrite` replaces a file")),
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
         Err(cause) => Err(unwritable(path, &cause)),
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::columns::{COLUMNS, CRC_MASK, Column};
 use super::envelope::Written;
-use super::spreadsheet::{escape_cell, looks_like_a_value};
+use super::spreadsheet::{escape_cell, looks_like_a_value, needs_quotes};
 use super::{Format, limits};
 use crate::model::{DeadLetter, Fields, Value};
 
@@ -139,8 +139,7 @@ fn text_cell(text: &str, out: &mut Vec<u8>) {
     let cell = escape_cell(&printable);
     let start = out.len();
     out.extend(cell.as_bytes());
-    // Spreadsheets also split at these other separators, and a formula could start after one.
-    if cell.contains([',', ';', '\t', '|', ' ', '"', '\r', '\n']) {
+    if needs_quotes(&cell) {
         quote_from(start, out);
     }
 }

@@ -33,10 +33,10 @@ use std::path::Path;
 use std::thread::JoinHandle;
 
 pub use atomic::write_atomically;
-pub use create::create;
-pub use directory::{Increment, Index, increment};
+pub use create::{check_creatable, create};
+pub use directory::{Increment, Index, check_directory, increment, known_in};
 pub use format::{Compression, Format};
-pub use spreadsheet::escape_cell;
+pub use spreadsheet::{escape_cell, needs_quotes, unescape_cell};
 
 use crate::broker::{Scan, ScanInfo, ScanOptions};
 use crate::error::{Error, Result};

@@ -22,6 +22,11 @@ pub trait Medium: Sized + Send + 'static {
     /// Whether a commit goes to disk. That is slow, so waiting batches then share one.
     const DURABLE: bool = false;
 
+    /// Whether a row that is on disk already stands for this letter, which then needs none.
+    fn holds(&mut self, _letter: &DeadLetter) -> bool {
+        false
+    }
+
     /// Told of each letter whose row is about to be written.
     fn note(&mut self, _letter: &DeadLetter) {}
 
@@ -132,6 +137,9 @@ impl<S: Medium> Writer<S> {
     }
 
     fn add(&mut self, letter: &DeadLetter) -> Outcome {
+        if self.medium.holds(letter) {
+            return Outcome::Confirmed;
+        }
         if let Err(why) = encode::row(letter, self.format, &mut self.rows) {
             return Outcome::Rejected(why);
         }

@@ -15,6 +15,11 @@ pub fn unescape_cell(cell: &str) -> &str {
     }
 }
 
+/// Spreadsheets split at more than commas, and a formula could start after any such place.
+pub fn needs_quotes(cell: &str) -> bool {
+    cell.contains([',', ';', '\t', '|', ' ', '"', '\r', '\n'])
+}
+
 fn is_formula(text: &str) -> bool {
     text.starts_with(['\t', '\r', '\n'])
         || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])

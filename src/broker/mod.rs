@@ -35,7 +35,7 @@ use crate::error::{Error, Result};
 use crate::model::{BrokerKind, Millis};
 
 /// How long an adapter waits for a connection.
-pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long an adapter waits for any one answer. No call may hang on a stalled connection.
 pub const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -47,6 +47,12 @@ pub trait Broker: Send + Sync {
 
     /// A URL without credentials that is the same in every run, for the journal and for messages.
     fn identity(&self) -> String;
+
+    /// What the broker calls itself, at any address. It tells a dead letter from its restored copy
+    /// on another broker, so it may be empty where such a copy gets a record of its own.
+    async fn cluster(&self) -> Result<String> {
+        Ok(String::new())
+    }
 
     /// Every DLQ, by name. Takes no message.
     async fn list(&self) -> Result<Listing>;

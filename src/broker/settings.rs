@@ -1,5 +1,7 @@
 //! Everything that an adapter needs in order to connect.
 
+use std::path::PathBuf;
+
 use super::tls::TlsFiles;
 use super::{Address, Secret};
 
@@ -11,6 +13,8 @@ pub struct Settings {
     /// The SQS queue URL or ARN on the command line, if any. It supplies the region, account and
     /// endpoint that the address and the environment leave open.
     pub queue_address: Option<String>,
+    /// Where an adapter may note what it will need in a later run.
+    pub state_dir: Option<PathBuf>,
     pub tls: TlsFiles,
     pub options: AdapterOptions,
 }
@@ -21,6 +25,7 @@ impl Settings {
             address,
             management_url: None,
             queue_address: None,
+            state_dir: None,
             tls: TlsFiles::default(),
             options: AdapterOptions::default(),
         }

@@ -40,7 +40,7 @@ pub struct Export {
     all: bool,
 
     /// Treat --out as a directory, and add only what it does not have yet
-    #[arg(long, conflicts_with_all = ["overwrite", "file", "dry_run"])]
+    #[arg(long, conflicts_with_all = ["overwrite", "file"])]
     incremental: bool,
 
     /// Remove each dead letter once it is safely on disk
@@ -93,6 +93,7 @@ impl Export {
 
     async fn export(&self, session: &Session, metrics: &mut Metrics) -> Result<Exit> {
         let target = self.target(session)?;
+        target.check()?;
         let mut report = Report::start(Verb::Written, self.consent.dry_run);
         report.uses_stdout = !target.is_stdout();
         report.destination = format!(
@@ -171,11 +172,6 @@ impl Export {
             return Err(Error::usage("a file's format and compression go by its name").hint(
                 "name it as in dead.jsonl.zst, and leave out --archive-format and --compress",
             ));
-        }
-        let is_planning = self.consent.dry_run || (self.remove && self.consent.will_ask());
-        if is_planning && self.out.is_file() && !self.overwrite {
-            return Err(Error::usage(format!("{} already exists", self.out.display()))
-                .hint("choose another name, or add --overwrite"));
         }
         let format = match (self.archive_format, session.format()) {
             (Some(ArchiveFormat::Csv), _) => Some(archive::Format::Csv),

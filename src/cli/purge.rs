@@ -59,6 +59,9 @@ impl Purge {
         };
         let target =
             StoreTarget::file(&path, WriteOptions { durable: true, ..WriteOptions::default() });
+        if self.backup.is_some() {
+            target.check()?;
+        }
         let tally =
             store_all(session, &[Job { store, record }], target, &self.consent).await?.tally;
         let is_saved = tally.confirmed() > 0;
@@ -70,10 +73,13 @@ impl Purge {
         report.extra.insert("backup".into(), is_saved.then_some(&*backup).into());
         let exit = report.end(session, tally)?;
         if is_saved {
-            let (file, dlq) = (shell_quote(&backup), shell_quote(&source.name()));
+            // As it was typed, since a queue's URL also names its broker.
+            let dlq = self.selection.queue.clone().unwrap_or_else(|| source.name());
+            let (file, dlq) = (shell_quote(&backup), shell_quote(&dlq));
+            let dlqctl = session.invocation();
             session
                 .ui
-                .say(format_args!("to put them back: dlqctl resend --file {file} --to {dlq}"));
+                .say(format_args!("to put them back: {dlqctl} resend --file {file} --to {dlq}"));
         }
         Ok(exit)
     }

@@ -14,6 +14,7 @@ use super::render::Ui;
 use crate::broker::{self, Address, Broker, Settings};
 use crate::error::{Error, Result};
 use crate::model::BrokerKind;
+use crate::shell::shell_quote;
 use crate::transfer::{Context, Interrupt, StateDir};
 
 pub struct Session {
@@ -71,6 +72,22 @@ impl Session {
                 .map(|base| base.state_dir().unwrap_or_else(|| base.data_dir()));
             base.map_or_else(|_| ".dlqctl".into(), |base| base.join("dlqctl"))
         }))
+    }
+
+    /// The start of a command for this broker, where `DLQCTL_BROKER` may name another.
+    pub fn invocation(&self) -> String {
+        let Some(broker) = self.global.broker.as_ref().filter(|_| !self.global.broker_is_inherited)
+        else {
+            return "dlqctl".to_owned();
+        };
+        let shown = match broker.parse::<Address>() {
+            Ok(address) if address.user.is_some() => {
+                address.to_string().replacen("://", "://USER:PASSWORD@", 1)
+            }
+            Ok(address) => address.to_string(),
+            Err(_) => broker.clone(),
+        };
+        format!("dlqctl -b {}", shell_quote(&shown))
     }
 
     /// Connects to `-b`. `names` are the source's names, or an archive's target, since an SQS
@@ -171,6 +188,7 @@ impl Session {
         }
         tls.insecure |= tls_insecure;
         settings.options = adapters.clone();
+        settings.state_dir = Some(self.state().0);
         settings.queue_address =
             queues.iter().copied().flatten().find(|name| is_queue_address(name)).cloned();
         Ok(settings)

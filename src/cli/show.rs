@@ -7,6 +7,7 @@ use console::style;
 use serde::Serialize;
 
 use super::exit::Exit;
+use super::global::Format;
 use super::query::{LetterRow, Resent};
 use super::render::{
     Instant, Ui, harmless, harmless_lines, local_time, print_object, size, time_left,
@@ -71,8 +72,14 @@ impl Show {
         .await?;
         let ui = &session.ui;
         match found {
-            None if tally.is_complete() => ui.say("no dead letter matches"),
-            None => {}
+            None => {
+                if session.format() == Format::Json && !self.body && tally.error.is_none() {
+                    print_object(ui, &());
+                }
+                if tally.is_complete() {
+                    ui.say("no dead letter matches");
+                }
+            }
             // Raw bytes are for files and pipes; on a terminal they could drive it.
             Some(letter) if self.body && ui.is_terminal() => print_body(ui, &letter.body),
             Some(letter) if self.body => ui.write(&letter.body),

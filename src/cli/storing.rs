@@ -31,7 +31,7 @@ pub async fn store_all(
     let removing = jobs.iter().any(|job| job.store.remove) && !consent.dry_run;
     let mut plans: Vec<Option<Multiset>> = vec![None; jobs.len()];
     if removing && consent.will_ask() {
-        plans = plan_and_ask(session, jobs, consent).await?;
+        plans = plan_and_ask(session, jobs, &target, consent).await?;
     }
     if !target.is_stdout() {
         session.ui.show_outcomes();
@@ -43,7 +43,7 @@ pub async fn store_all(
     {
         runs.extend(journal.as_ref().map(|journal| journal.begin(&job.record)).transpose()?);
         let result = if consent.dry_run {
-            job.store.dry_run(session.context()).await.map(|(tally, _)| tally)
+            job.store.dry_run(&target, session.context()).await.map(|(tally, _)| tally)
         } else {
             job.store.run(&mut target, plan, session.context()).await
         };
@@ -73,11 +73,12 @@ pub async fn store_all(
 async fn plan_and_ask(
     session: &Session,
     jobs: &[Job<'_>],
+    target: &StoreTarget,
     consent: &Consent,
 ) -> Result<Vec<Option<Multiset>>> {
     let (mut plans, mut has_work) = (Vec::new(), false);
     for Job { store, record } in jobs {
-        let (mut tally, plan) = store.dry_run(session.context()).await?;
+        let (mut tally, plan) = store.dry_run(target, session.context()).await?;
         session.interruptible(async { tally.error.take().map_or(Ok(()), Err) }).await?;
         explain(&session.ui, &tally);
         let at_least = if plan.is_some() { "" } else { "at least " };

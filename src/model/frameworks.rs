@@ -2,12 +2,14 @@
 
 use serde::Deserialize;
 
-use super::{DeadLetter, Millis};
+use super::{BrokerKind, DeadLetter, Millis};
 
 /// Header names. An empty name means that the framework does not record that.
 struct Framework {
     /// All of these are present on its dead letters.
     known_by: &'static [&'static str],
+    /// Where names as plain as its own are an application's on any other broker.
+    only_on: Option<BrokerKind>,
     queue: &'static str,
     /// Turns the value of `queue` into a queue's name.
     queue_name: fn(&str) -> &str,
@@ -24,6 +26,7 @@ struct Framework {
 
 const NOTHING: Framework = Framework {
     known_by: &[],
+    only_on: None,
     queue: "",
     queue_name: |name| name,
     exchange: "",
@@ -83,6 +86,7 @@ const FRAMEWORKS: [Framework; 6] = [
     // Lambda
     Framework {
         known_by: &["RequestID", "ErrorCode", "ErrorMessage"],
+        only_on: Some(BrokerKind::Sqs),
         reason: "ErrorCode",
         error: &["ErrorMessage"],
         marks: &["RequestID", "ErrorCode", "ErrorMessage"],
@@ -91,6 +95,7 @@ const FRAMEWORKS: [Framework; 6] = [
     // EventBridge
     Framework {
         known_by: &["ERROR_CODE", "ERROR_MESSAGE"],
+        only_on: Some(BrokerKind::Sqs),
         reason: "ERROR_CODE",
         error: &["ERROR_MESSAGE"],
         marks: &["ERROR_CODE", "ERROR_MESSAGE", "EXHAUSTED_RETRY_CONDITION", "RETRY_ATTEMPTS"],
@@ -103,7 +108,10 @@ const MASS_TRANSIT_SUFFIXES: [&str; 2] = ["_error", "_skipped"];
 
 fn framework_of(letter: &DeadLetter) -> Option<&'static Framework> {
     let has = |name: &&str| letter.headers.get(name).is_some();
-    FRAMEWORKS.iter().find(|framework| framework.known_by.iter().all(has))
+    FRAMEWORKS.iter().find(|framework| {
+        framework.only_on.is_none_or(|only| letter.broker == Some(only))
+            && framework.known_by.iter().all(has)
+    })
 }
 
 pub(super) fn marks_on(letter: &DeadLetter) -> &'static [&'static str] {
@@ -124,13 +132,18 @@ pub fn read_framework_headers(letter: &mut DeadLetter) -> Option<String> {
     if saw_failure && queue.is_some() && queue != letter.group {
         return None;
     }
-    letter.group = queue.or(letter.group.take());
+    // A ten-column row does not say where it was found, so its headers may be anyone's.
+    if letter.broker.is_some() {
+        letter.group = queue.or(letter.group.take());
+    }
     letter.reason = Some(account.reason.unwrap_or_else(|| "exception".into()));
     letter.error = account.error.or(letter.error.take());
     letter.died_at = account.time.or(letter.died_at);
-    letter.routing_key = account.routing_key.or(letter.routing_key.take());
-    if let Some(exchange) = account.exchange {
-        letter.topic = exchange;
+    if !saw_failure || letter.routing_key.is_none() {
+        letter.routing_key = account.routing_key.or(letter.routing_key.take());
+        if let Some(exchange) = account.exchange {
+            letter.topic = exchange;
+        }
     }
     account.id.map(|id| std::mem::replace(&mut letter.id, id))
 }
@@ -228,7 +241,17 @@ mod tests {
     use super::*;
 
     fn read(dlq: &str, headers: &[(&str, &str)], body: &'static str) -> DeadLetter {
+        read_on(Some(BrokerKind::Sqs), dlq, headers, body)
+    }
+
+    fn read_on(
+        broker: Option<BrokerKind>,
+        dlq: &str,
+        headers: &[(&str, &str)],
+        body: &'static str,
+    ) -> DeadLetter {
         let mut letter = DeadLetter {
+            broker,
             dlq: dlq.into(),
             headers: headers.iter().map(|(name, text)| (*name, (*text).into())).collect(),
             body: body.into(),
@@ -323,5 +346,33 @@ mod tests {
         assert!(is_wrapper(&letter));
         assert_eq!(origin(&letter), [Some("q"), Some("exception"), Some("bad")]);
         assert!(!is_wrapper(&read("q", &[], r#"{"BasicProperties":1}"#)));
+    }
+
+    #[test]
+    fn outside_sqs_those_names_are_the_applications_own() {
+        let own = [("ERROR_CODE", "CARD_DECLINED"), ("ERROR_MESSAGE", "no funds")];
+        let letter = read_on(Some(BrokerKind::RabbitMq), "q", &own, "");
+        assert_eq!((origin(&letter), letter.headers_without_marks().count()), ([None; 3], 2));
+    }
+
+    #[test]
+    fn the_brokers_route_beats_that_of_an_earlier_failure() {
+        let mut letter = DeadLetter {
+            broker: Some(BrokerKind::RabbitMq),
+            group: Some("audit".into()),
+            reason: Some("rejected".into()),
+            topic: "events".into(),
+            routing_key: Some("audit.copy".into()),
+            ..DeadLetter::default()
+        };
+        letter.headers.set("x-original-exchange", "old");
+        letter.headers.set("x-original-routingKey", "old.key");
+        read_framework_headers(&mut letter);
+        assert_eq!((&*letter.topic, letter.routing_key.as_deref()), ("events", Some("audit.copy")));
+    }
+
+    #[test]
+    fn a_ten_column_row_gets_no_group() {
+        assert_eq!(read_on(None, "", &[("NServiceBus.FailedQ", "billing")], "").group, None);
     }
 }

@@ -37,6 +37,10 @@ fn joins(c: char) -> bool {
     matches!(c, '-' | '_' | '.' | ':' | '/' | '@' | '+' | '%' | '[' | ']' | ',')
 }
 
+fn ends_url(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '"' | '\'' | ')' | '>')
+}
+
 fn mask(error: &str) -> String {
     let in_word = |c: char| c.is_ascii_alphanumeric() || joins(c);
     let mut masked = String::with_capacity(error.len());
@@ -44,9 +48,17 @@ fn mask(error: &str) -> String {
     while let Some(start) = rest.find(in_word) {
         masked.push_str(&rest[..start]);
         rest = &rest[start..];
-        let (word, after) = rest.split_at(rest.find(|c| !in_word(c)).unwrap_or(rest.len()));
+        let mut end = rest.find(|c| !in_word(c)).unwrap_or(rest.len());
+        if rest[..end].contains("://") {
+            end = rest.find(ends_url).unwrap_or(rest.len());
+        }
+        let (word, after) = rest.split_at(end);
         let core = word.trim_end_matches(joins);
         mask_word(core, &mut masked);
+        // A list is the same cause at any length.
+        if masked.ends_with("#, #") {
+            masked.truncate(masked.len() - ", #".len());
+        }
         masked.push_str(&word[core.len()..]);
         rest = after;
     }
@@ -64,8 +76,8 @@ fn mask_word(word: &str, masked: &mut String) {
         let end = rest[start..].find(joins).map_or(rest.len(), |length| start + length);
         let (joint, part) = (&rest[..start], &rest[start..end]);
         let varies = varies(part, has_digit);
-        // Neighbouring masks merge, and a leading sign or bracket goes with its number.
-        if !(varies && (after_mask || rest.len() == word.len())) {
+        // Neighbouring masks merge, and a leading sign goes with its number.
+        if !(varies && (after_mask || (rest.len() == word.len() && joint != "["))) {
             masked.push_str(joint);
         }
         if !(varies && after_mask) {
@@ -78,7 +90,9 @@ fn mask_word(word: &str, masked: &mut String) {
 
 fn is_address(word: &str) -> bool {
     let port = |(host, port): (&str, &str)| {
-        (host.contains('.') || host == "localhost") && port.parse::<u16>().is_ok()
+        // Without a dot, only the range of a port tells `rabbit:5672` from `status:503`.
+        let least = if host.contains(['.', ':']) || host == "localhost" { 0 } else { 1024 };
+        !host.is_empty() && port.parse::<u16>().is_ok_and(|port| port >= least)
     };
     word.split_once('@').is_some_and(|(_, domain)| domain.contains('.'))
         || word.rsplit_once(':').is_some_and(|split| port(split) || word.contains("://"))
@@ -110,6 +124,10 @@ mod tests {
             ("db.eu.example.com:5432 refused", "# refused"),
             ("mail to ann@example.org: bounced", "mail to #: bounced"),
             ("GET https://example.org/a failed", "GET # failed"),
+            ("GET https://example.org/a?user=ann&b=c failed", "GET # failed"),
+            ("refused: rabbit:5672, status:503", "refused: #, status:#"),
+            ("ids [1, 22, 3] are bad", "ids [#] are bad"),
+            ("ids [7] are bad", "ids [#] are bad"),
             ("Int32OverflowException: größe=7", "Int32OverflowException: größe=#"),
         ] {
             assert_eq!(mask(error), pattern);

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use jaq_json::{Rc, Val};
 
 use super::jq::{Jq, parse_json};
+use crate::model::Fingerprint;
 
 #[derive(Debug, Clone)]
 pub struct Edit(Jq);
@@ -19,6 +20,19 @@ impl FromStr for Edit {
 }
 
 impl Edit {
+    /// The same for the same program, however it is spaced.
+    pub fn digest(&self) -> u32 {
+        let mut quoted = false;
+        let mut escaped = false;
+        let counts = |c: &char| {
+            quoted ^= *c == '"' && !escaped;
+            escaped = *c == '\\' && !escaped;
+            quoted || !c.is_whitespace()
+        };
+        Fingerprint::of_text(&self.0.source.chars().filter(counts).collect::<String>()).short()
+            as u32
+    }
+
     /// The new body as compact JSON, or the same bytes if the edit changes nothing.
     pub fn apply(&self, body: &Bytes) -> Result<Bytes, String> {
         let original = parse_json(body).ok_or("the body is not JSON")?;
@@ -90,5 +104,12 @@ mod tests {
             assert!(edit(program, r#"{"a":1}"#).is_err(), "{program}");
         }
         assert_eq!(edit(".", "<xml/>").unwrap_err(), "the body is not JSON");
+    }
+
+    #[test]
+    fn only_spacing_outside_strings_leaves_the_digest_alone() {
+        let digest = |program: &str| program.parse::<Edit>().unwrap().digest();
+        assert_eq!(digest(r#".a = "x y""#), digest(r#" .a="x y""#));
+        assert_ne!(digest(r#".a = "\" y""#), digest(r#".a = "\"y""#));
     }
 }

@@ -1,5 +1,7 @@
 //! Lists of ids, as people paste them from a ticket or save them from a spreadsheet.
 
+use crate::archive::unescape_cell;
+
 const TITLES: [&str; 6] = ["id", "ids", "msgid", "msgids", "messageid", "messageids"];
 const SEPARATORS: [char; 3] = [',', ';', '\t'];
 
@@ -12,7 +14,7 @@ pub fn parse_id_list(text: &str) -> Result<Vec<String>, String> {
         let from_here = rest;
         rest = &rest[line.len()..];
         let cell = line.trim_matches(|c: char| c.is_whitespace() || SEPARATORS.contains(&c));
-        if cell.is_empty() || ["# ", "```", "sep="].iter().any(|start| cell.starts_with(start)) {
+        if cell.is_empty() || is_remark(cell) {
             continue;
         }
         if !cell.split(SEPARATORS).any(is_title) {
@@ -45,9 +47,33 @@ fn id_column(table: &str, separator: char) -> Result<Vec<String>, String> {
     let mut ids = Vec::new();
     for row in reader.records() {
         let row = row.map_err(|error| error.to_string())?;
-        ids.extend(row.get(column).filter(|id| !id.is_empty()).map(str::to_owned));
+        let id =
+            row.get(column).filter(|id| !id.is_empty() && !is_title(id) && !is_remark(&row[0]));
+        ids.extend(id.map(|id| unescape_cell(id).to_owned()));
+    }
+    // The reader takes all that follows such a quote for one cell.
+    if has_open_quote(table, separator) {
+        return Err("it is a table, and a cell opens a quote that is never closed".into());
     }
     Ok(ids)
+}
+
+fn has_open_quote(table: &str, separator: char) -> bool {
+    let (mut open, mut may_open) = (false, true);
+    for c in table.chars() {
+        (open, may_open) = match (c, open) {
+            // A doubled quote closes the cell and opens it again.
+            ('"', true) => (false, true),
+            ('"', false) => (may_open, false),
+            (_, true) => (true, false),
+            (_, false) => (false, [separator, '\r', '\n'].contains(&c)),
+        };
+    }
+    open
+}
+
+fn is_remark(text: &str) -> bool {
+    ["# ", "```", "sep="].iter().any(|start| text.starts_with(start))
 }
 
 fn is_title(cell: &str) -> bool {
@@ -79,6 +105,7 @@ mod tests {
             "a-1\nid\nb 2\n",
             "sep=;\r\nnote;ID\r\n\"x;\ny\";a-1\r\n;\r\nz; b 2\r\n",
             "id,group,reason\na-1,orders,rejected\nb 2,orders,\n",
+            "```\nid,note\na-1,5\" disk\n# checked, twice\nid,note\nb 2,\"\"\"\"\n```\n",
         ] {
             assert_eq!(parse_id_list(text).unwrap(), ["a-1", "b 2"], "{text:?}");
         }
@@ -87,5 +114,15 @@ mod tests {
     #[test]
     fn a_table_with_two_columns_of_ids_is_refused() {
         assert!(parse_id_list("id,msgId\na,b\n").unwrap_err().contains("which column"));
+    }
+
+    #[test]
+    fn an_open_quote_swallows_no_id() {
+        assert!(parse_id_list("id,note\na,\"says 5\nb,x\n").unwrap_err().contains("quote"));
+    }
+
+    #[test]
+    fn ids_that_were_escaped_for_a_spreadsheet_come_back() {
+        assert_eq!(parse_id_list("id,group\n'-5,orders\n").unwrap(), ["-5"]);
     }
 }

@@ -16,7 +16,7 @@ const MAX_NESTING: usize = 128;
 
 #[derive(Clone)]
 pub struct Jq {
-    source: String,
+    pub(super) source: String,
     filter: Arc<Filter<JustLut<Val>>>,
 }
 

@@ -19,12 +19,12 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
 pub fn parse_moment(text: &str, now: Millis, local: &TimeZone) -> Result<Millis, String> {
     let text = text.trim();
     if let Ok(number) = text.parse::<Millis>() {
-        // Read as milliseconds, a smaller number is before 1973 and would select everything.
+        // Read as milliseconds, epoch seconds or a date without separators would select everything.
         return match number {
-            0 | 100_000_000_000.. => Ok(number),
+            0 | 1_000_000_000_000..10_000_000_000_000 => Ok(number),
             _ => Err(format!(
-                "{number} is too small for epoch milliseconds: add 000 to epoch seconds, \
-                 or a unit (2h) to a duration"
+                "{number} is not epoch milliseconds, which have 13 digits: add 000 to epoch \
+                 seconds, a unit (2h) to a duration, or dashes to a date (2026-03-01)"
             )),
         };
     }
@@ -66,7 +66,8 @@ mod tests {
 
     #[test]
     fn ambiguous_moments_are_refused() {
-        for text in ["1772366400", "2", "01/02/2026", "-2h", "1 month", ""] {
+        let numbers = ["1772366400", "2", "202603011200", "20260301120000", "1772366400000000000"];
+        for text in numbers.into_iter().chain(["01/02/2026", "-2h", "1 month", ""]) {
             assert!(parse_moment(text, NOON, &TimeZone::UTC).is_err(), "{text}");
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::books::Books;
-use super::{Fate, Journal, Tally};
+use super::{Fate, Journal, RunRecord, Tally};
 use crate::broker::Verdict;
 use crate::error::Result;
 use crate::model::Fingerprint;
@@ -26,11 +26,11 @@ impl Absent {
         Self { left: selector.into_leftovers(), doubt }
     }
 
-    /// Records those that an earlier run moved out of `source` as already sent, and counts them.
+    /// Records as already sent those that an earlier run moved where `run` would, and counts them.
     pub fn excuse_moved(
         &mut self,
         journal: &Journal,
-        source: &str,
+        run: &RunRecord,
         books: &Books<'_>,
     ) -> Result<u64> {
         let Leftovers { ids, reviewed, .. } = &mut self.left;
@@ -43,7 +43,7 @@ impl Absent {
         if self.doubt.is_some() || (moved.is_empty() && reviewed_before == 0) {
             return Ok(0);
         }
-        journal.moves(source, |run, entry| {
+        journal.moves(&run.source, Some(&run.target), |run, entry| {
             reviewed.exact.take(entry.fingerprint);
             if let Some((latest, count)) =
                 moved.get_mut(&entry.id).filter(|(latest, _)| run >= *latest)

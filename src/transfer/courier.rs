@@ -35,6 +35,8 @@ pub(super) struct Courier<'a> {
     /// `None` in a dry run.
     run: Option<Run>,
     run_id: Arc<str>,
+    /// `--to`, as the broker's messages spell it.
+    to_name: Option<String>,
     pub started_at: Millis,
     pace: Option<Pace>,
     backlog: Option<Backlog>,
@@ -44,6 +46,8 @@ pub(super) struct Courier<'a> {
     moves: RefCell<Option<Vec<u64>>>,
     last_dlq: RefCell<Arc<str>>,
     pub sent: Cell<u64>,
+    /// Bounces that had this run's edit already.
+    pub edited_before: Cell<u64>,
     pub sent_likenesses: RefCell<HashSet<u64>>,
     /// Selected messages that a later scan would meet again: in a dry run, all of them.
     pub staying: RefCell<Vec<Fingerprint>>,
@@ -70,6 +74,8 @@ impl<'a> Courier<'a> {
             moves: RefCell::default(),
             last_dlq: RefCell::default(),
             sent: Cell::new(0),
+            edited_before: Cell::new(0),
+            to_name: replay.to.as_deref().map(|to| replay.target.group_name(to)),
             sent_likenesses: RefCell::default(),
             staying: RefCell::default(),
             origins: RefCell::default(),
@@ -111,8 +117,9 @@ impl<'a> Courier<'a> {
         let mut loaded = self.moves.borrow_mut();
         if let (None, Some(journal)) = (&*loaded, &self.replay.journal) {
             let mut moves = Vec::new();
-            journal
-                .moves(&self.replay.record.source, |run, entry| moves.push((key(&entry), run)))?;
+            journal.moves(&self.replay.record.source, None, |run, entry| {
+                moves.push((key(&entry), run))
+            })?;
             moves.sort_unstable();
             moves.dedup();
             *loaded = Some(moves.into_iter().map(|(key, _)| key).collect());
@@ -131,7 +138,8 @@ impl<'a> Courier<'a> {
             Occupied(loaded) => loaded.into_mut(),
             Vacant(slot) => {
                 let name = self.journal_name(&memo.dlq, target);
-                let own = self.replay.source.dlq_on(&*self.replay.target).map(|_| &**target);
+                let on_one_broker = self.replay.source.dlq_on(&*self.replay.target).is_some();
+                let own = on_one_broker.then_some((&*self.replay.record.cluster, &**target));
                 slot.insert(journal.copies(&memo.dlq, Some(&name), own)?)
             }
         };
@@ -152,6 +160,14 @@ impl<'a> Courier<'a> {
 
     fn apply_edit(&self, message: &mut Outgoing, memo: &mut Memo) -> Result<(), Skip> {
         let Some(edit) = &self.replay.edit else { return Ok(()) };
+        let digest = edit.digest();
+        if let Some(stamp) = &mut message.stamp {
+            if stamp.edits.contains(&digest) {
+                self.edited_before.set(self.edited_before.get() + 1);
+                return Ok(());
+            }
+            stamp.edits.push(digest);
+        }
         let body = edit.apply(&message.letter.body).map_err(|why| (Fate::EditFailed, Some(why)))?;
         if self.originals.is_some() {
             memo.original = Some(Box::new(Outgoing { stamp: None, ..message.clone() }));
@@ -190,9 +206,10 @@ impl<'a> Courier<'a> {
         if letter.is_lossy() && !in_broker {
             return refused("the broker damaged this copy of the body");
         }
-        let restoring =
-            replay.to.as_ref() == Some(&letter.dlq) && letter.broker == Some(replay.target.kind());
-        let attempts = Stamp::of(&letter).map_or(0, |stamp| stamp.attempt);
+        let restoring = letter.broker == Some(replay.target.kind())
+            && [&replay.to, &self.to_name].into_iter().flatten().any(|to| *to == letter.dlq);
+        let earlier = Stamp::of(&letter);
+        let attempts = earlier.as_ref().map_or(0, |stamp| stamp.attempt);
         if !restoring {
             if is_wrapper(&letter) {
                 return refused(
@@ -203,7 +220,10 @@ impl<'a> Courier<'a> {
                 return Err(skip);
             }
         }
-        let stamp = (!restoring).then(|| Stamp { attempt: attempts + 1, run: self.run_id.clone() });
+        let stamp = (!restoring).then(|| match earlier {
+            Some(earlier) => earlier.next(self.run_id.clone()),
+            None => Stamp::first(self.run_id.clone()),
+        });
         let mut message = Outgoing { letter, receipt, stamp };
         self.apply_edit(&mut message, memo)?;
         Ok(message)

@@ -25,7 +25,8 @@ const SCHEMA: &str = "
         started_at INTEGER NOT NULL, ended_at INTEGER,
         who TEXT NOT NULL, command TEXT NOT NULL, source TEXT NOT NULL, target TEXT NOT NULL,
         selection TEXT NOT NULL, backup TEXT, outcome TEXT,
-        confirmed INTEGER NOT NULL DEFAULT 0, removed INTEGER, failed INTEGER, in_doubt INTEGER
+        confirmed INTEGER NOT NULL DEFAULT 0, removed INTEGER, failed INTEGER, in_doubt INTEGER,
+        cluster TEXT NOT NULL DEFAULT ''
     );
     CREATE INDEX runs_by_source ON runs (source);
     CREATE TABLE deliveries (
@@ -76,6 +77,8 @@ pub struct RunRecord {
     pub command: String,
     pub source: String,
     pub target: String,
+    /// The target's [`Broker::cluster`](crate::broker::Broker::cluster).
+    pub cluster: String,
     /// The selectors and the edit, as they could be typed.
     pub selection: String,
     pub backup: Option<String>,
@@ -139,7 +142,7 @@ impl Journal {
     }
 
     pub fn begin(&self, record: &RunRecord) -> Result<Run> {
-        let RunRecord { id, who, command, source, target, selection, backup } = record;
+        let RunRecord { id, who, command, source, target, cluster, selection, backup } = record;
         let number = self.with(|db| {
             db.execute(
                 "DELETE FROM deliveries WHERE moved = 1
@@ -147,9 +150,10 @@ impl Journal {
                 params![source, now() - MOVES_KEPT_FOR],
             )?;
             db.execute(
-                "INSERT INTO runs (id, started_at, who, command, source, target, selection, backup)
-                 VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                params![id, now(), who, command, source, target, selection, backup],
+                "INSERT INTO runs
+                 (id, started_at, who, command, source, target, cluster, selection, backup)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                params![id, now(), who, command, source, target, cluster, selection, backup],
             )?;
             Ok(db.last_insert_rowid())
         })?;
@@ -173,6 +177,7 @@ impl Journal {
                         command: row.get("command")?,
                         source: row.get("source")?,
                         target: row.get("target")?,
+                        cluster: row.get("cluster")?,
                         selection: row.get("selection")?,
                         backup: row.get("backup")?,
                     },
@@ -191,31 +196,39 @@ impl Journal {
 
     /// The dead letters of `dlq` that were copied to `target`, or to anywhere.
     ///
-    /// A broker has many spellings (hosts, aliases, tunnels). So with `own_target`, the bare name of
-    /// a target on the DLQ's own broker, copies sent there under any spelling count too.
+    /// A broker has many spellings (hosts, aliases, tunnels). So with `own_target`, the DLQ's own
+    /// cluster and the bare name of a target on it, copies sent there under any spelling count too.
     pub fn copies(
         &self,
         dlq: &str,
         target: Option<&str>,
-        own_target: Option<&str>,
+        own_target: Option<(&str, &str)>,
     ) -> Result<Multiset> {
+        let (cluster, bare_name) = own_target.unzip();
         let mut fingerprints = Vec::new();
         self.entries(
             "SELECT run, entries FROM deliveries d JOIN runs ON run = number
              WHERE dlq = ?1 AND moved = 0 AND (d.target = coalesce(?2, d.target)
-                OR d.target = substr(source, 1, length(source) - length(dlq)) || ?3)",
-            params![dlq, target, own_target],
+                OR cluster = ?3 AND d.target = substr(source, 1, length(source) - length(dlq)) || ?4)",
+            params![dlq, target, cluster, bare_name],
             |_, entry| fingerprints.push(entry.fingerprint),
         )?;
         Ok(fingerprints.into())
     }
 
-    /// Visits what was lately moved out of `source`, with each run's number, the newest run first.
-    pub(super) fn moves(&self, source: &str, visit: impl FnMut(i64, Entry)) -> Result<()> {
+    /// Visits what was lately moved out of `source`, to `target` or to anywhere, with each run's
+    /// number, the newest run first.
+    pub(super) fn moves(
+        &self,
+        source: &str,
+        target: Option<&str>,
+        visit: impl FnMut(i64, Entry),
+    ) -> Result<()> {
         self.entries(
             "SELECT run, entries FROM runs JOIN deliveries ON run = number
-             WHERE source = ? AND started_at >= ? AND moved = 1 ORDER BY number DESC",
-            params![source, now() - MOVES_KEPT_FOR],
+             WHERE source = ? AND runs.target = coalesce(?, runs.target) AND started_at >= ?
+             AND moved = 1 ORDER BY number DESC",
+            params![source, target, now() - MOVES_KEPT_FOR],
             visit,
         )
     }
@@ -335,5 +348,28 @@ impl Run {
             ),
         })?;
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_copy_counts_under_any_spelling_of_its_cluster_and_on_no_other() {
+        let folder = tempfile::tempdir().unwrap();
+        let journal = Journal::open(&StateDir(folder.path().into())).unwrap();
+        let (source, cluster) = ("amqp://staging/shop dlq".into(), "rabbit@staging".into());
+        let run = journal.begin(&RunRecord { source, cluster, ..RunRecord::default() }).unwrap();
+        let entries = vec![Entry { fingerprint: Fingerprint::of_text("a"), id: 1, likeness: 2 }];
+        let target = "amqp://staging/shop orders".into();
+        run.deliver(vec![Delivery { dlq: "dlq".into(), target, moved: false, entries }])
+            .await
+            .unwrap();
+        let copies_on = |cluster| {
+            let spelt = Some("amqp://tunnel/shop orders");
+            journal.copies("dlq", spelt, Some((cluster, "orders"))).unwrap().left()
+        };
+        assert_eq!([copies_on("rabbit@staging"), copies_on("rabbit@prod")], [1, 0]);
     }
 }

@@ -81,10 +81,11 @@ impl Policy for Pass<'_> {
     type Memo = Memo;
     const CONFIRMED: [Fate; 2] = [Fate::Sent, Fate::Moved];
 
-    fn is_handled(&self, letter: &DeadLetter) -> bool {
+    /// Not what an earlier scan of this run dealt with, nor what this run caused.
+    fn admits(&self, letter: &DeadLetter) -> bool {
         let mut handled = self.handled.borrow_mut();
-        (handled.left() > 0 && handled.take(Fingerprint::of(letter)))
-            || self.courier.bears_our_stamp(letter)
+        let is_handled = handled.left() > 0 && handled.take(Fingerprint::of(letter));
+        !is_handled && !self.courier.bears_our_stamp(letter)
     }
 
     async fn quota(&self, scan: &dyn Scan) -> Result<Option<usize>> {

@@ -46,10 +46,8 @@ pub(super) trait Policy {
     /// The fate of a confirmed message that stays, and of one that was removed.
     const CONFIRMED: [Fate; 2];
 
-    /// Whether an earlier scan of this run dealt with the message, or this run caused it.
-    fn is_handled(&self, _letter: &DeadLetter) -> bool {
-        false
-    }
+    /// Meets every message that is scanned, and says whether the selector gets to judge it.
+    fn admits(&self, letter: &DeadLetter) -> bool;
 
     /// Waits until more may be sent, and says how many; `None` ends this pass.
     async fn quota(&self, _scan: &dyn Scan) -> Result<Option<usize>> {
@@ -130,8 +128,8 @@ impl<'a, P: Policy> Pipeline<'a, P> {
     /// Runs until the scan ends or something stops it, then settles all that is in flight. Returns
     /// whether it was stopped. The caller closes the scan and the sink.
     pub async fn run(&self, selector: &mut Selector, sink: &mut dyn Sink) -> bool {
-        let is_handled = |letter: &DeadLetter| self.policy.is_handled(letter);
-        let mut reader = Reader::new(self.scan, selector, self.books, &is_handled);
+        let admits = |letter: &DeadLetter| self.policy.admits(letter);
+        let mut reader = Reader::new(self.scan, selector, self.books, &admits);
         let (launch, mut flights) = mpsc::unbounded_channel();
         let feeding = async move {
             while let Some(flight) = self.next_flight(&mut reader, sink).await {

@@ -14,8 +14,8 @@ pub(super) struct Reader<'a> {
     scan: &'a dyn Scan,
     selector: &'a mut Selector,
     books: &'a Books<'a>,
-    /// Messages that this run has dealt with in an earlier scan.
-    is_handled: &'a dyn Fn(&DeadLetter) -> bool,
+    /// Whether the selector gets to judge a message.
+    admits: &'a dyn Fn(&DeadLetter) -> bool,
     unjudged: std::vec::IntoIter<Held>,
 }
 
@@ -24,13 +24,13 @@ impl<'a> Reader<'a> {
         scan: &'a dyn Scan,
         selector: &'a mut Selector,
         books: &'a Books<'a>,
-        is_handled: &'a dyn Fn(&DeadLetter) -> bool,
+        admits: &'a dyn Fn(&DeadLetter) -> bool,
     ) -> Self {
         let info = scan.info();
         books.context.observer.scan_started(&info);
         let mut tally = books.tally.borrow_mut();
         tally.expected = tally.expected.or(info.expected.filter(|_| info.removable));
-        Self { scan, selector, books, is_handled, unjudged: Vec::new().into_iter() }
+        Self { scan, selector, books, admits, unjudged: Vec::new().into_iter() }
     }
 
     /// Up to `most` selected messages, perhaps none; `None` at the end.
@@ -78,11 +78,8 @@ impl<'a> Reader<'a> {
             let Some(mut held) = self.unjudged.next() else { break };
             held.aliases.extend(read_framework_headers(&mut held.letter));
             self.selector.count_scanned();
-            let verdict = if (self.is_handled)(&held.letter) {
-                Ok(false)
-            } else {
-                self.selector.accepts(&held)
-            };
+            let verdict =
+                if (self.admits)(&held.letter) { self.selector.accepts(&held) } else { Ok(false) };
             if let Err(why) = &verdict {
                 tally.count(Fate::Unjudged, &held.letter.id, Some(why));
             }
@@ -134,7 +131,7 @@ pub async fn read(
     let mut selector = Selector::new(criteria);
     let scan = source.open(scan_options(&selector, ScanOptions::default(), false)).await?;
     let books = Books::new(context);
-    let mut reader = Reader::new(&*scan, &mut selector, &books, &|_| false);
+    let mut reader = Reader::new(&*scan, &mut selector, &books, &|_| true);
     let reading = async {
         while let Some(selected) = reader.next(usize::MAX).await? {
             keep(&*scan, &selected);

@@ -230,11 +230,15 @@ impl<'a> Progress<'a> {
 
     /// The tally, and how many requested messages an earlier run has moved.
     fn finish(self) -> (Tally, u64) {
-        let (Replay { journal, record, .. }, books) = (self.replay, &self.books);
+        let (Replay { journal, record, again, .. }, books) = (self.replay, &self.books);
+        let why = Some("they bounced from a replay with the same --edit");
+        let edited_before = self.courier.edited_before.get();
+        books.tally.borrow_mut().count_many(Fate::EditedBefore, edited_before, why);
         let mut absent = Absent::after(self.selector, books);
         let moved = journal
             .as_ref()
-            .and_then(|journal| books.check(absent.excuse_moved(journal, &record.source, books)));
+            .filter(|_| !again)
+            .and_then(|journal| books.check(absent.excuse_moved(journal, record, books)));
         (absent.record(books), moved.unwrap_or(0))
     }
 }

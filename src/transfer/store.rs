@@ -35,6 +35,14 @@ impl StoreTarget {
         matches!(self, Self::File { path, .. } if is_standard_stream(path))
     }
 
+    /// Fails as a run would at its start, and changes nothing.
+    pub fn check(&self) -> Result<()> {
+        match self {
+            Self::File { path, options, .. } => archive::check_creatable(path, *options),
+            Self::Increments { path, .. } => archive::check_directory(path),
+        }
+    }
+
     pub async fn close(self, finished: bool) -> Result<()> {
         match self {
             Self::File { sink: Some(mut sink), .. } => sink.close(finished).await,
@@ -54,11 +62,21 @@ pub struct Store<'a> {
 
 impl Store<'_> {
     /// Changes nothing. The second value restricts [`Store::run`] to what was counted here.
-    pub async fn dry_run(&self, context: Context<'_>) -> Result<(Tally, Option<Multiset>)> {
+    pub async fn dry_run(
+        &self,
+        target: &StoreTarget,
+        context: Context<'_>,
+    ) -> Result<(Tally, Option<Multiset>)> {
         let mut selector = Selector::new(self.criteria.clone());
         let scan = self.open(&selector, false).await?;
         let books = Books::new(context);
-        let policy = Keeper { seen: Some(RefCell::default()), ..Keeper::default() };
+        let known = match target {
+            StoreTarget::Increments { path, .. } if !self.remove => {
+                Some(archive::known_in(path, &scan.info().name).into())
+            }
+            _ => None,
+        };
+        let policy = Keeper { known, seen: Some(RefCell::default()), ..Keeper::default() };
         let mode = Mode::DryRun(if self.remove { Fate::WouldRemove } else { Fate::WouldWrite });
         Pipeline::new(&*scan, &policy, &books, mode, self.limits)
             .run(&mut selector, &mut Nowhere)
@@ -125,7 +143,7 @@ impl Store<'_> {
             }
             StoreTarget::Increments { path, options } => {
                 let mut increment = archive::increment(path, &scan.info().name, *options)?;
-                // Skipping must not stand in for a removal: the one in the directory may be a twin.
+                // What is to be removed must reach the sink, which knows whether a row vouches for it.
                 let known = (!self.remove).then(|| RefCell::new(increment.known));
                 let unseen = known.clone().filter(|_| !selector.is_unfiltered());
                 let policy = Keeper { known, unseen, ..Keeper::default() };
@@ -133,8 +151,7 @@ impl Store<'_> {
                     .run(selector, &mut *increment.sink)
                     .await;
                 let closed = increment.sink.close(!stopped).await;
-                // After a failed write the segment is given up, whatever `close` says.
-                if closed.is_err() || books.tally.borrow().error.is_some() {
+                if !increment.index.has_grown() {
                     books.tally.borrow_mut().discard_written();
                 }
                 closed?;
@@ -164,11 +181,11 @@ impl Policy for Keeper {
     type Memo = ();
     const CONFIRMED: [Fate; 2] = [Fate::Written, Fate::Removed];
 
-    fn is_handled(&self, letter: &DeadLetter) -> bool {
+    fn admits(&self, letter: &DeadLetter) -> bool {
         if let Some(unseen) = &self.unseen {
             unseen.borrow_mut().take(Fingerprint::of(letter));
         }
-        false
+        true
     }
 
     fn memo(&self, letter: &DeadLetter) {

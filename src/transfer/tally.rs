@@ -44,6 +44,8 @@ pub enum Fate {
     Unjudged,
     /// Handled, but its body is not the whole payload.
     Caveat,
+    /// Handled, but not edited, since an earlier replay gave it the same edit.
+    EditedBefore,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -95,3 +95,17 @@ async fn dates_are_local_and_an_ambiguous_one_is_named() {
     assert_eq!(rows[0]["died_at"], "2026-01-25T15:04:00.000Z");
     assert!(rows[1]["died_at"].is_null());
 }
+
+#[tokio::test]
+async fn a_dry_run_refuses_an_output_that_the_run_would() {
+    let shell = Shell::new();
+    write(&shell.path("dead.csv"), &letters::range(0..1)).await;
+    shell.write("taken.csv", "");
+    for (out, code) in
+        [("x.xlsx", 2), ("taken.csv", 2), (".", 2), ("absent/x.csv", 1), ("x.csv", 0)]
+    {
+        let args = ["export", "--file", "dead.csv", "--out", out];
+        shell.run(&[&args[..], &["--dry-run"]].concat()).await.exits(code);
+        shell.run(&args).await.exits(code);
+    }
+}

@@ -54,6 +54,11 @@ pub trait Fixture: Sized + Send + Sync + 'static {
     /// the sibling has consumed its copies. Quick for thousands.
     async fn kill(&self, messages: &[Message]);
 
+    /// The same while a run may be taking messages out, so that the DLQ's depth proves nothing.
+    async fn kill_during_a_run(&self, messages: &[Message]) {
+        self.kill(messages).await;
+    }
+
     /// Messages in the DLQ that a new reader could get now, by the broker's own count.
     async fn depth(&self) -> usize;
 

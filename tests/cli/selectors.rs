@@ -88,7 +88,7 @@ async fn every_requested_id_gets_an_outcome() {
     ];
     let outcomes = shell.run(&args).await.exits(3).says("gone").stdout;
     let expected = "id,outcome,detail\na-2,written,\n\
-        b-1,not_found,\"it is there, but another selector excludes it\"\ngone,not_found,no such id\n";
+        b-1,not_found,\"it is there, but another selector excludes it\"\ngone,not_found,\"no such id\"\n";
     assert_eq!(outcomes, expected);
 }
 

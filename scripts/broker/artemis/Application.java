@@ -5,7 +5,9 @@ import jakarta.jms.MessageConsumer;
 import jakarta.jms.Session;
 import java.util.List;
 import org.apache.activemq.artemis.api.core.QueueConfiguration;
+import org.apache.activemq.artemis.api.core.SimpleString;
 import org.apache.activemq.artemis.core.server.ActiveMQServer;
+import org.apache.activemq.artemis.core.server.Queue;
 import org.apache.activemq.artemis.jms.client.ActiveMQConnectionFactory;
 import org.apache.activemq.artemis.jms.client.ActiveMQSession;
 import org.apache.activemq.artemis.json.JsonObject;
@@ -64,6 +66,7 @@ final class Application {
       var queue = server.locateQueue(name);
       reply.add("exists", queue != null);
       if (queue != null) {
+        queue.flushExecutor();
         reply.add("messages", queue.getMessageCount()).add("delivering", queue.getDeliveringCount());
         reply.add("added", queue.getMessagesAdded()).add("paging", queue.getPagingStore().isPaging());
       }
@@ -101,6 +104,12 @@ final class Application {
         }
       }
       session.commit();
+      settle(name);
+    }
+
+    /** A queue counts a message a moment after the broker has confirmed it. */
+    private void settle(String address) throws Exception {
+      server.getPostOffice().listQueuesForAddress(SimpleString.of(address)).forEach(Queue::flushExecutor);
     }
 
     private void sendUntyped(String address, JsonObject spec) throws Exception {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::folder_name;
-use super::index::Record;
+use super::index::{Fingerprints, Record};
 use super::ledger::Ledger;
 use crate::archive::WriteOptions;
 use crate::archive::file::NewFile;
@@ -27,17 +27,30 @@ pub struct Increment {
     pub folder: PathBuf,
 }
 
-pub fn increment(directory: &Path, dlq: &str, options: WriteOptions) -> Result<Increment> {
+pub fn check_directory(directory: &Path) -> Result<()> {
     if is_standard_stream(directory) || directory.metadata().is_ok_and(|found| !found.is_dir()) {
         return Err(Error::usage(format!("{} is not a directory", directory.display()))
             .hint("an incremental export adds files to a directory"));
     }
+    Ok(())
+}
+
+/// [`Increment::known`] by the index alone, for a dry run.
+pub fn known_in(directory: &Path, dlq: &str) -> Multiset {
+    let folder = directory.join(folder_name(dlq));
+    let mut index = Fingerprints::load(&folder).unwrap_or_default();
+    index.forget_changed_segments(&folder);
+    index.known()
+}
+
+pub fn increment(directory: &Path, dlq: &str, options: WriteOptions) -> Result<Increment> {
+    check_directory(directory)?;
     make_folders(directory).map_err(|cause| Error::file("create", directory, cause))?;
     let folder = directory.join(folder_name(dlq));
     let ledger = Ledger::open(&folder, dlq)?;
     let kind = options.kind();
     let (known, path) = (ledger.known(), ledger.next_segment(kind));
-    let index = Index(Arc::new(Mutex::new(ledger)));
+    let index = Index { listed_before: ledger.listed(), ledger: Arc::new(Mutex::new(ledger)) };
     let sink = if options.durable {
         Segment::start(Parts::resume(&path, kind, false)?, path, &index, options)
     } else {
@@ -48,7 +61,10 @@ pub fn increment(directory: &Path, dlq: &str, options: WriteOptions) -> Result<I
 
 /// Where [`Increment::known`] is kept between runs.
 #[derive(Clone)]
-pub struct Index(Arc<Mutex<Ledger>>);
+pub struct Index {
+    ledger: Arc<Mutex<Ledger>>,
+    listed_before: u64,
+}
 
 impl Index {
     /// Keeps the next `known` about as small as the DLQ. Call it after closing the sink, with what
@@ -58,8 +74,13 @@ impl Index {
         self.ledger().count_misses(absent, Fingerprint::of_text(broker).short())
     }
 
+    /// Whether this run's segment has been listed.
+    pub fn has_grown(&self) -> bool {
+        self.ledger().listed() > self.listed_before
+    }
+
     fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        lock(&self.0)
+        lock(&self.ledger)
     }
 }
 
@@ -69,6 +90,8 @@ struct Segment<S> {
     index: Index,
     messages: u64,
     records: Vec<Record>,
+    /// In a run that removes: earlier rows that no removal has rested on yet.
+    earlier: Option<Multiset>,
 }
 
 impl<S: Medium> Segment<S> {
@@ -79,13 +102,24 @@ impl<S: Medium> Segment<S> {
         options: WriteOptions,
     ) -> Result<Box<dyn Sink>> {
         let name = path.display().to_string();
-        let segment = Self { medium, path, index: index.clone(), messages: 0, records: Vec::new() };
+        let earlier = S::DURABLE.then(|| index.ledger().lend()).transpose()?;
+        let (index, records) = (index.clone(), Vec::new());
+        let segment = Self { medium, path, index, messages: 0, records, earlier };
         ArchiveSink::start(name, options.kind().format, segment)
+    }
+
+    fn return_unused_rows(&mut self) -> Result<()> {
+        self.earlier.take().map_or(Ok(()), |unused| self.index.ledger().take_back(unused))
     }
 }
 
 impl<S: Medium> Medium for Segment<S> {
     const DURABLE: bool = S::DURABLE;
+
+    fn holds(&mut self, letter: &DeadLetter) -> bool {
+        let earlier = self.earlier.as_mut().filter(|earlier| earlier.left() > 0);
+        earlier.is_some_and(|earlier| earlier.take(Fingerprint::of(letter)))
+    }
 
     fn note(&mut self, letter: &DeadLetter) {
         self.messages += 1;
@@ -104,7 +138,8 @@ impl<S: Medium> Medium for Segment<S> {
     }
 
     /// A segment need not hold everything, so what an interrupted run wrote is kept too.
-    fn finish(self, _finished: bool) -> Result<()> {
+    fn finish(mut self, _finished: bool) -> Result<()> {
+        self.return_unused_rows()?;
         if self.messages == 0 {
             return self.medium.finish(false);
         }
@@ -112,7 +147,9 @@ impl<S: Medium> Medium for Segment<S> {
         self.index.ledger().add(&self.path, self.messages, self.records)
     }
 
-    fn give_up(self) {
+    fn give_up(mut self) {
+        // Failing that, they are written again.
+        _ = self.return_unused_rows();
         self.medium.give_up();
     }
 }

@@ -22,7 +22,7 @@ const MISSES_TO_FORGET: u8 = 3;
 /// it, or a twin that dies later would be taken for it and never be exported.
 const BY_CONTENT: u8 = u8::MAX;
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Fingerprints {
     /// The number of the last segment covered.
     pub through: u64,
@@ -30,6 +30,7 @@ pub struct Fingerprints {
 }
 
 /// Those of one segment.
+#[derive(Clone)]
 pub struct Group {
     pub file: String,
     pub bytes: u64,
@@ -38,6 +39,7 @@ pub struct Group {
     records: Vec<Record>,
 }
 
+#[derive(Clone)]
 pub struct Record {
     fingerprint: Fingerprint,
     misses: u8,
@@ -124,6 +126,28 @@ impl Fingerprints {
             self.groups.iter().flat_map(|group| &group.records).map(|record| record.fingerprint),
         );
         all.into()
+    }
+
+    /// What a deleted or cut segment held must be exported again while the DLQ has it.
+    pub fn forget_changed_segments(&mut self, folder: &Path) {
+        let size = |file: &str| folder.join(file).metadata().ok().map(|found| found.len());
+        self.groups.retain(|group| size(&group.file) == Some(group.bytes));
+    }
+
+    /// Without those that a twin could be taken for.
+    pub fn unambiguous(&self) -> Self {
+        let mut copy = self.clone();
+        copy.retain(|record| record.misses != BY_CONTENT);
+        copy
+    }
+
+    pub fn keep_only(&mut self, mut wanted: Multiset) {
+        self.retain(|record| wanted.take(record.fingerprint));
+    }
+
+    fn retain(&mut self, mut keep: impl FnMut(&Record) -> bool) {
+        self.groups.iter_mut().for_each(|group| group.records.retain(&mut keep));
+        self.groups.retain(|group| !group.records.is_empty());
     }
 
     /// Whether anything changed. Of twins, the oldest count as the absent ones.

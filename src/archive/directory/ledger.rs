@@ -3,6 +3,7 @@
 //! A segment appears whole, then the manifest lists it, then the index covers it. So the segments
 //! are the truth, and whatever step a crash left out, the next run makes up.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -21,7 +22,6 @@ use crate::model::Multiset;
 
 pub struct Ledger {
     folder: LockedFolder,
-    /// The number of the last segment in the manifest.
     listed: u64,
     index: Fingerprints,
 }
@@ -35,7 +35,7 @@ impl Ledger {
         let index = Fingerprints::load(path);
         let in_step = index.as_ref().is_some_and(|index| index.through >= listed);
         let mut ledger = Self { folder, listed, index: index.unwrap_or_default() };
-        ledger.forget_changed_segments();
+        ledger.index.forget_changed_segments(path);
         if !in_step || ledger.has_leftovers() {
             ledger.catch_up()?;
         }
@@ -44,6 +44,37 @@ impl Ledger {
 
     pub fn known(&self) -> Multiset {
         self.index.known()
+    }
+
+    /// The messages whose rows a removal may rest on, each once: those in segments that are intact.
+    ///
+    /// Until [`Ledger::take_back`], the index on disk leaves out those that may have twins. After a
+    /// crash one of them may then be written again, but no twin is removed on the strength of a row
+    /// that has been used.
+    pub fn lend(&mut self) -> Result<Multiset> {
+        if self.index.groups.is_empty() {
+            return Ok(Multiset::default());
+        }
+        let path = &self.folder.path;
+        let lines = manifest::read(path).map_err(|cause| self.failed(&cause))?;
+        let entries: HashMap<_, _> =
+            lines.iter().flatten().map(|entry| (&entry.file, entry)).collect();
+        self.index.groups.retain(|Group { file, .. }| {
+            entries.get(file).is_some_and(|entry| entry.check(&path.join(file)).is_ok())
+        });
+        self.index.unambiguous().save(path).map_err(|cause| self.failed(&cause))?;
+        Ok(self.known())
+    }
+
+    /// Takes what is left of [`Ledger::lend`].
+    pub fn take_back(&mut self, unused: Multiset) -> Result<()> {
+        self.index.keep_only(unused);
+        self.save_index()
+    }
+
+    /// The number of the last segment in the manifest.
+    pub fn listed(&self) -> u64 {
+        self.listed
     }
 
     pub fn next_segment(&self, kind: Kind) -> PathBuf {
@@ -80,12 +111,6 @@ impl Ledger {
 
     fn failed(&self, cause: &io::Error) -> Error {
         unwritable(&self.folder.path, cause)
-    }
-
-    /// What a deleted or cut segment held must be exported again while the DLQ has it.
-    fn forget_changed_segments(&mut self) {
-        let size = |file| self.folder.path.join(file).metadata().ok().map(|found| found.len());
-        self.index.groups.retain(|group| size(group.file.clone()) == Some(group.bytes));
     }
 
     /// Asks for names rather than listing the folder, which grows with every run.

@@ -9,7 +9,7 @@ use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
-pub use increment::{Increment, Index, increment};
+pub use increment::{Increment, Index, check_directory, increment, known_in};
 pub use manifest::Entry;
 
 use super::format::format_by_name;

@@ -78,6 +78,11 @@ impl Client {
         self.find_queue(name).await?.ok_or_else(|| errors::no_queue(name))
     }
 
+    /// The broker confirms a send or a move before the queue's counts take it in.
+    pub async fn settle_counts(&self, queue: &str) -> Result<()> {
+        self.on_queue::<Json>(queue, "flushExecutor", json!([])).await.map(drop)
+    }
+
     pub async fn queues_on(&self, address: &str) -> Result<Vec<Queue>> {
         let mut queues: Vec<Queue> = self.rows("listQueues", "address", address).await?;
         queues.retain(|queue| queue.address == address && !queue.temporary);

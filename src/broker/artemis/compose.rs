@@ -31,9 +31,6 @@ pub fn compose(message: &Outgoing, to: &Target) -> Result<Wire, String> {
     };
     let priority = native("priority").and_then(|value| value.as_i64()?.try_into().ok());
     let mut annotations = annotations_in(native("annotations"))?;
-    // The broker trusts these over the link, and drops a message whose type no queue has.
-    annotations.insert(symbol("x-opt-jms-dest"), Amqp::Byte(target.is_multicast().into()));
-    annotations.insert(symbol("x-opt-routing-type"), Amqp::Byte((!target.is_multicast()).into()));
     let mut properties = application_properties(message, target, &mut annotations)?;
     if to.has_own_dlq && message.stamp.is_some() {
         // Its next death will record `address::queue`, which that DLQ's filter would turn away.
@@ -41,7 +38,7 @@ pub fn compose(message: &Outgoing, to: &Target) -> Result<Wire, String> {
         properties.insert(ORIGINAL_ADDRESS.to_owned(), target.address.clone().into());
     }
     let footer = annotations_in(native("footer"))?;
-    Ok(Wire {
+    let mut wire = Wire {
         header: Some(Header {
             durable: native("durable") != Some(&Value::Bool(false)),
             priority: priority.map(Priority).unwrap_or_default(),
@@ -49,11 +46,21 @@ pub fn compose(message: &Outgoing, to: &Target) -> Result<Wire, String> {
         }),
         delivery_annotations: None,
         message_annotations: Some(MessageAnnotations(annotations)),
-        properties: Some(standard_properties(letter, target, native)),
+        properties: Some(standard_properties(letter, native)),
         application_properties: Some(properties),
         body: body::write(letter)?,
         footer: (!footer.is_empty()).then_some(Footer(footer)),
-    })
+    };
+    readdress(&mut wire, target);
+    Ok(wire)
+}
+
+/// The broker trusts these over the link, and drops a message whose type no queue has.
+pub fn readdress(wire: &mut Wire, to: &Queue) {
+    wire.properties.get_or_insert_default().to = Some(to.address.clone());
+    let annotations = &mut wire.message_annotations.get_or_insert_default().0;
+    annotations.insert(symbol("x-opt-jms-dest"), Amqp::Byte(to.is_multicast().into()));
+    annotations.insert(symbol("x-opt-routing-type"), Amqp::Byte((!to.is_multicast()).into()));
 }
 
 fn symbol(name: &str) -> OwnedKey {
@@ -102,7 +109,6 @@ fn application_properties(
 
 fn standard_properties<'a>(
     letter: &DeadLetter,
-    target: &Queue,
     native: impl Fn(&str) -> Option<&'a Value>,
 ) -> Properties {
     let text = |name| native(name).and_then(Value::as_str).map(str::to_owned);
@@ -114,7 +120,7 @@ fn standard_properties<'a>(
             Some(Value::Bytes(id)) => Some(id.clone().into()),
             _ => None,
         },
-        to: Some(target.address.clone()),
+        to: None,
         subject: text("type"),
         reply_to: text("reply_to"),
         correlation_id: native("correlation_id").and_then(to_id),

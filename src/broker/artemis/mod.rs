@@ -16,6 +16,7 @@ mod key;
 mod management;
 mod mover;
 mod reader;
+mod rehearsal;
 mod scan;
 mod setup;
 mod shifter;
@@ -74,6 +75,10 @@ impl Broker for Artemis {
         self.identity.clone()
     }
 
+    async fn cluster(&self) -> Result<String> {
+        self.client.management.call("broker", "getNodeID", serde_json::json!([])).await
+    }
+
     async fn list(&self) -> Result<Listing> {
         Ok(Listing { dlqs: discover::list(&self.client).await?, verdict: Verdict::Complete })
     }
@@ -106,6 +111,7 @@ impl Broker for Artemis {
     }
 
     async fn load(&self, target: &str) -> Result<Load> {
+        self.client.settle_counts(target).await?;
         let queue = self.client.queue(target).await?;
         Ok(Load { backlog: Some(queue.depth()), consumers: queue.consumer_count.try_into().ok() })
     }

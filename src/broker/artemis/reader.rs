@@ -50,6 +50,7 @@ pub struct Reader {
     due: u64,
     /// In a later pass: how many messages, seen before or not, the queue had at its start.
     due_in_pass: Option<u64>,
+    /// Since the last one that brought a new message.
     passes: u32,
     arrivals: u64,
     newcomers: u64,
@@ -175,6 +176,7 @@ impl Reader {
         let sighting = self.seen.meet(&browsed);
         if self.tally(&sighting) && !self.is_newcomer(&browsed.key).await? {
             self.due -= 1;
+            self.passes = 1;
             read.weight += weight;
             read.letters.push(browsed);
         }

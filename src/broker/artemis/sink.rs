@@ -14,16 +14,17 @@ use fe2o3_amqp::{Sendable, Sender};
 use super::browser::capability;
 use super::client::Client;
 use super::compose::compose;
-use super::config::Queue;
 use super::connection::Link;
+use super::convert::Wire;
 use super::errors::{self, within};
-use super::reader::arrivals;
+use super::rehearsal::Rehearsal;
 use super::target::{Target, Targets};
 use crate::broker::{Outcome, Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
 use crate::error::{Error, Result};
-use crate::model::DeadLetter;
 
 const DOING: &str = "send a message";
+
+type Composed = Result<Wire, String>;
 
 enum Progress {
     Settled(Outcome),
@@ -35,13 +36,14 @@ pub struct ArtemisSink {
     targets: Targets,
     diverted: Vec<String>,
     links: HashMap<Arc<str>, Link<Sender>>,
+    rehearsal: Option<Rehearsal>,
 }
 
 impl ArtemisSink {
     pub async fn open(client: Arc<Client>, options: SinkOptions) -> Result<Self> {
         let targets = Targets::open(client.clone(), &options).await?;
         let diverted = client.diverted_addresses().await?;
-        Ok(Self { client, targets, diverted, links: HashMap::new() })
+        Ok(Self { client, targets, diverted, links: HashMap::new(), rehearsal: None })
     }
 
     async fn sender(&mut self, target: &Target) -> Result<&mut Sender> {
@@ -66,28 +68,58 @@ impl ArtemisSink {
     ) -> Result<()> {
         let target = self.targets.named(&run[0].1);
         let target = target.ok_or_else(|| Error::failed("a target was not prepared"))?;
+        let most = if target.queue.filter.is_empty() { usize::MAX } else { Rehearsal::MOST };
         while !run.is_empty() {
-            let weights = run.iter().map(|(message, _)| message.letter.weight());
+            let weights = run.iter().take(most).map(|(message, _)| message.letter.weight());
             let (now, later) = run.split_at(target.room_for(&self.client, weights).await?);
-            if target.queue.filter.is_empty() && !target.can_fill() {
-                self.send_all(now, &target, progress).await?;
+            let copies = self.copies(now, &target).await?;
+            if target.can_fill() {
+                // The room that is left can be measured only once these are answered.
+                let mut own = Vec::new();
+                let stop = self.send_all(copies, &target, &mut own).await.err();
+                let Sent { outcomes, stop } = settle(own, stop, now.len()).await;
+                progress.extend(outcomes.into_iter().map(Progress::Settled));
+                stop.map_or(Ok(()), Err)?;
             } else {
-                self.send_and_count(now, &target, progress).await?;
+                self.send_all(copies, &target, progress).await?;
             }
             run = later;
         }
         Ok(())
     }
 
-    async fn send_all(
+    /// What to send for each message, or why the target cannot take it.
+    async fn copies(
         &mut self,
         run: &[(Outgoing, Arc<str>)],
+        target: &Target,
+    ) -> Result<Vec<Composed>> {
+        let mut copies: Vec<_> = run.iter().map(|(message, _)| compose(message, target)).collect();
+        let filter = &target.queue.filter;
+        if filter.is_empty() {
+            return Ok(copies);
+        }
+        let rehearsal = match &mut self.rehearsal {
+            Some(rehearsal) => rehearsal,
+            none => none.insert(Rehearsal::open(&self.client).await?),
+        };
+        let verdicts = rehearsal.judge(&self.client, filter, copies.iter().flatten()).await?;
+        let judged = copies.iter_mut().filter(|copy| copy.is_ok()).zip(verdicts);
+        for (copy, _) in judged.filter(|(_, passes)| !passes) {
+            *copy = Err(format!("the filter of {:?} would discard it", target.name));
+        }
+        Ok(copies)
+    }
+
+    async fn send_all(
+        &mut self,
+        copies: Vec<Composed>,
         target: &Target,
         progress: &mut Vec<Progress>,
     ) -> Result<()> {
         let sender = self.sender(target).await?;
-        for (message, _) in run {
-            let wire = match compose(message, target) {
+        for copy in copies {
+            let wire = match copy {
                 Ok(wire) => Sendable::builder().message(wire).build(),
                 Err(why) => {
                     progress.push(Progress::Settled(Outcome::Rejected(why)));
@@ -101,40 +133,6 @@ impl ArtemisSink {
         }
         Ok(())
     }
-
-    /// Waits for the answers, so that the room left can be measured. The queue's count must bear
-    /// them out, since the broker accepts a message that a filter then turns away.
-    async fn send_and_count(
-        &mut self,
-        run: &[(Outgoing, Arc<str>)],
-        target: &Target,
-        progress: &mut Vec<Progress>,
-    ) -> Result<()> {
-        let before = self.client.queue(&target.name).await?;
-        let mut own = Vec::new();
-        let stop = self.send_all(run, target, &mut own).await.err();
-        let Sent { mut outcomes, stop } = settle(own, stop, run.len()).await;
-        let added = self.client.queue(&target.name).await.map(|now| arrivals(&before, &now));
-        let accepted: Vec<_> = outcomes.iter_mut().filter(|o| **o == Outcome::Confirmed).collect();
-        let doubt = match &added {
-            Ok(added) if *added >= accepted.len() as u64 => None,
-            Ok(0) => Some(Outcome::Rejected("the queue's filter turned it away".to_owned())),
-            Ok(_) => Some(Outcome::Unknown("the queue's filter turned some away".to_owned())),
-            Err(error) => Some(Outcome::Unknown(error.message.clone())),
-        };
-        if let Some(doubt) = doubt {
-            accepted.into_iter().for_each(|outcome| *outcome = doubt.clone());
-        }
-        progress.extend(outcomes.into_iter().map(Progress::Settled));
-        stop.or(added.err()).map_or(Ok(()), Err)
-    }
-}
-
-/// A copy goes through a filter only to a queue that has taken the message before.
-fn passes_filter(letter: &DeadLetter, queue: &Queue) -> bool {
-    queue.filter.is_empty()
-        || letter.group.as_ref() == Some(&queue.name)
-        || letter.dlq == queue.name
 }
 
 async fn settle(progress: Vec<Progress>, mut stop: Option<Error>, count: usize) -> Sent {
@@ -175,9 +173,6 @@ impl Sink for ArtemisSink {
                     "an exclusive divert may take a copy that is sent to {name:?}"
                 ));
             }
-            if !passes_filter(&message.letter, &target.queue) {
-                return Err(format!("{:?} has a filter, which may discard a copy", target.name));
-            }
             compose(message, &target)?;
             Ok(target.name.clone())
         });
@@ -199,6 +194,7 @@ impl Sink for ArtemisSink {
 
     async fn close(&mut self, _finished: bool) -> Result<()> {
         self.links.clear();
+        self.rehearsal = None;
         Ok(())
     }
 }

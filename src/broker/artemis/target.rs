@@ -132,6 +132,7 @@ impl Target {
                 (settings.full_policy(), settings.max_size_bytes, settings.max_size_messages, size)
             }
         };
+        client.settle_counts(&self.name).await?;
         let address = format!("address.{}", self.queue.address);
         let ask = |operation| client.management.call::<u64>(&address, operation, json!([]));
         let (used, count, percent) = match size {

@@ -24,7 +24,7 @@ use crate::sync::lock;
 const TAG_BITS: u32 = 40;
 
 /// How long to wait for messages to show again. Some never do: they expire, or another client has them.
-const PATIENCE: Duration = Duration::from_secs(2);
+const PATIENCE: Duration = Duration::from_secs(5);
 
 pub struct Lane {
     number: u64,

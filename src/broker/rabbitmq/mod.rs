@@ -92,6 +92,10 @@ impl Broker for RabbitMq {
         self.0.dialer.identity()
     }
 
+    async fn cluster(&self) -> Result<String> {
+        Ok(self.0.link.cluster_name().unwrap_or_default())
+    }
+
     async fn list(&self) -> Result<Listing> {
         self.0.list().await
     }

@@ -24,7 +24,7 @@ use crate::error::{Error, Result};
 
 const DEFAULT_CONSUMER_TIMEOUT_MS: u64 = 30 * 60 * 1000;
 /// How long the broker may take to notice an ack, or that a killed process has gone.
-const SETTLING: Duration = Duration::from_secs(2);
+const SETTLING: Duration = Duration::from_secs(5);
 
 /// Reads a window at a time. A batch may be empty or large.
 #[async_trait]

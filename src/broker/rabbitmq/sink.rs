@@ -25,6 +25,8 @@ use crate::model::{BrokerKind, STAMP_HEADER};
 const FRAME_OVERHEAD: usize = 20;
 /// Enough for our own headers and an expiration, beside the target's name.
 const ADDED_BYTES: usize = 128;
+/// What each edit adds to the stamp.
+const EDIT_BYTES: usize = 14;
 
 pub async fn open(cluster: Arc<Cluster>, options: SinkOptions) -> Result<Box<dyn Sink>> {
     let mut router = Router::new(cluster.clone(), options.to.clone());
@@ -131,8 +133,9 @@ impl QueueSink {
         let sizes = table_size(message.headers(), 0).map_err(str::to_owned).and_then(|headers| {
             Ok(headers + properties_size(message.properties(BrokerKind::RabbitMq))?)
         });
+        let edits = message.stamp.as_ref().map_or(0, |stamp| stamp.edits.len());
         let size = match sizes {
-            Ok(size) => FRAME_OVERHEAD + size + ADDED_BYTES + target.len(),
+            Ok(size) => FRAME_OVERHEAD + size + ADDED_BYTES + edits * EDIT_BYTES + target.len(),
             Err(why) => return Ok(Some(why)),
         };
         let publisher = self.publisher().await?;

@@ -15,6 +15,7 @@ use super::names::{Group, Namespace};
 use super::remoting::{
     BrokerConfig, BrokerData, Connection, Credentials, Dialer, Fault, GroupConfig, QueueData, Reply,
 };
+use super::roster::Roster;
 use super::{RocketMqOptions, errors};
 use crate::broker::{CONNECT_TIMEOUT, REPLY_TIMEOUT, Settings};
 use crate::error::{Error, Result};
@@ -34,6 +35,8 @@ pub struct Cluster {
     pub retry_groups: Mutex<HashMap<String, Group>>,
     name_servers: Mutex<Vec<Arc<Server>>>,
     brokers: Mutex<HashMap<String, Arc<Server>>>,
+    roster: Option<Roster>,
+    departures: OnceCell<Vec<Error>>,
     dialer: Dialer,
 }
 
@@ -147,6 +150,8 @@ impl Cluster {
             namespace: Namespace(settings.address.path.clone().unwrap_or_default()),
             options: settings.options.rocketmq.clone(),
             name_servers: Mutex::new(servers.collect()),
+            roster: settings.state_dir.as_deref().map(|state| Roster::new(state, &addresses)),
+            departures: OnceCell::new(),
             addresses,
             retry_groups: Mutex::default(),
             brokers: Mutex::default(),
@@ -232,6 +237,18 @@ impl Cluster {
         let servers =
             self.servers(tables.into_iter().flat_map(BTreeMap::into_values).collect()).await;
         if servers.is_empty() { Err(errors::no_brokers()) } else { Ok(servers) }
+    }
+
+    /// A gap for each broker that an earlier run met, and that no name server knows now.
+    pub async fn departures(&self) -> &[Error] {
+        let call_roll = || async {
+            // A proxy does not relay this request.
+            let (Some(roster), Ok(brokers)) = (&self.roster, self.brokers().await) else {
+                return Vec::new();
+            };
+            roster.call(&brokers.iter().map(|server| &*server.name).collect::<Vec<_>>())
+        };
+        self.departures.get_or_init(call_roll).await
     }
 
     /// The groups in the namespace that have a DLQ, by name.

@@ -237,7 +237,7 @@ mod tests {
         let headers = Fields::from_iter([(name, value)]);
         let letter =
             DeadLetter { broker: Some(broker), id: "m".into(), headers, ..DeadLetter::default() };
-        Outgoing { letter, receipt: Receipt(0), stamp: Some(Stamp { attempt: 1, run: "r".into() }) }
+        Outgoing { letter, receipt: Receipt(0), stamp: Some(Stamp::first("r".into())) }
     }
 
     #[test]

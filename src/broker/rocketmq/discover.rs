@@ -140,7 +140,8 @@ pub async fn list(cluster: &Cluster) -> Result<Listing> {
     if let Some([denial, ..]) = denials.as_deref() {
         return Err((*denial).clone());
     }
-    let gaps: Vec<_> = surveys.into_iter().flat_map(|survey| survey.gaps).collect();
+    let mut gaps = cluster.departures().await.to_vec();
+    gaps.extend(surveys.into_iter().flat_map(|survey| survey.gaps));
     Ok(Listing { dlqs, verdict: verdict(&gaps) })
 }
 
@@ -156,7 +157,7 @@ async fn summarize(cluster: &Cluster, group: &Group, survey: &Survey) -> Dlq {
         groups: vec![cluster.namespace.short(&group.0).into()],
         ..Dlq::default()
     };
-    if !survey.gaps.is_empty() {
+    if !survey.gaps.is_empty() || !cluster.departures().await.is_empty() {
         return dlq;
     }
     let (mut retentions, mut deaths, mut expiries) = (Vec::new(), Vec::new(), Vec::new());

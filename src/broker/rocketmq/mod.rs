@@ -11,6 +11,7 @@ mod names;
 mod options;
 mod reader;
 pub mod remoting;
+mod roster;
 mod scan;
 mod setup;
 mod sink;

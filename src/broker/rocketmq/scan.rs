@@ -40,7 +40,8 @@ impl LogScan {
         if let Some(part) = parts.iter().find(|part| part.queues.perm & QueueData::READ == 0) {
             return Err(errors::write_only(&group, &part.server));
         }
-        let (survey, configs) = tokio::join!(
+        let (departures, survey, configs) = tokio::join!(
+            cluster.departures(),
             Survey::of(&topic, &parts),
             join_all(parts.iter().map(|part| part.server.config()))
         );
@@ -50,7 +51,7 @@ impl LogScan {
         let wanted = locator.narrow(&options.hints).await;
         let expected = wanted.iter().map(Extent::len).fold(0, u64::saturating_add);
         let mut reader = Reader::new(topic.into(), pull_group, wanted, options.read_ahead);
-        reader.gaps = gaps;
+        reader.gaps = [departures, &gaps].concat();
         let names = || parts.iter().map(|part| part.server.name.clone());
         let retentions = names().zip(configs.iter().map(|config| config.retention)).collect();
         let surveyed = |name: &String| extents.iter().any(|extent| extent.server.name == *name);

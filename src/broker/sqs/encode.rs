@@ -148,7 +148,7 @@ mod tests {
             body: body.into(),
             ..DeadLetter::default()
         };
-        Outgoing { letter, receipt: Receipt(0), stamp: Some(Stamp { attempt: 1, run: "r".into() }) }
+        Outgoing { letter, receipt: Receipt(0), stamp: Some(Stamp::first("r".into())) }
     }
 
     fn target(name: &str, largest_message: usize) -> Queue {

@@ -44,6 +44,7 @@ fn what_happened(fate: Fate) -> &'static str {
         Fate::NotFound => "not found",
         Fate::NotReached => "not looked for",
         Fate::Unjudged => "left out, since a selector cannot judge them",
+        Fate::EditedBefore => "not edited again",
         _ => "with an incomplete body",
     }
 }

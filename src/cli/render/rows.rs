@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::json::append_compact;
 use super::{Ui, harmless, print_json, print_json_line, shorten};
-use crate::archive::escape_cell;
+use crate::archive::{escape_cell, needs_quotes};
 use crate::cli::global::Format;
 
 /// A table's columns are measured on this many rows; later ones follow at the same widths.
@@ -81,10 +81,14 @@ fn csv_text(value: &Json) -> Cow<'_, str> {
 
 fn print_csv<'a>(ui: &Ui, cells: impl Iterator<Item = Cow<'a, str>>) {
     ui.write_with(|out| {
-        let mut writer = csv::WriterBuilder::new().buffer_capacity(512).from_writer(out);
-        // Memory takes every write.
-        _ = cells.into_iter().try_for_each(|cell| writer.write_field(&*cell));
-        _ = writer.write_record(None::<&[u8]>);
+        for (index, cell) in cells.enumerate() {
+            out.extend((index > 0).then_some(b','));
+            match needs_quotes(&cell) {
+                true => out.extend(format!("\"{}\"", cell.replace('"', "\"\"")).as_bytes()),
+                false => out.extend(cell.as_bytes()),
+            }
+        }
+        out.push(b'\n');
     });
 }
 

@@ -162,6 +162,7 @@ async fn assemble(
     words.extend(options.edit.iter().map(|edit| option("edit", &edit.text)));
     let mut record = new_record(command, &source, &words);
     record.target = format!("{} {}", target.identity(), to.as_deref().unwrap_or("(each group)"));
+    record.cluster = session.interruptible(target.cluster()).await?;
     if options.edit.is_some() && !consent.dry_run {
         let path = state.backup_path(&record.id, true)?;
         record.backup = Some(std::path::absolute(path).unwrap_or_default().display().to_string());

@@ -1,5 +1,7 @@
 //! Targets that would confirm a message and then discard it, or another.
 
+use std::cell::Cell;
+
 use serde_json::{Value as Json, json};
 
 use super::{Artemis, jms};
@@ -83,15 +85,33 @@ async fn a_subscription_that_is_gone_is_not_created_again() {
 
 #[tokio::test]
 #[ignore = "needs a broker: run scripts/test"]
-async fn a_filter_on_the_target_loses_no_copy() {
+async fn a_filter_on_the_target_loses_no_copy_while_live_traffic_passes_it() {
     let fixture = Artemis::new().await;
-    fixture.kill_jms(json!([{"body": "{}"}])).await;
+    let of_kind = |kind: &str| json!({"body": "{}", "copies": 150, "headers": {"kind": kind}});
+    fixture.kill_jms(json!([of_kind("old"), of_kind("new"), of_kind("old")])).await;
     jms::ask(json!({"op": "destroy", "name": fixture.group})).await;
-    let narrower =
-        json!({"address": fixture.topic, "routing-type": "MULTICAST", "filter-string": "a = 'b'"});
-    jms::create(&fixture.group, narrower).await;
-    fixture.shell().run(&[&["redrive", &fixture.dlq, "--yes"][..], &EDIT].concat()).await;
-    assert_eq!(fixture.depth().await + jms::depth(&fixture.group).await, 1);
+    let subscription = json!({"address": fixture.topic, "routing-type": "MULTICAST"});
+    jms::create(
+        &fixture.group,
+        jms::merged(subscription, json!({"filter-string": "kind = 'new'"})),
+    )
+    .await;
+    let (shell, ended) = (fixture.shell(), Cell::new(false));
+    let redrive = async {
+        let run = shell.run(&[&["redrive", &fixture.dlq, "--yes"][..], &EDIT].concat()).await;
+        ended.set(true);
+        run.exits(3).says("would discard it")
+    };
+    let traffic = async {
+        let mut live = 0;
+        while !ended.get() {
+            live += fixture.publish(json!([of_kind("new")]), false).await;
+        }
+        live
+    };
+    let (_, live) = tokio::join!(redrive, traffic);
+    assert_eq!((fixture.depth().await, jms::depth(&fixture.group).await), (300, live + 150));
+    assert_eq!(shell.query(&[&fixture.dlq, "--header", "kind=old"]).await.len(), 300);
 }
 
 #[tokio::test]

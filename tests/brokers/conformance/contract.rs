@@ -85,7 +85,7 @@ pub async fn preparing_sends_nothing<F: Fixture>() {
         .remove(0);
     let mut sink =
         broker.sink(SinkOptions { dry_run: true, ..SinkOptions::default() }).await.unwrap();
-    let stamp = Some(Stamp { attempt: 1, run: "test".into() });
+    let stamp = Some(Stamp::first("test".into()));
     let mut message = Outgoing { letter: held.letter, receipt: held.receipt, stamp };
     let Prepared::Ready(target) = sink.prepare(&message).await.unwrap() else { panic!("refused") };
     assert!(broker.load(&target).await.unwrap().backlog.is_some());

@@ -47,7 +47,7 @@ impl<'a> Guide<'a> {
         let text = stories.collect::<String>().replace("\\\n", "");
         let commands = text.lines().filter_map(|line| line.strip_prefix("dlqctl "));
         let local = commands.map(|args| {
-            args.replace("orders.dlq", &format!("'{dlq}'")).replace("--observe 1m", "--observe 4s")
+            args.replace("orders.dlq", &format!("'{dlq}'")).replace("--observe 1m", "--observe 20s")
         });
         Self { shell, commands: local.collect::<Vec<_>>().into_iter(), cause: GUIDE_CAUSE.into() }
     }
@@ -151,4 +151,16 @@ pub async fn only_what_was_reviewed_is_sent<F: Fixture>() {
     assert_eq!(outcomes.iter().filter(|line| line["outcome"] == "edit_failed").count(), 1);
     assert_eq!(bodies(&fixture.consume(6).await), bodies(&numbered(100..106)));
     expect_depth(&fixture, left::<F>(13, 6)).await;
+}
+
+pub async fn a_bounce_is_not_edited_twice<F: Fixture>() {
+    let (fixture, shell) = with_dead::<F>(&numbered(1..4)).await;
+    let args = ["redrive", fixture.dlq(), "--edit", ".n *= 100", "--yes"];
+    let _consumer = fixture.failing_consumer().await;
+    assert_eq!(shell.json(&args).await["sent"], 3);
+    expect_depth(&fixture, left::<F>(3, 3) + 3).await;
+    shell.run(&args).await.exits(0).says("3 not edited again");
+    expect_depth(&fixture, left::<F>(6, 6) + 3).await;
+    let twice = ".body.n == (100, 200, 300) and (.headers.dlqctl_redrive | test(\"attempt=2\"))";
+    assert_eq!(shell.query(&[fixture.dlq(), "--where", twice]).await.len(), 3);
 }

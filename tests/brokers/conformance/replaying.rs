@@ -132,3 +132,14 @@ pub async fn a_signal_stops_a_run_cleanly<F: Fixture>() {
     received.extend(fixture.consume(150 - received.len()).await);
     assert_eq!(bodies(&received), bodies(&messages));
 }
+
+pub async fn a_moved_id_is_already_sent_only_to_where_it_went<F: Fixture>() {
+    let (fixture, shell) = with_dead::<F>(&numbered(0..1)).await;
+    let id = shell.query(&[fixture.dlq()]).await[0]["id"].as_str().unwrap().to_owned();
+    let args = ["redrive", fixture.dlq(), "--id", &id, "--yes", "--format", "json"];
+    assert_eq!(shell.run(&args).await.exits(0).json()["sent"], 1);
+    assert_eq!(shell.run(&args).await.exits(0).json()["already_sent"], 1);
+    for more in [&["--again"][..], &["--to", fixture.group()]].iter().filter(|_| F::REMOVES) {
+        assert_eq!(shell.run(&[&args[..], more].concat()).await.exits(3).json()["not_found"], 1);
+    }
+}

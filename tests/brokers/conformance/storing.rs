@@ -34,7 +34,12 @@ pub async fn a_purge_can_be_undone<F: Fixture>() {
         return expect_depth(&fixture, 12).await;
     }
     assert_eq!(shell.json(&["purge", dlq, "--dry-run"]).await["removed"], 0);
-    let report = shell.json(&["purge", dlq, "--where", ".body.n >= 4", "--yes"]).await;
+    let url = fixture.env().into_iter().find(|(name, _)| name == "DLQCTL_BROKER").unwrap().1;
+    let purge = ["-b", &url, "purge", dlq, "--where", ".body.n >= 4", "--yes", "--format", "json"];
+    let run = shell.run(&purge).await.exits(0).says("to put them back: dlqctl -b ");
+    let login = fixture.settings().address.password;
+    assert!(login.is_none_or(|password| !run.stderr.contains(password.expose())));
+    let report = run.json();
     assert_eq!(counts(&report, ["written", "removed"]), [8, 8]);
     expect_depth(&fixture, 4).await;
     let backup = report["backup"].as_str().unwrap();

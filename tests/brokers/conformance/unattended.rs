@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{archived_bodies, bodies, numbered, with_dead};
+use super::{archived_bodies, bodies, counts, expect_depth, numbered, with_dead};
 use crate::fixture::{Fixture, Message};
 use crate::support::{Run, eventually, signal};
 
@@ -14,10 +14,13 @@ pub async fn increments_hold_each_message_once<F: Fixture>() {
     assert_eq!(first.stdout + &first.stderr, "");
 
     fixture.kill(&nights[1]).await;
-    let child = shell.spawn(&args);
-    tokio::time::sleep(Duration::from_millis(fastrand::u64(50..400))).await;
-    signal(&child, "KILL");
-    Run::of(child).await;
+    for delay in [60, 150, 300] {
+        let child = shell.spawn(&args);
+        tokio::time::sleep(Duration::from_millis(delay)).await;
+        signal(&child, "KILL");
+        Run::of(child).await;
+        expect_depth(&fixture, 602).await;
+    }
 
     fixture.kill(&nights[2]).await;
     assert_eq!(shell.json(&args).await["scanned"], 603);
@@ -60,4 +63,23 @@ pub async fn increments_with_a_selector_forget_nothing_that_is_there<F: Fixture>
         assert_eq!(shell.json(&[&args[..], &["--grep", "0"]].concat()).await["skipped"], 1);
     }
     assert_eq!(shell.json(&args).await["written"], 0);
+}
+
+pub async fn a_drain_writes_nothing_that_the_directory_holds<F: Fixture>() {
+    let twins = vec![Message::new("twin"); 2];
+    let (fixture, shell) = with_dead::<F>(&[numbered(0..4), twins.clone()].concat()).await;
+    let args = ["export", fixture.dlq(), "--incremental", "--out", "kept"];
+    let export = async |more: &[&str]| shell.json(&[&args[..], more].concat()).await;
+    assert_eq!(export(&["--limit", "5"]).await["written"], 5);
+    assert_eq!(counts(&export(&["--dry-run"]).await, ["would_write", "skipped"]), [1, 5]);
+    if !F::REMOVES {
+        return;
+    }
+    assert_eq!(export(&["--remove", "--dry-run"]).await["removed"], 0);
+    assert_eq!(export(&["--remove", "--yes", "--grep", "twin"]).await["removed"], 2);
+    fixture.kill(&twins).await;
+    assert_eq!(export(&["--remove", "--yes"]).await["removed"], 6);
+    let all = [numbered(0..4), twins.clone(), twins].concat();
+    assert_eq!(archived_bodies(&shell, "kept").await, bodies(&all));
+    shell.run(&["verify", "kept"]).await.exits(0);
 }

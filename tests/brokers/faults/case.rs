@@ -149,7 +149,7 @@ impl<F: Fixture> Case<F> {
         self.relay.set(Link::Stalled);
         sleep(Duration::from_secs(1)).await;
         self.consumed = bodies(&self.fixture.consume(0).await);
-        self.fixture.kill(&numbered(self.total..self.total + LATECOMERS)).await;
+        self.fixture.kill_during_a_run(&numbered(self.total..self.total + LATECOMERS)).await;
         self.relay.set(Link::Up(Duration::ZERO));
         self.total += LATECOMERS;
     }

@@ -106,7 +106,7 @@ macro_rules! faults {
 
             #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
             #[ignore = "needs a broker: run scripts/test"]
-            async fn runs_survive_exclusive_faults() {
+            async fn alone_runs_survive_shared_faults() {
                 super::shared_faults::<crate::$name::$fixture>(&$shared).await;
             }
         }

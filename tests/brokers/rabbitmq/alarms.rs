@@ -13,7 +13,7 @@ async fn node() -> Json {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs a broker: run scripts/test"]
-async fn exclusive_during_an_alarm_nothing_is_sent_and_a_queue_can_be_drained() {
+async fn alone_during_an_alarm_nothing_is_sent_and_a_queue_can_be_drained() {
     let classic = App::shop(json!({}), json!({})).await;
     let quorum =
         App::shop(json!({}), json!({"x-queue-type": "quorum", "x-delivery-limit": 20})).await;
@@ -30,7 +30,7 @@ async fn exclusive_during_an_alarm_nothing_is_sent_and_a_queue_can_be_drained() 
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs a broker: run scripts/test"]
-async fn exclusive_an_alarm_in_mid_run_leaves_the_originals_of_what_is_in_doubt() {
+async fn alone_an_alarm_in_mid_run_leaves_the_originals_of_what_is_in_doubt() {
     let app = App::shop(json!({}), json!({})).await;
     app.fail_numbers(2000).await;
     let shell = app.shell();
@@ -48,7 +48,7 @@ async fn exclusive_an_alarm_in_mid_run_leaves_the_originals_of_what_is_in_doubt(
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs a broker: run scripts/test"]
-async fn exclusive_a_scan_stops_before_the_broker_runs_out_of_memory() {
+async fn alone_a_scan_stops_before_the_broker_runs_out_of_memory() {
     let app = App::shop(json!({}), json!({})).await;
     app.publish("", DLQ, vec![(vec![0; 256 << 10], persistent()); 400]).await;
     let _low = MemoryLimit::of(64 << 20);

@@ -171,7 +171,7 @@ async fn an_auto_delete_dlq_goes_with_its_first_reader() {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs a broker: run scripts/test"]
-async fn exclusive_a_dlq_that_is_not_durable_is_gone_after_a_restart() {
+async fn alone_a_dlq_that_is_not_durable_is_gone_after_a_restart() {
     let app = App::new().await;
     app.queue(WORK, to_queue(DLQ)).await;
     app.put("queues", DLQ, json!({"durable": false})).await;

@@ -4,7 +4,7 @@
 use std::any::Any;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use dlqctl::broker::Settings;
@@ -18,7 +18,7 @@ use serde_json::{Value as Json, json};
 
 use super::app::{App, persistent, text};
 use crate::fixture::{Fixture, Message};
-use crate::support::PATIENCE;
+use crate::support::{PATIENCE, eventually};
 
 pub const EXCHANGE: &str = "events";
 pub const KEY: &str = "order.created";
@@ -72,6 +72,21 @@ impl App {
 }
 
 impl<const QUORUM: bool> Shop<QUORUM> {
+    async fn publish_and_reject(&self, messages: &[Message]) {
+        let wire = messages.iter().map(|message| {
+            let mut headers = FieldTable::default();
+            for (name, value) in &message.headers {
+                headers.insert(name.as_str().into(), AMQPValue::LongString(value.as_str().into()));
+            }
+            (message.body.clone().into_bytes(), persistent().with_headers(headers))
+        });
+        self.app.publish(EXCHANGE, KEY, Vec::from_iter(wire)).await;
+        self.first_copies.fetch_add(messages.len(), Ordering::Relaxed);
+        if self.failing.lock().unwrap().strong_count() == 0 {
+            self.reject_new(messages.len()).await;
+        }
+    }
+
     /// Rejects `count` new messages, and leaves replayed ones where they are.
     async fn reject_new(&self, mut count: usize) {
         let (channel, consumer) = self.app.consumer(WORK, 0).await;
@@ -132,27 +147,14 @@ impl<const QUORUM: bool> Fixture for Shop<QUORUM> {
     async fn kill(&self, messages: &[Message]) {
         let _alone = self.killing.lock().await;
         let wanted = self.depth().await + messages.len();
-        let wire = messages.iter().map(|message| {
-            let mut headers = FieldTable::default();
-            for (name, value) in &message.headers {
-                headers.insert(name.as_str().into(), AMQPValue::LongString(value.as_str().into()));
-            }
-            (message.body.clone().into_bytes(), persistent().with_headers(headers))
-        });
-        self.app.publish(EXCHANGE, KEY, Vec::from_iter(wire)).await;
-        self.first_copies.fetch_add(messages.len(), Ordering::Relaxed);
-        if self.failing.lock().unwrap().strong_count() == 0 {
-            self.reject_new(messages.len()).await;
-        }
-        // A run under way may be taking them out again, so a length that stays short ends the wait.
-        let (mut highest, mut rose) = (0, Instant::now());
-        while highest < wanted && rose.elapsed() < Duration::from_secs(3) {
-            let depth = self.depth().await;
-            if depth > highest {
-                (highest, rose) = (depth, Instant::now());
-            }
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
+        self.publish_and_reject(messages).await;
+        eventually("they die", || async { self.depth().await >= wanted }).await;
+    }
+
+    async fn kill_during_a_run(&self, messages: &[Message]) {
+        self.publish_and_reject(messages).await;
+        // Nothing shows when the last has arrived.
+        tokio::time::sleep(Duration::from_secs(3)).await;
     }
 
     async fn depth(&self) -> usize {

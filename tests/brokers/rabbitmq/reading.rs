@@ -154,7 +154,7 @@ async fn arrivals_of_higher_priority_hide_no_older_message() {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs a broker: run scripts/test"]
-async fn large_messages_behind_small_ones_are_read_once_each() {
+async fn alone_large_messages_behind_small_ones_are_read_once_each() {
     for dlq in [json!({}), json!({"x-queue-type": "quorum", "x-delivery-limit": 2})] {
         let app = App::shop(json!({}), dlq).await;
         app.publish_numbers("", DLQ, 10).await;

@@ -44,7 +44,7 @@ async fn a_returned_message_is_never_taken_for_confirmed() {
     for n in 0..3000 {
         let group = Some(if n % 7 == 0 { "gone" } else { "kept" }.into());
         let letter = DeadLetter { group, body: n.to_string().into(), ..DeadLetter::default() };
-        let stamp = Some(Stamp { attempt: 1, run: "test".into() });
+        let stamp = Some(Stamp::first("test".into()));
         let message = Outgoing { letter, receipt: Receipt(n), stamp };
         let Prepared::Ready(target) = sink.prepare(&message).await.unwrap() else {
             panic!("refused")

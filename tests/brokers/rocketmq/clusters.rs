@@ -1,15 +1,20 @@
 //! Several brokers and name servers, ACL and TLS.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::fixture::{Version, column, sorted, sorted_ids};
 use super::relay::{Action, Relay, broker_ports};
+use crate::faults;
+use crate::faults::relay::Link;
 use crate::fixture::Fixture;
 use crate::support::{broker_env, closed_port};
 
 on_versions!(v5 = 5, v4 = 4: [
     two_brokers_are_both_read_and_each_gets_its_own_back,
     a_broker_that_does_not_answer_makes_the_result_incomplete,
+    a_broker_that_leaves_the_routes_is_missed,
     name_servers_that_are_down_or_know_less_do_no_harm,
     an_account_needs_only_to_subscribe_and_wrong_keys_are_told,
     tls_checks_the_certificate,
@@ -41,6 +46,25 @@ async fn a_broker_that_does_not_answer_makes_the_result_incomplete<const V: u8>(
     assert_eq!(run.lines().len(), 3);
     let listed = shell.run(&["list", "--format", "jsonl"]).await.exits(3).says("broker a").lines();
     assert!(listed.iter().find(|dlq| dlq["name"] == mq.dlq).unwrap()["depth"].is_null());
+}
+
+async fn a_broker_that_leaves_the_routes_is_missed<const V: u8>() {
+    let mq = Version::<V>::on(&["a", "b"]).await;
+    mq.kill_some(6).await;
+    // The routes lose broker b with the one name server that knows it, as they would if it stopped.
+    let knows_both = faults::relay::Relay::new(Link::Up(Duration::ZERO), false);
+    let knows_only_a = broker_ports(&mq.url)[0] - 5;
+    let url = String::from_utf8(knows_both.divert(mq.url.as_bytes())).unwrap();
+    let shell = mq.shell_at(&format!("{url},127.0.0.1:{knows_only_a}"));
+    assert_eq!(shell.query(&[&mq.dlq]).await.len(), 6);
+    knows_both.set(Link::Cut);
+    for command in ["query", "check"] {
+        shell.run(&[command, &mq.dlq]).await.exits(3);
+    }
+    let listed = shell.run(&["list"]).await.exits(3).says("broker b has left");
+    let remedy = listed.stderr.split_once("for good: ").unwrap().1.lines().next().unwrap();
+    assert!(shell.program("sh").args(["-c", remedy]).status().await.unwrap().success());
+    assert_eq!(shell.query(&[&mq.dlq]).await.len(), 3);
 }
 
 async fn name_servers_that_are_down_or_know_less_do_no_harm<const V: u8>() {
