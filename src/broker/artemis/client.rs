@@ -1,9 +1,10 @@
 //! What the adapter asks the broker about its queues and addresses.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde_json::{Value as Json, json};
 
 use super::config::Queue;
@@ -124,7 +125,27 @@ impl Client {
         Ok(found?.into_iter().flatten().collect())
     }
 
-    pub async fn count(&self, queue: &str, filter: &str) -> Result<usize> {
-        self.on_queue(queue, "countMessages", json!([filter])).await
+    /// How many messages match, counted no further than one past `expected`.
+    pub async fn count(&self, queue: &str, filter: &str, expected: usize) -> Result<usize> {
+        // Many versions look at only the first 200 messages for this, so it is just a floor.
+        let floor: usize = self.on_queue(queue, "countMessages", json!([filter])).await?;
+        let (mut least, mut most) = (floor.min(expected + 1), expected + 1);
+        let mut likely = [floor + 1, expected, expected + 1].into_iter();
+        while least < most {
+            let nth = likely.find(|nth| (least + 1..=most).contains(nth));
+            let nth = nth.unwrap_or((least + most).div_ceil(2));
+            match self.has_nth(queue, filter, nth).await? {
+                true => least = nth,
+                false => most = nth - 1,
+            }
+        }
+        Ok(least)
+    }
+
+    async fn has_nth(&self, queue: &str, filter: &str, nth: usize) -> Result<bool> {
+        // An array of serialized Java objects, under the name of their class.
+        let page: HashMap<String, Vec<IgnoredAny>> =
+            self.on_queue(queue, "browse", json!([nth, 1, filter])).await?;
+        Ok(page.values().any(|messages| !messages.is_empty()))
     }
 }

@@ -271,7 +271,7 @@ impl Reader {
         let Some(highest) = highest.filter(|_| self.arrivals > self.newcomers) else {
             return Ok(false);
         };
-        Ok(self.client.count(&self.queue.name, &format!("AMQPriority < {highest}")).await? > 0)
+        Ok(self.client.count(&self.queue.name, &format!("AMQPriority < {highest}"), 0).await? > 0)
     }
 
     pub async fn close(&mut self) -> Result<()> {

@@ -147,14 +147,17 @@ impl Worker {
         Ok(())
     }
 
+    /// The messages in the DLQ that their keys match, up to one more than they are.
+    async fn count(&self, items: &[&mut Item]) -> Result<usize> {
+        self.client.count(&self.dlq, &filter_of(items), items.len()).await
+    }
+
     /// Those whose keys match no other message in the DLQ. The rest stay.
     async fn without_lookalikes<'a>(&self, items: Vec<&'a mut Item>) -> Result<Vec<&'a mut Item>> {
         let mut alone = Vec::new();
         let mut unchecked = vec![items];
         while let Some(mut part) = unchecked.pop() {
-            if part.len() <= KEYS_PER_CALL
-                && self.client.count(&self.dlq, &filter_of(&part)).await? == part.len()
-            {
+            if part.len() <= KEYS_PER_CALL && self.count(&part).await? == part.len() {
                 alone.extend(part);
                 continue;
             }
@@ -202,9 +205,9 @@ impl Worker {
     /// The broker moves one message at a time, in order, so those before the failure have gone.
     async fn settle_after_failure(&self, items: &mut [&mut Item], exception: &str) -> Result<()> {
         settle(items, &Outcome::Unknown(exception.to_owned()));
-        let left = self.client.count(&self.dlq, &filter_of(items)).await?;
+        let left = self.count(items).await?;
         let (gone, staying) = items.split_at_mut(items.len().saturating_sub(left));
-        if self.client.count(&self.dlq, &filter_of(gone)).await? == 0 {
+        if self.count(gone).await? == 0 {
             settle(staying, &Outcome::NotSent);
             // The one that failed may be hidden rather than gone.
             let certain = gone.len().saturating_sub(1);

@@ -50,6 +50,20 @@ const CONTENT_AND_ID: [&str; 4] = ["kind", "body", "jms", "id"];
 
 #[tokio::test]
 #[ignore = "needs a broker: run scripts/test"]
+async fn every_jms_type_can_be_purged_from_behind_others() {
+    let fixture = Artemis::new().await;
+    fixture.kill_jms(json!([{"body": "filler", "copies": 210, "headers": {"part": "head"}}])).await;
+    kill(&fixture, every_type(), false).await;
+    let shell = fixture.shell();
+    let tail = [fixture.dlq(), "--where", ".headers.part == null", "--limit", "1", "--yes"];
+    for _ in 0..8 {
+        assert_eq!(shell.json(&[&["purge"], &tail[..]].concat()).await["removed"], 1);
+    }
+    assert_eq!(fixture.depth().await, 210);
+}
+
+#[tokio::test]
+#[ignore = "needs a broker: run scripts/test"]
 async fn every_jms_type_is_redriven_intact_to_the_subscription_that_failed() {
     let fixture = Artemis::new().await;
     let originals = kill(&fixture, every_type(), false).await;
