@@ -1,31 +1,33 @@
-//! From a delivery to a [`DeadLetter`], and a message's properties in both directions.
+//! From a delivery to a [`DeadLetter`], and from its properties to lapin's.
 
 use lapin::BasicProperties;
 use lapin::message::Delivery;
 use lapin::types::ShortString;
 
-use super::frames::RAW_PROPERTIES;
+use super::frames::unseal;
 use super::parking::{self, Parked};
-use super::values::{is_short_string, read_table};
+use super::properties::{self, Properties};
+use super::values::is_short_string;
 use crate::model::{BrokerKind, Caveat, DeadLetter, Death, Fields, Value, content_id, deaths};
 
 /// The reason of a message that an alternate exchange caught.
 pub const UNROUTABLE: &str = "unroutable";
+/// Holds the properties as the broker sent them, on a message that could not be read exactly.
+const RAW_PROPERTIES: &str = "dlqctl_raw_properties";
 
-type Getter = fn(&BasicProperties) -> &Option<ShortString>;
 type Setter = fn(BasicProperties, ShortString) -> BasicProperties;
 
-const TEXT_PROPERTIES: [(&str, Getter, Setter); 10] = [
-    ("message_id", BasicProperties::message_id, BasicProperties::with_message_id),
-    ("correlation_id", BasicProperties::correlation_id, BasicProperties::with_correlation_id),
-    ("content_type", BasicProperties::content_type, BasicProperties::with_content_type),
-    ("content_encoding", BasicProperties::content_encoding, BasicProperties::with_content_encoding),
-    ("reply_to", BasicProperties::reply_to, BasicProperties::with_reply_to),
-    ("type", BasicProperties::kind, BasicProperties::with_type),
-    ("app_id", BasicProperties::app_id, BasicProperties::with_app_id),
-    ("user_id", BasicProperties::user_id, BasicProperties::with_user_id),
-    ("cluster_id", BasicProperties::cluster_id, BasicProperties::with_cluster_id),
-    ("expiration", BasicProperties::expiration, BasicProperties::with_expiration),
+pub(super) const TEXT_PROPERTIES: [(&str, Setter); 10] = [
+    ("message_id", BasicProperties::with_message_id),
+    ("correlation_id", BasicProperties::with_correlation_id),
+    ("content_type", BasicProperties::with_content_type),
+    ("content_encoding", BasicProperties::with_content_encoding),
+    ("reply_to", BasicProperties::with_reply_to),
+    ("type", BasicProperties::with_type),
+    ("app_id", BasicProperties::with_app_id),
+    ("user_id", BasicProperties::with_user_id),
+    ("cluster_id", BasicProperties::with_cluster_id),
+    ("expiration", BasicProperties::with_expiration),
 ];
 
 /// What every letter of one scan shares.
@@ -47,7 +49,7 @@ pub struct Read {
 
 impl Source {
     pub fn read(&self, delivery: Delivery) -> Read {
-        let properties = &delivery.properties;
+        let Properties { headers, native, .. } = read_properties(&delivery);
         let mut letter = DeadLetter {
             broker: Some(BrokerKind::RabbitMq),
             instance: self.vhost.clone(),
@@ -56,8 +58,8 @@ impl Source {
             // A key on the default exchange is only this queue's name.
             routing_key: (!delivery.exchange.is_empty())
                 .then(|| delivery.routing_key.as_str().into()),
-            headers: properties.headers().as_ref().map(read_table).unwrap_or_default(),
-            native: read_properties(properties),
+            headers,
+            native,
             body: delivery.data.into(),
             ..DeadLetter::default()
         };
@@ -78,7 +80,7 @@ impl Source {
         };
         letter.born_at = letter.native.get("timestamp").and_then(Value::as_i64).map(to_millis);
         if letter.headers.get(RAW_PROPERTIES).is_some() {
-            let why = "one of its ids or header names is not text, so it cannot be sent unchanged";
+            let why = "its routing key, an id or a header name is not text, so it cannot be sent unchanged";
             letter.caveat = Some(Caveat::Lossy(why.into()));
         }
         let history = deaths(letter);
@@ -122,16 +124,18 @@ fn is_lifetime(expiration: &str) -> bool {
     expiration.parse().is_ok_and(|ms: u64| (1..=TEN_YEARS_MS).contains(&ms))
 }
 
-fn read_properties(properties: &BasicProperties) -> Fields {
-    let texts = TEXT_PROPERTIES
-        .iter()
-        .map(|(name, get, _)| (*name, get(properties).as_ref().map(|text| text.as_str().into())));
-    let numbers = [
-        ("delivery_mode", properties.delivery_mode().map(Value::U8)),
-        ("priority", properties.priority().map(Value::U8)),
-        ("timestamp", properties.timestamp().map(Value::Timestamp)),
-    ];
-    texts.chain(numbers).filter_map(|(name, value)| Some((name, value?))).collect()
+fn read_properties(delivery: &Delivery) -> Properties {
+    let (raw, key_is_mended) = unseal(delivery);
+    let mut read = properties::read(raw).unwrap_or_else(|| Properties {
+        native: Fields::from_iter([("delivery_mode", Value::U8(2))]),
+        mended: true,
+        ..Properties::default()
+    });
+    if read.mended || key_is_mended {
+        read.headers.set(RAW_PROPERTIES, Value::Bytes(raw.into()));
+        read.headers.0.sort_by(|a, b| a.0.cmp(&b.0));
+    }
+    read
 }
 
 /// Exact for whatever [`properties_size`] accepts.

@@ -13,6 +13,7 @@ mod options;
 mod origin;
 mod parking;
 mod policy;
+pub mod properties;
 mod publisher;
 mod reader;
 mod renewal;

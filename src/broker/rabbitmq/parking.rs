@@ -5,12 +5,12 @@
 
 use lapin::BasicProperties;
 use lapin::types::generation::gen_field_table;
-use lapin::types::parsing::parse_field_table;
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 
 use super::convert::write_properties;
+use super::properties::read_table;
 use super::publisher::Publish;
-use super::values::{read_table, table_size, write, write_table};
+use super::values::{table_size, write, write_table};
 use crate::model::{BrokerKind, DeadLetter, Fields, Value};
 
 const PARKED: &str = "dlqctl_parked";
@@ -115,6 +115,5 @@ pub fn unpark(letter: &mut DeadLetter, user: &str) -> Parked {
 
 fn packed_headers(letter: &DeadLetter, note: &Fields) -> Option<(usize, Fields)> {
     let size = usize::try_from(note.get("body-size")?.as_i64()?).ok()?;
-    let (_, table) = parse_field_table(letter.body.get(size..)?).ok()?;
-    Some((size, read_table(&table)))
+    Some((size, read_table(letter.body.get(size..)?)?))
 }

@@ -11,8 +11,10 @@ use lapin::{Channel, Consumer};
 
 use super::convert::Source;
 use super::errors::{Doing, timed};
+use super::frames::unseal;
 use super::link::{REPLY_SUCCESS, count_on};
 use super::origin::Origins;
+use super::properties;
 use super::scan::{Pump, Reading};
 use super::window::{Sizer, consume, delivered};
 use crate::broker::{Batch, Held, Receipt, ScanOptions, Step, Verdict};
@@ -44,7 +46,7 @@ fn from_offset(offset: AMQPValue) -> FieldTable {
 }
 
 fn offset_of(delivery: &Delivery) -> Option<i64> {
-    delivery.properties.headers().as_ref()?.inner().get(OFFSET)?.as_long_long_int()
+    properties::read(unseal(delivery).0)?.headers.get(OFFSET)?.as_i64()
 }
 
 impl StreamReader {

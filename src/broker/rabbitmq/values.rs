@@ -1,42 +1,13 @@
-//! Header values, to and from their wire types.
+//! Header values, to their wire types.
 
 use lapin::types::{AMQPValue, DecimalValue, FieldTable, ShortString};
 
-use super::frames::MAX_NESTING;
-use crate::model::{Fields, Value};
+use crate::model::Value;
 
 /// A long string whose bytes are not UTF-8.
-const BINARY_STRING: &str = "longstr";
-
-pub fn read_table(table: &FieldTable) -> Fields {
-    table.into_iter().map(|(name, value)| (name.as_str(), read(value))).collect()
-}
-
-fn read(value: &AMQPValue) -> Value {
-    match value {
-        AMQPValue::Void => Value::Null,
-        AMQPValue::Boolean(flag) => Value::Bool(*flag),
-        AMQPValue::ShortShortInt(n) => Value::I8(*n),
-        AMQPValue::ShortShortUInt(n) => Value::U8(*n),
-        AMQPValue::ShortInt(n) => Value::I16(*n),
-        AMQPValue::ShortUInt(n) => Value::U16(*n),
-        AMQPValue::LongInt(n) => Value::I32(*n),
-        AMQPValue::LongUInt(n) => Value::U32(*n),
-        AMQPValue::LongLongInt(n) => Value::I64(*n),
-        AMQPValue::Float(n) => Value::F32(*n),
-        AMQPValue::Double(n) => Value::F64(*n),
-        AMQPValue::DecimalValue(n) => Value::Decimal { scale: n.scale, digits: n.value },
-        AMQPValue::Timestamp(seconds) => Value::Timestamp(*seconds),
-        AMQPValue::ShortString(text) => text.as_str().into(),
-        AMQPValue::LongString(text) => match str::from_utf8(text.as_bytes()) {
-            Ok(text) => text.into(),
-            Err(_) => Value::tagged(BINARY_STRING, Value::Bytes(text.as_bytes().into())),
-        },
-        AMQPValue::ByteArray(bytes) => Value::Bytes(bytes.as_slice().into()),
-        AMQPValue::FieldArray(items) => Value::Array(items.into_iter().map(read).collect()),
-        AMQPValue::FieldTable(table) => Value::Table(read_table(table)),
-    }
-}
+pub const BINARY_STRING: &str = "longstr";
+/// How deep lapin lets tables and arrays nest.
+pub const MAX_NESTING: usize = 63;
 
 /// Exact for whatever [`table_size`] accepts.
 pub fn write_table<'a>(fields: impl IntoIterator<Item = (&'a str, &'a Value)>) -> FieldTable {
@@ -127,7 +98,9 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
+    use super::super::properties::read_table;
     use super::*;
+    use crate::model::Fields;
 
     fn fields(value: impl Strategy<Value = Value>) -> impl Strategy<Value = Fields> {
         prop::collection::btree_map("[a-zé]{0,6}", value, 0..4).prop_map(Fields::from_iter)
@@ -162,7 +135,7 @@ mod tests {
             let table = write_table(fields.iter());
             let bytes: Vec<u8> = gen_field_table(&table)(Vec::new().into()).unwrap().write;
             prop_assert_eq!(table_size(fields.iter(), 0), Ok(bytes.len()));
-            prop_assert_eq!(read_table(&table), fields);
+            prop_assert_eq!(read_table(&bytes), Some(fields));
         }
     }
 

@@ -136,6 +136,27 @@ async fn an_id_that_is_not_text_blocks_no_scan_and_is_never_sent_changed() {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs a broker: run scripts/test"]
+async fn a_routing_key_that_is_not_text_blocks_no_scan() {
+    let app = App::shop(json!({"x-message-ttl": 0}), json!({})).await;
+    let key = "key-@@";
+    let url = relay::swapping(&app.url(), b"key-@@", b"key-\xff\xfe").await;
+    let sender = Connection::connect(&url, Default::default()).await.unwrap();
+    let channel = sender.create_channel().await.unwrap();
+    app.exchange("all", "fanout", json!({})).await;
+    app.bind("all", DLQ, "").await;
+    let publish =
+        channel.basic_publish("all".into(), key.into(), Default::default(), b"x", persistent());
+    publish.await.unwrap();
+    app.reaches(DLQ, 1).await;
+    app.publish(EXCHANGE, KEY, [(b"sound".to_vec(), persistent())]).await;
+    app.reaches(DLQ, 2).await;
+    assert_eq!(app.shell().query(&[DLQ]).await[0]["routing_key"], "key-??");
+    app.shell().run(&["purge", DLQ, "--yes"]).await.exits(3).says("not text");
+    assert_eq!(app.depth(DLQ).await, 1);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
 async fn headers_that_outgrew_a_frame_are_read_renewed_and_replayed() {
     let app = App::shop(json!({}), json!({"x-queue-type": "quorum", "x-delivery-limit": 2})).await;
     let large = AMQPValue::LongString("h".repeat(130_850).into());
