@@ -118,6 +118,12 @@ def far(bench: Bench) -> None:
     bench.report("redrive, 20 ms away", count, slow, ("on loopback", near), 0.5)
 
 
+def paced(bench: Bench) -> None:
+    count = bench.count(4_000)
+    sample = measure(bench, ours(bench, [*REDRIVE, "--rate", "200"]), "classic", count, 0, count)
+    bench.report("redrive at --rate 200", count, sample)
+
+
 def ten(bench: Bench, kind: str) -> None:
     queried = measure(bench, ours(bench, ["query", DLQ]), kind, 10, 10, 0)
     theirs = measure(bench, script(bench, "query", 10), kind, 10, 10, 0)
@@ -171,6 +177,7 @@ def run(bench: Bench) -> None:
     }
     cases |= {
         "far": far,
+        "paced": paced,
         "small bodies": partial(every_command, label="100-byte", full=20_000, size=100),
         "large bodies": partial(every_command, label="256 KiB", full=500, size=256 << 10),
         "largest bodies": largest_bodies,

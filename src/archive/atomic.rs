@@ -2,6 +2,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -13,6 +14,7 @@ use crate::error::Result;
 
 /// Dead letters hold customers' data.
 pub const PRIVATE: u32 = 0o600;
+const WRITE_BEHIND_BYTES: u64 = 8 << 20;
 const TEMPORARY_PREFIX: &str = ".dlqctl-draft-";
 
 /// Replaces the file at `path` in one step.
@@ -35,12 +37,14 @@ pub struct Draft {
     /// Where a file cannot be without a name.
     temporary: Option<TempPath>,
     path: PathBuf,
+    /// Bytes that the kernel has not been asked to put on disk, from and to.
+    dirty: Range<u64>,
 }
 
 impl Draft {
     pub fn new(path: &Path, mode: u32) -> io::Result<Self> {
         let draft = match nameless::create(folder_of(path)) {
-            Some(file) => Self { file, temporary: None, path: path.to_owned() },
+            Some(file) => Self { file, temporary: None, path: path.to_owned(), dirty: 0..0 },
             None => Self::named(path)?,
         };
         // The file is private already. Some shared volumes have no modes to set.
@@ -52,7 +56,7 @@ impl Draft {
         let (file, temporary) = temporary_name().tempfile_in(folder_of(path))?.into_parts();
         // Tells `sweep` that it is in use.
         let _ = file.try_lock();
-        Ok(Self { file, temporary: Some(temporary), path: path.to_owned() })
+        Ok(Self { file, temporary: Some(temporary), path: path.to_owned(), dirty: 0..0 })
     }
 
     pub fn publish(self, overwrite: bool) -> io::Result<()> {
@@ -71,13 +75,29 @@ impl Draft {
 
 impl Write for Draft {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.file.write(bytes)
+        let written = self.file.write(bytes)?;
+        self.dirty.end += written as u64;
+        if self.dirty.end - self.dirty.start > WRITE_BEHIND_BYTES {
+            start_writeback(&self.file, &self.dirty);
+            self.dirty.start = self.dirty.end;
+        }
+        Ok(written)
     }
 
     fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
 }
+
+/// Leaves the final fsync little to wait for. Linux starts writing out what it is told is not needed.
+#[cfg(target_os = "linux")]
+fn start_writeback(file: &File, bytes: &Range<u64>) {
+    let length = std::num::NonZeroU64::new(bytes.end - bytes.start);
+    _ = rustix::fs::fadvise(file, bytes.start, length, rustix::fs::Advice::DontNeed);
+}
+
+#[cfg(not(target_os = "linux"))]
+fn start_writeback(_: &File, _: &Range<u64>) {}
 
 fn temporary_name() -> tempfile::Builder<'static, 'static> {
     let mut builder = tempfile::Builder::new();

@@ -57,7 +57,7 @@ impl Consent {
 #[derive(Args)]
 pub struct Batching {
     /// Messages per batch
-    #[arg(long, value_name = "N", default_value_t = 250, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    #[arg(long, value_name = "N", default_value_t = 500, value_parser = clap::value_parser!(u32).range(1..=10_000))]
     batch_size: u32,
 
     /// Most messages unsettled at once; a crash duplicates no more than this

@@ -116,7 +116,7 @@ pub fn main() -> ExitCode {
         Err(error) => return check::for_nagios(render::print_usage_error(&error)).into(),
     };
     let session = Session::new(global);
-    let result = tokio::runtime::Runtime::new().map_err(Error::failed).and_then(|runtime| {
+    let result = runtime().map_err(Error::failed).and_then(|runtime| {
         let result = runtime.block_on(async {
             listen_for_signals(&session.interrupt).map_err(Error::failed)?;
             let result = command.run(&session).await;
@@ -128,6 +128,15 @@ pub fn main() -> ExitCode {
         result
     });
     session.conclude(result).into()
+}
+
+/// The main thread runs the transfer loop, and so counts as one of the workers.
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads((cores - 1).max(1))
+        .enable_all()
+        .build()
 }
 
 /// The first signal asks for a clean stop. A second ends the process, which loses nothing either.

@@ -109,7 +109,7 @@ pub struct Lanes {
     cluster: Arc<Cluster>,
     queue: String,
     kind: QueueType,
-    acknowledging: bool,
+    pub acknowledging: bool,
     lanes: Mutex<Vec<Arc<Lane>>>,
     /// Opened when a connection runs out of channels.
     more_links: Mutex<Vec<Arc<Link>>>,

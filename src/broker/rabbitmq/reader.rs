@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use async_trait::async_trait;
 
@@ -19,6 +20,9 @@ use crate::model::Value;
 
 /// How often a scan reads on because something may have overtaken what it came for.
 const MAX_EXTENSIONS: u32 = 3;
+/// Small windows leave the broker less garbage to collect, which pays where a round trip is short.
+const NEAR: Duration = Duration::from_millis(3);
+const NEAR_WINDOW: usize = 500;
 
 pub struct Reader {
     reading: Arc<Reading>,
@@ -90,10 +94,10 @@ impl Reader {
             headroom: Headroom::new(reading.queue.kind, cluster.options.max_held),
             left: reading.initial,
             doubtful: reading.contended,
+            sizer: Sizer::new(reading.lanes.acknowledging),
             reading,
             options,
             renewal,
-            sizer: Sizer::new(),
             windows: 0,
             seen: (0, 0),
             owed: 0,
@@ -151,7 +155,9 @@ impl Reader {
     async fn window_size(&self) -> Result<usize> {
         // A scan that keeps most of what it reads is searching, and hoards nothing by reading on.
         let kept = self.reading.kept.load(Ordering::Relaxed) as usize;
-        let size = self.sizer.size().min((self.options.read_ahead / 2).max(kept).max(1));
+        let near = self.reading.round_trip < NEAR;
+        let least = (self.options.read_ahead / 2).min(if near { NEAR_WINDOW } else { usize::MAX });
+        let size = self.sizer.size().min(least.max(kept).max(1));
         // Owed copies lie behind whatever has arrived meanwhile.
         let available = if self.left > 0 { self.left } else { self.reading.count().await?.ready };
         Ok(size.min(available.max(1) as usize))

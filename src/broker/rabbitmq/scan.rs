@@ -43,6 +43,7 @@ pub struct Reading {
     /// Someone else was reading at the start.
     pub contended: bool,
     pub sorts_by_priority: bool,
+    pub round_trip: Duration,
     /// Whether the management API answers.
     managed: bool,
     /// Messages that stay held until the end.
@@ -129,6 +130,7 @@ pub async fn open(cluster: Arc<Cluster>, dlq: &str, options: ScanOptions) -> Res
         cluster,
         queue,
         managed,
+        round_trip: Duration::ZERO,
         initial: 0,
         contended: false,
         kept: AtomicU64::new(0),
@@ -136,6 +138,11 @@ pub async fn open(cluster: Arc<Cluster>, dlq: &str, options: ScanOptions) -> Res
     };
     reading.contended = kind != QueueType::Stream && reading.has_other_holders(true).await?;
     reading.initial = reading.length().await?;
+    if options.removing {
+        let asked = Instant::now();
+        reading.count().await?;
+        reading.round_trip = asked.elapsed();
+    }
     let reading = Arc::new(reading);
     let batch_size = options.batch_size;
     let pump: Box<dyn Pump> = match (kind, limit) {

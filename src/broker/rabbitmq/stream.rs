@@ -59,7 +59,7 @@ impl StreamReader {
             source: reading.cluster.source(&reading.queue),
             origins: Origins::new(reading.cluster.clone()),
             reading,
-            sizer: Sizer::new(),
+            sizer: Sizer::new(false),
             lookout: (channel, consumer),
             end: None,
             next: None,

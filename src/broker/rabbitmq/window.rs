@@ -24,6 +24,9 @@ const POLL: Duration = Duration::from_millis(50);
 const DRAINED_AFTER: Duration = Duration::from_millis(400);
 /// How long to wait when it has messages but gives them to another consumer.
 const STARVED_AFTER: Duration = Duration::from_secs(2);
+/// Being woken for each delivery costs more than reading it, so they are left to gather for this
+/// long, unless the window is within so many of its end.
+const GATHER: (Duration, usize) = (Duration::from_millis(1), 64);
 /// How many `basic.get` requests are under way at once.
 const GETS: usize = 8;
 
@@ -31,16 +34,22 @@ const GETS: usize = 8;
 pub struct Sizer {
     next: usize,
     ceiling: usize,
+    bytes: usize,
 }
 
 impl Sizer {
     /// A window that grows past this is given back unread.
     pub const TOO_MANY_BYTES: usize = 160 << 20;
     const FIRST: usize = 10;
-    const LARGEST: usize = 2000;
 
-    pub fn new() -> Self {
-        Self { next: Self::FIRST, ceiling: Self::LARGEST }
+    /// The queue idles between windows, but every ack makes the broker walk its window. So they are
+    /// larger where nothing is acknowledged.
+    pub fn new(acknowledging: bool) -> Self {
+        let (ceiling, bytes) = match acknowledging {
+            true => (2000, ScanOptions::READ_AHEAD_BYTES / 2),
+            false => (5000, ScanOptions::READ_AHEAD_BYTES),
+        };
+        Self { next: Self::FIRST, ceiling, bytes }
     }
 
     pub fn size(&self) -> usize {
@@ -49,7 +58,7 @@ impl Sizer {
 
     pub fn learn(&mut self, messages: usize, bytes: usize) {
         if let Some(mean) = bytes.checked_div(messages) {
-            let fitting = ScanOptions::READ_AHEAD_BYTES / 2 / mean.max(1);
+            let fitting = self.bytes / mean.max(1);
             self.next = fitting.min(self.next * 16).clamp(1, self.ceiling);
         }
     }
@@ -119,7 +128,12 @@ impl<'a> Window<'a> {
     }
 
     async fn receive(&mut self, mut consumer: Consumer) -> lapin::Result<()> {
-        let next = match consumer.next().now_or_never() {
+        let mut ready = consumer.next().now_or_never();
+        if ready.is_none() && self.wanted > GATHER.1 {
+            tokio::time::sleep(GATHER.0).await;
+            ready = consumer.next().now_or_never();
+        }
+        let next = match ready {
             Some(next) => Some(delivered(next)?),
             None => self.await_delivery(&mut consumer).await?,
         };
@@ -189,7 +203,7 @@ mod tests {
 
     #[test]
     fn windows_grow_for_small_messages_and_shrink_for_large_ones() {
-        let mut sizer = Sizer::new();
+        let mut sizer = Sizer::new(true);
         let mut after = |bytes: usize| {
             sizer.learn(sizer.size(), sizer.size() * bytes);
             sizer.size()
@@ -202,7 +216,7 @@ mod tests {
 
     #[test]
     fn backing_off_ends_at_one_message() {
-        let mut sizer = Sizer::new();
+        let mut sizer = Sizer::new(true);
         (0..4).for_each(|_| sizer.back_off(sizer.size()));
         assert_eq!(sizer.size(), 1);
     }
