@@ -216,7 +216,7 @@ jsonl\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l compress -d 'Compress standard output or a directory\'s segments' -r -f -a "gzip\t''
 zstd\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l metrics-file -d 'Also write Prometheus metrics to this file, atomically, whether or not the run succeeds' -r -F
-complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l batch-size -d 'Messages per batch' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l batch-size -d 'Messages per batch [default: 500 from RabbitMQ, else 250]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l max-in-flight -d 'Most messages unsettled at once; a crash duplicates no more than this' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -s b -l broker -d 'A profile\'s name, or amqp[s]://user:pass@host/vhost, sqs://[REGION], rocketmq[+tls]://namesrv:9876, artemis[+tls]://user:pass@host:61616' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l management-url -d 'RabbitMQ\'s management API [default: the broker\'s host]' -r
@@ -287,7 +287,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l to-broker -d 'S
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l edit -d 'Change each JSON body with this jq program; the originals are archived first' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l rate -d 'Send at most this many a second' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l max-redrives -d 'Skip messages that have been replayed this often' -r
-complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l batch-size -d 'Messages per batch' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l batch-size -d 'Messages per batch [default: 500 from RabbitMQ, else 250]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l max-in-flight -d 'Most messages unsettled at once; a crash duplicates no more than this' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l expect -d 'Send nothing unless exactly this many match, counting those already sent' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l canary -d 'Send this many first, and go on only if they are consumed and stay alive' -r
@@ -311,7 +311,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l max-held -d 'Th
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
-complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l again -d 'Also send what the journal says was copied before'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l again -d 'Also send what the journal says was copied before, and edit what has had this edit'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l dry-run -d 'Show what would happen, and change nothing'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -s y -l yes -d 'Do not ask; needed when there is no terminal'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l tls-insecure -d 'Accept any server certificate'
@@ -339,7 +339,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l to-broker -d '
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l edit -d 'Change each JSON body with this jq program; the originals are archived first' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l rate -d 'Send at most this many a second' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l max-redrives -d 'Skip messages that have been replayed this often' -r
-complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l batch-size -d 'Messages per batch' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l batch-size -d 'Messages per batch [default: 500 from RabbitMQ, else 250]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l max-in-flight -d 'Most messages unsettled at once; a crash duplicates no more than this' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l expect -d 'Send nothing unless exactly this many match, counting those already sent' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l canary -d 'Send this many first, and go on only if they are consumed and stay alive' -r
@@ -363,7 +363,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l max-held -d 'T
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
-complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l again -d 'Also send what the journal says was copied before'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l again -d 'Also send what the journal says was copied before, and edit what has had this edit'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l dry-run -d 'Show what would happen, and change nothing'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -s y -l yes -d 'Do not ask; needed when there is no terminal'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l tls-insecure -d 'Accept any server certificate'
@@ -387,7 +387,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l cause -d 'Has th
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l only -d 'Is one of the messages in this archive' -r -F
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -s n -l limit -d 'At most this many; those that a run skips do not count' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l backup -d 'Where to save them [default: a new file in the state directory]' -r -F
-complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l batch-size -d 'Messages per batch' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l batch-size -d 'Messages per batch [default: 500 from RabbitMQ, else 250]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l max-in-flight -d 'Most messages unsettled at once; a crash duplicates no more than this' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -s b -l broker -d 'A profile\'s name, or amqp[s]://user:pass@host/vhost, sqs://[REGION], rocketmq[+tls]://namesrv:9876, artemis[+tls]://user:pass@host:61616' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l management-url -d 'RabbitMQ\'s management API [default: the broker\'s host]' -r

@@ -69,6 +69,11 @@ pub trait Broker: Send + Sync {
         group.to_owned()
     }
 
+    /// The batch that suits it, unless the operator gives a size.
+    fn batch_size(&self) -> usize {
+        ScanOptions::BATCH_SIZE
+    }
+
     /// Refuses if reading `dlq` would do harm. Takes no message before the first [`Scan::next`].
     async fn scan(&self, dlq: &str, options: ScanOptions) -> Result<Box<dyn Scan>>;
 

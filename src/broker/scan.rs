@@ -69,6 +69,8 @@ pub struct ScanOptions {
 }
 
 impl ScanOptions {
+    /// Four of these fill the default window, so a round trip idles little of it.
+    pub const BATCH_SIZE: usize = 250;
     /// A batch ends with the message that takes it past this weight.
     pub const BATCH_BYTES: usize = 4 << 20;
     /// About the most bytes that a scan buffers ahead of its caller.
@@ -77,7 +79,12 @@ impl ScanOptions {
 
 impl Default for ScanOptions {
     fn default() -> Self {
-        Self { removing: false, batch_size: 250, read_ahead: 2000, hints: Hints::default() }
+        Self {
+            removing: false,
+            batch_size: Self::BATCH_SIZE,
+            read_ahead: 2000,
+            hints: Hints::default(),
+        }
     }
 }
 

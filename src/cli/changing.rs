@@ -6,6 +6,7 @@ use clap::Args;
 
 use super::exit::Exit;
 use super::session::{Access, Session};
+use crate::broker::ScanOptions;
 use crate::error::{Error, Result};
 use crate::transfer::{Limits, Run, RunRecord, Source, Tally};
 
@@ -56,9 +57,9 @@ impl Consent {
 
 #[derive(Args)]
 pub struct Batching {
-    /// Messages per batch
-    #[arg(long, value_name = "N", default_value_t = 500, value_parser = clap::value_parser!(u32).range(1..=10_000))]
-    batch_size: u32,
+    /// Messages per batch [default: 500 from RabbitMQ, else 250]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    batch_size: Option<u32>,
 
     /// Most messages unsettled at once; a crash duplicates no more than this
     #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=100_000))]
@@ -66,8 +67,13 @@ pub struct Batching {
 }
 
 impl Batching {
-    pub fn limits(&self) -> Limits {
-        Limits { batch_size: self.batch_size as usize, max_in_flight: self.max_in_flight as usize }
+    pub fn limits(&self, source: &Source) -> Limits {
+        let batch_size = match (self.batch_size, source) {
+            (Some(size), _) => size as usize,
+            (None, Source::Queue { broker, .. }) => broker.batch_size(),
+            (None, Source::File(_)) => ScanOptions::BATCH_SIZE,
+        };
+        Limits { batch_size, max_in_flight: self.max_in_flight as usize }
     }
 }
 

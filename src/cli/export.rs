@@ -114,7 +114,7 @@ impl Export {
                 source,
                 criteria: criteria.clone(),
                 remove: self.remove,
-                limits: self.batching.limits(),
+                limits: self.batching.limits(source),
                 state: &state,
             },
             record: RunRecord {

@@ -54,7 +54,7 @@ impl Purge {
             source: &source,
             criteria,
             remove: true,
-            limits: self.batching.limits(),
+            limits: self.batching.limits(&source),
             state: &state,
         };
         let target =

@@ -25,6 +25,7 @@ pub(super) struct Memo {
     dlq: Arc<str>,
     /// Before the edit, until it is archived.
     original: Option<Box<Outgoing>>,
+    edited_before: bool,
     cleared: bool,
 }
 
@@ -162,9 +163,13 @@ impl<'a> Courier<'a> {
         let Some(edit) = &self.replay.edit else { return Ok(()) };
         let digest = edit.digest();
         if let Some(stamp) = &mut message.stamp {
-            if stamp.edits.contains(&digest) {
-                self.edited_before.set(self.edited_before.get() + 1);
+            if !self.replay.again && stamp.edits.last() == Some(&digest) {
+                memo.edited_before = true;
                 return Ok(());
+            }
+            if !self.replay.again && stamp.edits.contains(&digest) {
+                let why = "it has had this edit, and another since; --again applies it once more";
+                return Err((Fate::EditFailed, Some(why.to_owned())));
             }
             stamp.edits.push(digest);
         }
@@ -192,7 +197,7 @@ impl<'a> Courier<'a> {
             id: Fingerprint::of_text(&letter.id).short(),
             likeness: self.likeness(letter),
         };
-        Memo { entry, dlq: dlq.clone(), original: None, cleared: false }
+        Memo { entry, dlq: dlq.clone(), original: None, edited_before: false, cleared: false }
     }
 
     pub fn outgoing(
@@ -281,6 +286,8 @@ impl<'a> Courier<'a> {
         if let Some(backlog) = self.backlog.as_ref().filter(|_| memo.cleared) {
             backlog.settled();
         }
+        let goes = [Fate::Sent, Fate::Moved, Fate::NotRemoved, Fate::WouldSend].contains(&fate);
+        self.edited_before.set(self.edited_before.get() + u64::from(memo.edited_before && goes));
         if memo.cleared && self.replay.guards.watches_bounces() {
             self.sent_likenesses.borrow_mut().insert(memo.entry.likeness);
         }

@@ -231,7 +231,7 @@ impl<'a> Progress<'a> {
     /// The tally, and how many requested messages an earlier run has moved.
     fn finish(self) -> (Tally, u64) {
         let (Replay { journal, record, again, .. }, books) = (self.replay, &self.books);
-        let why = Some("they bounced from a replay with the same --edit");
+        let why = Some("they bounced from a replay with this --edit; --again applies it once more");
         let edited_before = self.courier.edited_before.get();
         books.tally.borrow_mut().count_many(Fate::EditedBefore, edited_before, why);
         let mut absent = Absent::after(self.selector, books);

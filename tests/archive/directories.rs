@@ -295,3 +295,40 @@ async fn kill_9_at_any_moment_leaves_each_letter_once() {
     export(&shell.path("dead"), &letters::range(first..310)).await;
     assert_eq!(read(&shell.path("dead")).await.whole(), letters::range(0..310));
 }
+
+/// A run that removes `letters`. Gives how many the directory then holds.
+async fn drain(directory: &Path, letters: &[DeadLetter]) -> usize {
+    let mut sink = archive::increment(directory, DLQ, durable()).unwrap().sink;
+    send(&mut *sink, letters).await;
+    sink.close(true).await.unwrap();
+    read(directory).await.letters.len()
+}
+
+#[tokio::test]
+async fn each_row_stands_for_one_removal() {
+    let (shell, twins) = (Shell::new(), vec![letters::numbered(0); 2]);
+    let directory = shell.path("dead");
+    export(&directory, &twins).await;
+    assert_eq!(drain(&directory, &twins[..1]).await, 2);
+    assert_eq!(drain(&directory, &twins).await, 3);
+
+    // A run that ends like this leaves its rows for the next one to index.
+    let mut sink = archive::increment(&directory, DLQ, durable()).unwrap().sink;
+    send(&mut *sink, &twins).await;
+    drop(sink);
+    assert_eq!(drain(&directory, &twins).await, 7);
+    fs::remove_file(directory.join(DLQ).join("index.bin")).unwrap();
+    assert_eq!(drain(&directory, &twins).await, 9);
+}
+
+#[tokio::test]
+async fn no_removal_rests_on_another_body_or_an_altered_segment() {
+    let shell = Shell::new();
+    let stored = DeadLetter { record: Some("7".into()), ..letters::numbered(0) };
+    export(&shell.path("edited"), std::slice::from_ref(&stored)).await;
+    assert_eq!(drain(&shell.path("edited"), &[DeadLetter { body: "x".into(), ..stored }]).await, 2);
+
+    let segment = three_segments(&shell).await.join("000001.csv");
+    fs::write(&segment, fs::read_to_string(&segment).unwrap().replacen("eyJv", "eyJw", 1)).unwrap();
+    assert_eq!(drain(&shell.path("dead"), &letters::range(0..6)).await, 6);
+}

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use super::folder_name;
 use super::index::{Fingerprints, Record};
 use super::ledger::Ledger;
+use super::loan::Loan;
 use crate::archive::WriteOptions;
 use crate::archive::file::NewFile;
 use crate::archive::lock::make_folders;
@@ -90,8 +91,8 @@ struct Segment<S> {
     index: Index,
     messages: u64,
     records: Vec<Record>,
-    /// In a run that removes: earlier rows that no removal has rested on yet.
-    earlier: Option<Multiset>,
+    /// Only in a run that removes.
+    earlier: Option<Loan>,
 }
 
 impl<S: Medium> Segment<S> {
@@ -109,7 +110,7 @@ impl<S: Medium> Segment<S> {
     }
 
     fn return_unused_rows(&mut self) -> Result<()> {
-        self.earlier.take().map_or(Ok(()), |unused| self.index.ledger().take_back(unused))
+        self.earlier.take().map_or(Ok(()), |loan| self.index.ledger().take_back(loan))
     }
 }
 
@@ -117,8 +118,7 @@ impl<S: Medium> Medium for Segment<S> {
     const DURABLE: bool = S::DURABLE;
 
     fn holds(&mut self, letter: &DeadLetter) -> bool {
-        let earlier = self.earlier.as_mut().filter(|earlier| earlier.left() > 0);
-        earlier.is_some_and(|earlier| earlier.take(Fingerprint::of(letter)))
+        self.earlier.as_mut().is_some_and(|earlier| earlier.cover(letter))
     }
 
     fn note(&mut self, letter: &DeadLetter) {

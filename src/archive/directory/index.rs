@@ -21,6 +21,8 @@ const MISSES_TO_FORGET: u8 = 3;
 /// In place of a count of misses, for a message that is known only by its content. One miss forgets
 /// it, or a twin that dies later would be taken for it and never be exported.
 const BY_CONTENT: u8 = u8::MAX;
+/// The same, for a row of a segment that a run found unindexed. A removal may have rested on it.
+const BY_CONTENT_RECOVERED: u8 = u8::MAX - 1;
 
 #[derive(Default, Clone)]
 pub struct Fingerprints {
@@ -50,11 +52,22 @@ impl Record {
         let misses = if letter.record.is_some() { 0 } else { BY_CONTENT };
         Self { fingerprint: Fingerprint::of(letter), misses }
     }
+
+    pub fn recovered(letter: &DeadLetter) -> Self {
+        let misses = if letter.record.is_some() { 0 } else { BY_CONTENT_RECOVERED };
+        Self { fingerprint: Fingerprint::of(letter), misses }
+    }
 }
 
 impl Group {
     pub fn new(file: String, bytes: u64, records: Vec<Record>) -> Self {
         Self { file, bytes, source: 0, records }
+    }
+
+    /// The messages whose rows no removal can have rested on.
+    pub fn unused(&self) -> Multiset {
+        let unused = self.records.iter().filter(|record| record.misses != BY_CONTENT_RECOVERED);
+        unused.map(|record| record.fingerprint).collect::<Vec<_>>().into()
     }
 
     fn read(input: &mut impl Read) -> Option<Self> {
@@ -91,8 +104,8 @@ impl Group {
         let mut changed = std::mem::replace(&mut self.source, source) != source;
         for (record, missed) in self.records.iter_mut().zip(missed) {
             let misses = match (record.misses, missed) {
-                (BY_CONTENT, true) => MISSES_TO_FORGET,
-                (BY_CONTENT, false) => BY_CONTENT,
+                (BY_CONTENT | BY_CONTENT_RECOVERED, true) => MISSES_TO_FORGET,
+                (mark @ (BY_CONTENT | BY_CONTENT_RECOVERED), false) => mark,
                 (misses, true) => misses + 1,
                 (_, false) => 0,
             };
@@ -141,8 +154,10 @@ impl Fingerprints {
         copy
     }
 
-    pub fn keep_only(&mut self, mut wanted: Multiset) {
-        self.retain(|record| wanted.take(record.fingerprint));
+    pub fn forget_used(&mut self, mut used: Multiset) {
+        self.retain(|record| {
+            record.misses == BY_CONTENT_RECOVERED || !used.take(record.fingerprint)
+        });
     }
 
     fn retain(&mut self, mut keep: impl FnMut(&Record) -> bool) {

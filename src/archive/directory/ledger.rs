@@ -8,6 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::index::{Fingerprints, Group, Record};
+use super::loan::Loan;
 use super::manifest::{self, Entry};
 use crate::archive::atomic;
 use crate::archive::file::unwritable;
@@ -46,14 +47,14 @@ impl Ledger {
         self.index.known()
     }
 
-    /// The messages whose rows a removal may rest on, each once: those in segments that are intact.
+    /// The rows that removals may rest on: unused ones, in segments that are intact.
     ///
     /// Until [`Ledger::take_back`], the index on disk leaves out those that may have twins. After a
     /// crash one of them may then be written again, but no twin is removed on the strength of a row
     /// that has been used.
-    pub fn lend(&mut self) -> Result<Multiset> {
+    pub fn lend(&mut self) -> Result<Loan> {
         if self.index.groups.is_empty() {
-            return Ok(Multiset::default());
+            return Ok(Loan::default());
         }
         let path = &self.folder.path;
         let lines = manifest::read(path).map_err(|cause| self.failed(&cause))?;
@@ -63,12 +64,11 @@ impl Ledger {
             entries.get(file).is_some_and(|entry| entry.check(&path.join(file)).is_ok())
         });
         self.index.unambiguous().save(path).map_err(|cause| self.failed(&cause))?;
-        Ok(self.known())
+        Ok(Loan::of(self.index.groups.iter().map(|group| (path.join(&group.file), group.unused()))))
     }
 
-    /// Takes what is left of [`Ledger::lend`].
-    pub fn take_back(&mut self, unused: Multiset) -> Result<()> {
-        self.index.keep_only(unused);
+    pub fn take_back(&mut self, loan: Loan) -> Result<()> {
+        self.index.forget_used(loan.into_used());
         self.save_index()
     }
 
@@ -144,6 +144,6 @@ impl Ledger {
 /// Of the rows that can be read.
 fn records_in(segment: &Path) -> Vec<Record> {
     let mut records = Vec::new();
-    each_letter(segment, |letter| records.push(Record::of(&letter)));
+    each_letter(segment, |letter| records.push(Record::recovered(&letter)));
     records
 }

@@ -3,6 +3,7 @@
 mod increment;
 mod index;
 mod ledger;
+mod loan;
 mod manifest;
 
 use std::collections::HashSet;

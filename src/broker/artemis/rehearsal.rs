@@ -18,9 +18,12 @@ use super::errors::{self, within};
 use crate::error::Result;
 
 const DOING: &str = "try a message against the target's filter";
+const DEFAULT_PAGE: u64 = 200;
 const PLACE: &str = "dlqctl_rehearsal";
 
 pub struct Rehearsal {
+    /// How many copies can be judged at once, since many versions count no further than a page.
+    pub capacity: usize,
     queue: Queue,
     sender: Link<Sender>,
     /// The queue lasts as long as this.
@@ -28,15 +31,20 @@ pub struct Rehearsal {
 }
 
 impl Rehearsal {
-    /// Some versions count no further than this, by default.
-    pub const MOST: usize = 200;
-
     pub async fn open(client: &Client) -> Result<Self> {
         let (name, _owner) = client.connection.temporary_queue(Source::builder()).await?;
         let queue = client.queue(&name).await?;
+        let settings: serde_json::Value = client.settings(&name).await?;
+        let page = settings["managementBrowsePageSize"].as_u64().unwrap_or(DEFAULT_PAGE);
+        let capacity = page.clamp(1, DEFAULT_PAGE) as usize;
         let terminus = messaging::Target::builder().address(name);
         let terminus = terminus.capabilities(vec![capability(&queue)]).build();
-        Ok(Self { sender: client.connection.sender(DOING, terminus).await?, queue, _owner })
+        Ok(Self {
+            capacity,
+            sender: client.connection.sender(DOING, terminus).await?,
+            queue,
+            _owner,
+        })
     }
 
     /// For each copy, whether `filter` takes it.

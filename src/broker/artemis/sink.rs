@@ -68,7 +68,10 @@ impl ArtemisSink {
     ) -> Result<()> {
         let target = self.targets.named(&run[0].1);
         let target = target.ok_or_else(|| Error::failed("a target was not prepared"))?;
-        let most = if target.queue.filter.is_empty() { usize::MAX } else { Rehearsal::MOST };
+        if !target.queue.filter.is_empty() && self.rehearsal.is_none() {
+            self.rehearsal = Some(Rehearsal::open(&self.client).await?);
+        }
+        let most = self.rehearsal_for(&target).map_or(usize::MAX, |rehearsal| rehearsal.capacity);
         while !run.is_empty() {
             let weights = run.iter().take(most).map(|(message, _)| message.letter.weight());
             let (now, later) = run.split_at(target.room_for(&self.client, weights).await?);
@@ -88,6 +91,10 @@ impl ArtemisSink {
         Ok(())
     }
 
+    fn rehearsal_for(&mut self, target: &Target) -> Option<&mut Rehearsal> {
+        self.rehearsal.as_mut().filter(|_| !target.queue.filter.is_empty())
+    }
+
     /// What to send for each message, or why the target cannot take it.
     async fn copies(
         &mut self,
@@ -95,15 +102,10 @@ impl ArtemisSink {
         target: &Target,
     ) -> Result<Vec<Composed>> {
         let mut copies: Vec<_> = run.iter().map(|(message, _)| compose(message, target)).collect();
+        let client = self.client.clone();
+        let Some(rehearsal) = self.rehearsal_for(target) else { return Ok(copies) };
         let filter = &target.queue.filter;
-        if filter.is_empty() {
-            return Ok(copies);
-        }
-        let rehearsal = match &mut self.rehearsal {
-            Some(rehearsal) => rehearsal,
-            none => none.insert(Rehearsal::open(&self.client).await?),
-        };
-        let verdicts = rehearsal.judge(&self.client, filter, copies.iter().flatten()).await?;
+        let verdicts = rehearsal.judge(&client, filter, copies.iter().flatten()).await?;
         let judged = copies.iter_mut().filter(|copy| copy.is_ok()).zip(verdicts);
         for (copy, _) in judged.filter(|(_, passes)| !passes) {
             *copy = Err(format!("the filter of {:?} would discard it", target.name));

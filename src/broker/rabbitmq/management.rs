@@ -6,6 +6,7 @@ use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 use url::Url;
 
+use super::cluster_name;
 use super::link::{Dialer, authority};
 use crate::broker::{Secret, Settings};
 use crate::error::{Error, Result, root_cause};
@@ -75,11 +76,26 @@ impl Management {
     async fn check_cluster(&self) -> Result<()> {
         let answer = self.call(Method::GET, "cluster-name", None).await?;
         let answer: serde_json::Value = serde_json::from_slice(&answer).unwrap_or_default();
-        match (answer["name"].as_str(), &self.cluster) {
-            (Some(found), Some(wanted)) if found != wanted => Err(self
-                .failure(&format!("it belongs to another broker, {found:?} and not {wanted:?}"))),
-            _ => Ok(()),
+        let (Some(found), Some(wanted)) = (answer["name"].as_str(), &self.cluster) else {
+            return Ok(());
+        };
+        if found != wanted {
+            let nodes = self.nodes().await;
+            if cluster_name::shared(found, &nodes) != cluster_name::shared(wanted, &nodes) {
+                let why = format!("it belongs to another broker, {found:?} and not {wanted:?}");
+                return Err(self.failure(&why));
+            }
         }
+        Ok(())
+    }
+
+    /// The nodes behind this API, or none if it does not say. `/api/nodes` takes the monitoring tag.
+    pub async fn nodes(&self) -> Vec<String> {
+        let path = "vhosts?disable_stats=true&columns=cluster_state&page=1&page_size=1";
+        let answer = self.call(Method::GET, path, None).await.unwrap_or_default();
+        let answer: serde_json::Value = serde_json::from_slice(&answer).unwrap_or_default();
+        let states = answer["items"][0]["cluster_state"].as_object();
+        states.into_iter().flat_map(|states| states.keys().cloned()).collect()
     }
 
     /// Creates or changes something under `/api/{kind}/{vhost}`.

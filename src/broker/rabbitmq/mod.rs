@@ -1,5 +1,6 @@
 //! RabbitMQ: AMQP 0-9-1 for messages, and the management API for what AMQP cannot tell.
 
+mod cluster_name;
 pub mod config;
 mod convert;
 mod discover;
@@ -94,7 +95,13 @@ impl Broker for RabbitMq {
     }
 
     async fn cluster(&self) -> Result<String> {
-        Ok(self.0.link.cluster_name().unwrap_or_default())
+        let name = self.0.link.cluster_name().unwrap_or_default();
+        Ok(cluster_name::shared(&name, &self.0.management.nodes().await))
+    }
+
+    /// Each batch's removal is a transaction, which is costly for the broker.
+    fn batch_size(&self) -> usize {
+        500
     }
 
     async fn list(&self) -> Result<Listing> {

@@ -3,8 +3,9 @@
 //!
 //! Each is an empty file, whose time says when it was last met.
 
-use std::fs::{self, File};
+use std::fs::{self, DirBuilder, File};
 use std::io;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -45,7 +46,8 @@ impl Roster {
     }
 
     fn note(&self, present: &[&str]) -> io::Result<()> {
-        fs::create_dir_all(&self.0)?;
+        // This may be the first use of the state directory, which is private.
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
         present.iter().try_for_each(|name| {
             let path = self.0.join(utf8_percent_encode(name, UNSAFE_IN_A_NAME).to_string());
             File::create(path)?.set_modified(SystemTime::now())

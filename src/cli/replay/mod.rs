@@ -173,6 +173,7 @@ async fn assemble(
         Some(Journal::open(&state)?)
     };
     Ok(Replay {
+        limits: options.batching.limits(&source),
         source,
         criteria,
         target,
@@ -182,7 +183,6 @@ async fn assemble(
         again: options.again,
         max_redrives: options.max_redrives,
         rate: options.rate,
-        limits: options.batching.limits(),
         guards: options.guards(),
         record,
         state,

@@ -32,7 +32,7 @@ pub struct Options {
     #[arg(long, value_name = "N", value_parser = rate)]
     pub rate: Option<f64>,
 
-    /// Also send what the journal says was copied before
+    /// Also send what the journal says was copied before, and edit what has had this edit
     #[arg(long)]
     pub again: bool,
 

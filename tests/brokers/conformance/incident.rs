@@ -163,4 +163,11 @@ pub async fn a_bounce_is_not_edited_twice<F: Fixture>() {
     expect_depth(&fixture, left::<F>(6, 6) + 3).await;
     let twice = ".body.n == (100, 200, 300) and (.headers.dlqctl_redrive | test(\"attempt=2\"))";
     assert_eq!(shell.query(&[fixture.dlq(), "--where", twice]).await.len(), 3);
+
+    let other = ["redrive", fixture.dlq(), "--edit", ".n += 1", "--where", twice, "--yes"];
+    assert_eq!(shell.json(&other).await["sent"], 3);
+    expect_depth(&fixture, left::<F>(9, 9) + 3).await;
+    let latest = [&args[..], &["--where", ".body.n % 100 == 1", "--max-redrives", "9"]].concat();
+    shell.run(&latest).await.exits(3).says("another since");
+    assert_eq!(shell.json(&[&latest[..], &["--again"]].concat()).await["sent"], 3);
 }

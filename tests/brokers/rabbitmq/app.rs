@@ -51,13 +51,13 @@ pub fn check_timeouts_often() {
     rabbitmqctl(&["eval", "application:set_env(rabbit, channel_tick_interval, 1000)."]);
 }
 
-/// Only for a test with `exclusive` in its name.
+/// Only for a test whose name starts with `alone_`.
 pub fn restart() {
     rabbitmqctl(&["eval", "rabbit:stop(), rabbit:start()."]);
 }
 
 /// The broker's memory limit, lowered until this is dropped. It affects every other test, so a
-/// test that uses it has `exclusive` in its name.
+/// test that uses it has a name that starts with `alone_`.
 pub struct MemoryLimit;
 
 impl MemoryLimit {
