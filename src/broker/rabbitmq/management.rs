@@ -24,6 +24,7 @@ pub struct Management {
     /// The cluster that answered over AMQP, and whether this API has proved to be the same one.
     cluster: Option<String>,
     same_cluster: OnceCell<Result<()>>,
+    nodes: OnceCell<Vec<String>>,
 }
 
 pub fn escape(name: &str) -> String {
@@ -57,6 +58,7 @@ impl Management {
             vhost: escape(&dialer.vhost),
             cluster,
             same_cluster: OnceCell::new(),
+            nodes: OnceCell::new(),
         })
     }
 
@@ -81,7 +83,7 @@ impl Management {
         };
         if found != wanted {
             let nodes = self.nodes().await;
-            if cluster_name::shared(found, &nodes) != cluster_name::shared(wanted, &nodes) {
+            if cluster_name::shared(found, nodes) != cluster_name::shared(wanted, nodes) {
                 let why = format!("it belongs to another broker, {found:?} and not {wanted:?}");
                 return Err(self.failure(&why));
             }
@@ -90,12 +92,15 @@ impl Management {
     }
 
     /// The nodes behind this API, or none if it does not say. `/api/nodes` takes the monitoring tag.
-    pub async fn nodes(&self) -> Vec<String> {
-        let path = "vhosts?disable_stats=true&columns=cluster_state&page=1&page_size=1";
-        let answer = self.call(Method::GET, path, None).await.unwrap_or_default();
-        let answer: serde_json::Value = serde_json::from_slice(&answer).unwrap_or_default();
-        let states = answer["items"][0]["cluster_state"].as_object();
-        states.into_iter().flat_map(|states| states.keys().cloned()).collect()
+    pub async fn nodes(&self) -> &[String] {
+        let ask = || async {
+            let answer = self.call(Method::GET, "vhosts?disable_stats=true", None).await;
+            let answer: serde_json::Value =
+                serde_json::from_slice(&answer.unwrap_or_default()).unwrap_or_default();
+            let states = answer[0]["cluster_state"].as_object();
+            states.into_iter().flat_map(|states| states.keys().cloned()).collect()
+        };
+        self.nodes.get_or_init(ask).await
     }
 
     /// Creates or changes something under `/api/{kind}/{vhost}`.

@@ -96,7 +96,7 @@ impl Broker for RabbitMq {
 
     async fn cluster(&self) -> Result<String> {
         let name = self.0.link.cluster_name().unwrap_or_default();
-        Ok(cluster_name::shared(&name, &self.0.management.nodes().await))
+        Ok(cluster_name::shared(&name, self.0.management.nodes().await))
     }
 
     /// Each batch's removal is a transaction, which is costly for the broker.

@@ -26,6 +26,10 @@ const DEFAULT_CONSUMER_TIMEOUT_MS: u64 = 30 * 60 * 1000;
 /// How long the broker may take to notice an ack, or that a killed process has gone.
 const SETTLING: Duration = Duration::from_secs(5);
 
+/// Acks reach a classic queue on another node by a detour, and a channel's closing can overtake them.
+/// Their messages would then come back. Nothing tells when they have arrived.
+const ACK_DETOUR: Duration = Duration::from_millis(250);
+
 /// Reads a window at a time. A batch may be empty or large.
 #[async_trait]
 pub trait Pump: Send {
@@ -143,6 +147,10 @@ pub async fn open(cluster: Arc<Cluster>, dlq: &str, options: ScanOptions) -> Res
         reading.count().await?;
         reading.round_trip = asked.elapsed();
     }
+    let acks_may_lag = options.removing
+        && kind == QueueType::Classic
+        && reading.initial > 0
+        && !(managed && reading.cluster.management.nodes().await.len() == 1);
     let reading = Arc::new(reading);
     let batch_size = options.batch_size;
     let pump: Box<dyn Pump> = match (kind, limit) {
@@ -159,7 +167,14 @@ pub async fn open(cluster: Arc<Cluster>, dlq: &str, options: ScanOptions) -> Res
     // Each read counts against a delivery limit, so a window under way must be seen through.
     let task = tokio::spawn(pump_ahead(pump, outbox, controls.clone(), limit.is_none()));
     let inbox = Mutex::new(Inbox { steps, letters: VecDeque::new() });
-    Ok(Box::new(QueueScan { reading, batch_size, inbox, controls, task: Mutex::new(Some(task)) }))
+    Ok(Box::new(QueueScan {
+        reading,
+        batch_size,
+        acks_may_lag,
+        inbox,
+        controls,
+        task: Mutex::new(Some(task)),
+    }))
 }
 
 #[derive(Default)]
@@ -207,6 +222,7 @@ struct Inbox {
 struct QueueScan {
     reading: Arc<Reading>,
     batch_size: usize,
+    acks_may_lag: bool,
     inbox: Mutex<Inbox>,
     controls: Arc<Controls>,
     task: Mutex<Option<JoinHandle<Result<()>>>>,
@@ -264,6 +280,9 @@ impl Scan for QueueScan {
             Some(task) => task.await.unwrap_or(Ok(())),
             None => Ok(()),
         };
+        if self.acks_may_lag {
+            tokio::time::sleep(ACK_DETOUR).await;
+        }
         self.reading.lanes.close().await.and(read)
     }
 }
