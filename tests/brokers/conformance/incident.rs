@@ -167,7 +167,8 @@ pub async fn a_bounce_is_not_edited_twice<F: Fixture>() {
     let other = ["redrive", fixture.dlq(), "--edit", ".n += 1", "--where", twice, "--yes"];
     assert_eq!(shell.json(&other).await["sent"], 3);
     expect_depth(&fixture, left::<F>(9, 9) + 3).await;
-    let latest = [&args[..], &["--where", ".body.n % 100 == 1", "--max-redrives", "9"]].concat();
+    let latest =
+        [&args[..], &["--where", ".body.n == (101, 201, 301)", "--max-redrives", "9"]].concat();
     shell.run(&latest).await.exits(3).says("another since");
     assert_eq!(shell.json(&[&latest[..], &["--again"]].concat()).await["sent"], 3);
 }
