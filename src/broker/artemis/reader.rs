@@ -1,7 +1,7 @@
 //! Reading a queue to its end. A browser gets no end marker, so the queue's own counts say when
 //! everything has come; silence alone never does.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::time::Duration;
@@ -63,9 +63,10 @@ pub struct Reader {
 #[derive(Default)]
 struct Seen {
     hasher: RandomState,
-    distinct: HashSet<u64>,
+    /// A tree, since a hash table would take three times the room while it doubles.
+    distinct: BTreeSet<u64>,
     /// Those of them that a later pass has met.
-    again: Option<HashSet<u64>>,
+    again: Option<BTreeSet<u64>>,
     /// Twins that nothing tells apart: how many were handed out, and how many this pass has met.
     twins: HashMap<u64, (u32, u32)>,
 }
@@ -97,7 +98,7 @@ impl Seen {
     }
 
     fn begin_pass(&mut self) {
-        self.again = Some(HashSet::new());
+        self.again = Some(BTreeSet::new());
         self.twins.values_mut().for_each(|(_, met)| *met = 0);
     }
 }

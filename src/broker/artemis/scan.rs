@@ -1,7 +1,7 @@
 //! A scan: browse the DLQ, and take messages out of it by management.
 
-use std::collections::{HashMap, HashSet};
-use std::hash::BuildHasher;
+use std::collections::{BTreeSet, HashMap};
+use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -39,7 +39,8 @@ pub struct ArtemisScan {
     receipts: AtomicU64,
     ledger: Ledger,
     /// Digests of the keys that should each name one message.
-    exact_keys: Mutex<HashSet<u64>>,
+    exact_keys: Mutex<BTreeSet<u64>>,
+    hasher: RandomState,
     shifter: Shifter,
     /// The scratch queue and the claim, which last as long as these links.
     links: Mutex<Vec<Link<Receiver>>>,
@@ -79,6 +80,7 @@ impl ArtemisScan {
             receipts: AtomicU64::new(0),
             ledger: Ledger::default(),
             exact_keys: Mutex::default(),
+            hasher: RandomState::new(),
             links: links.into(),
         })
     }
@@ -140,7 +142,7 @@ impl Scan for ArtemisScan {
             let receipt = Receipt(self.receipts.fetch_add(1, Ordering::Relaxed));
             if self.removing {
                 // A move takes the first matches, so any that it could take by mistake is seen first.
-                let digest = exact_keys.hasher().hash_one(&browsed.key);
+                let digest = self.hasher.hash_one(&browsed.key);
                 if browsed.key.is_exact() && !exact_keys.insert(digest) {
                     self.shifter.distrust_keys();
                 }

@@ -1,6 +1,6 @@
 //! What a scan has received: the leases that it holds, and the messages that it has removed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -53,7 +53,8 @@ struct Group {
 pub struct Ledger {
     leases: HashMap<Receipt, Lease>,
     by_key: HashMap<Fingerprint, Receipt>,
-    removed: HashSet<Fingerprint>,
+    /// It grows with the run, and a hash table would take three times the room while it doubles.
+    removed: BTreeSet<Fingerprint>,
     groups: HashMap<Arc<str>, Group>,
     issued: u64,
     /// Messages handed out that are neither kept nor removed yet.
