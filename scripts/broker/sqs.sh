@@ -10,7 +10,10 @@ include classpath("application.conf")
 node-address { protocol = http, host = "127.0.0.1", port = $sqs_port, context-path = "" }
 rest-sqs { bind-hostname = "127.0.0.1", bind-port = $sqs_port, sqs-limits = strict }
 aws { region = us-east-1, accountId = "000000000000" }
-messages-storage { enabled = ${DLQCTL_SQS_PERSIST:-true}, uri = "jdbc:h2:$state/sqs/messages" }
+messages-storage.enabled = ${DLQCTL_SQS_PERSIST:-true}
+# By default H2 writes a commit late, and closes while the server still answers. A restart could then
+# undo a send or a delete that was confirmed.
+messages-storage.uri = "jdbc:h2:$state/sqs/messages;WRITE_DELAY=0;DB_CLOSE_ON_EXIT=FALSE"
 pekko.loglevel = WARNING
 pekko.http.server { backlog = 1024, max-connections = 4096 }
 CONF
