@@ -1,6 +1,8 @@
 # shellcheck shell=bash
 # For scripts that need brokers. Source it from the repository's root.
 
+# The script may be in another directory when it ends.
+brokers=$PWD/scripts/brokers
 started_brokers=()
 
 # with_brokers NAME...: starts those that are not up, exports their addresses, and stops what it
@@ -9,14 +11,14 @@ with_brokers() {
   local name exports
   trap stop_started_brokers EXIT
   for name in "$@"; do
-    scripts/brokers status "$name" || started_brokers+=("$name")
+    "$brokers" status "$name" || started_brokers+=("$name")
   done
-  scripts/brokers up "$@"
-  exports=$(scripts/brokers env "$@")
+  "$brokers" up "$@"
+  exports=$("$brokers" env "$@")
   eval "$exports"
 }
 
 stop_started_brokers() {
-  [ ${#started_brokers[@]} -eq 0 ] || scripts/brokers down "${started_brokers[@]}"
+  [ ${#started_brokers[@]} -eq 0 ] || "$brokers" down "${started_brokers[@]}"
   started_brokers=()
 }
