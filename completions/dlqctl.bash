@@ -119,7 +119,7 @@ _dlqctl() {
 
     case "${cmd}" in
         dlqctl)
-            opts="-b -q -v -h -V --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help --version list query show summary export verify resend redrive purge history check audit setup completions man help"
+            opts="-b -q -v -h -V --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --published-in --risk-delivery-limit --original-topic --allow-ordered --consumer-type --pull-group --help --version list query show summary export verify resend redrive purge history check audit setup completions man help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 1 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -169,6 +169,10 @@ _dlqctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --published-in)
+                    COMPREPLY=($(compgen -W "any 0-9-1" -- "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -185,7 +189,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__audit)
-            opts="-b -q -v -h --file --ignore --fail-on --graph --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-b -q -v -h --file --ignore --fail-on --graph --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --published-in --risk-delivery-limit --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -251,6 +255,10 @@ _dlqctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --published-in)
+                    COMPREPLY=($(compgen -W "any 0-9-1" -- "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -267,7 +275,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__check)
-            opts="-g -b -q -v -h --group --all --max-depth --max-growth --max-age --expires-within --webhook --metrics-file --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-g -b -q -v -h --group --all --max-depth --max-growth --max-age --expires-within --webhook --metrics-file --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --published-in --risk-delivery-limit --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -349,6 +357,10 @@ _dlqctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --published-in)
+                    COMPREPLY=($(compgen -W "any 0-9-1" -- "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -365,7 +377,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__completions)
-            opts="-b -q -v -h --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help bash elvish fish powershell zsh"
+            opts="-b -q -v -h --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --published-in --risk-delivery-limit --original-topic --allow-ordered --consumer-type --pull-group --help bash elvish fish powershell zsh"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -415,6 +427,10 @@ _dlqctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --published-in)
+                    COMPREPLY=($(compgen -W "any 0-9-1" -- "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -431,7 +447,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__export)
-            opts="-g -n -o -y -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --out --all --incremental --remove --overwrite --archive-format --compress --metrics-file --dry-run --yes --batch-size --max-in-flight --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-g -n -o -y -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --out --all --incremental --remove --overwrite --archive-format --compress --metrics-file --dry-run --yes --batch-size --max-in-flight --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --published-in --risk-delivery-limit --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -571,6 +587,10 @@ _dlqctl() {
                     ;;
                 --max-held)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --published-in)
+                    COMPREPLY=($(compgen -W "any 0-9-1" -- "${cur}"))
                     return 0
                     ;;
                 --consumer-type)
@@ -827,7 +847,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__history)
-            opts="-n -b -q -v -h --limit --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-n -b -q -v -h --limit --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --published-in --risk-delivery-limit --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -885,6 +905,10 @@ _dlqctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --published-in)
+                    COMPREPLY=($(compgen -W "any 0-9-1" -- "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -901,7 +925,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__list)
-            opts="-b -q -v -h --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-b -q -v -h --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --published-in --risk-delivery-limit --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -949,6 +973,10 @@ _dlqctl() {
                     ;;
                 --max-held)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --published-in)
+                    COMPREPLY=($(compgen -W "any 0-9-1" -- "${cur}"))
                     return 0
                     ;;
                 --consumer-type)
@@ -967,7 +995,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__man)
-            opts="-b -q -v -h --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-b -q -v -h --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --published-in --risk-delivery-limit --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1017,6 +1045,10 @@ _dlqctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --published-in)
+                    COMPREPLY=($(compgen -W "any 0-9-1" -- "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -1033,7 +1065,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__purge)
-            opts="-g -n -y -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --backup --dry-run --yes --batch-size --max-in-flight --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-g -n -y -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --backup --dry-run --yes --batch-size --max-in-flight --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --published-in --risk-delivery-limit --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1159,6 +1191,10 @@ _dlqctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --published-in)
+                    COMPREPLY=($(compgen -W "any 0-9-1" -- "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -1175,7 +1211,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__query)
-            opts="-g -n -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-g -n -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --published-in --risk-delivery-limit --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1287,6 +1323,10 @@ _dlqctl() {
                     ;;
                 --max-held)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --published-in)
+                    COMPREPLY=($(compgen -W "any 0-9-1" -- "${cur}"))
                     return 0
                     ;;
                 --consumer-type)
@@ -1305,7 +1345,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__redrive)
-            opts="-g -n -y -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --to --to-broker --edit --rate --again --max-redrives --dry-run --yes --batch-size --max-in-flight --expect --canary --observe --max-bounce --max-backlog --backlog-timeout --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-g -n -y -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --to --to-broker --edit --rate --again --max-redrives --dry-run --yes --batch-size --max-in-flight --expect --canary --observe --max-bounce --max-backlog --backlog-timeout --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --published-in --risk-delivery-limit --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1469,6 +1509,10 @@ _dlqctl() {
                     ;;
                 --max-held)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --published-in)
+                    COMPREPLY=($(compgen -W "any 0-9-1" -- "${cur}"))
                     return 0
                     ;;
                 --consumer-type)
@@ -1487,7 +1531,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__resend)
-            opts="-g -n -y -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --to --to-broker --edit --rate --again --max-redrives --dry-run --yes --batch-size --max-in-flight --expect --canary --observe --max-bounce --max-backlog --backlog-timeout --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-g -n -y -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --to --to-broker --edit --rate --again --max-redrives --dry-run --yes --batch-size --max-in-flight --expect --canary --observe --max-bounce --max-backlog --backlog-timeout --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --published-in --risk-delivery-limit --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1653,6 +1697,10 @@ _dlqctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --published-in)
+                    COMPREPLY=($(compgen -W "any 0-9-1" -- "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -1669,7 +1717,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__setup)
-            opts="-y -b -q -v -h --dlq --max-attempts --retry --alternate-exchange --dry-run --yes --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-y -b -q -v -h --dlq --max-attempts --retry --alternate-exchange --dry-run --yes --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --published-in --risk-delivery-limit --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1731,6 +1779,10 @@ _dlqctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --published-in)
+                    COMPREPLY=($(compgen -W "any 0-9-1" -- "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -1747,7 +1799,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__show)
-            opts="-g -n -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --body --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-g -n -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --body --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --published-in --risk-delivery-limit --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1861,6 +1913,10 @@ _dlqctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --published-in)
+                    COMPREPLY=($(compgen -W "any 0-9-1" -- "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -1877,7 +1933,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__summary)
-            opts="-g -n -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --by --top --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-g -n -b -q -v -h --file --group --id --ids-from --since --until --expires-within --reason --header --grep --where --cause --only --limit --by --top --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --published-in --risk-delivery-limit --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -1999,6 +2055,10 @@ _dlqctl() {
                     COMPREPLY=($(compgen -f "${cur}"))
                     return 0
                     ;;
+                --published-in)
+                    COMPREPLY=($(compgen -W "any 0-9-1" -- "${cur}"))
+                    return 0
+                    ;;
                 --consumer-type)
                     COMPREPLY=($(compgen -W "push pop" -- "${cur}"))
                     return 0
@@ -2015,7 +2075,7 @@ _dlqctl() {
             return 0
             ;;
         dlqctl__subcmd__verify)
-            opts="-b -q -v -h --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --original-topic --allow-ordered --consumer-type --pull-group --help"
+            opts="-b -q -v -h --broker --management-url --tls-ca --tls-cert --tls-key --tls-insecure --config --format --quiet --verbose --delivery-limit --max-length --max-held --published-in --risk-delivery-limit --original-topic --allow-ordered --consumer-type --pull-group --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0
@@ -2063,6 +2123,10 @@ _dlqctl() {
                     ;;
                 --max-held)
                     COMPREPLY=($(compgen -f "${cur}"))
+                    return 0
+                    ;;
+                --published-in)
+                    COMPREPLY=($(compgen -W "any 0-9-1" -- "${cur}"))
                     return 0
                     ;;
                 --consumer-type)

@@ -1,6 +1,6 @@
 # Print an optspec for argparse to handle cmd's options that are independent of any subcommand.
 function __fish_dlqctl_global_optspecs
-    string join \n b/broker= management-url= tls-ca= tls-cert= tls-key= tls-insecure config= format= q/quiet v/verbose delivery-limit= max-length= max-held= original-topic allow-ordered consumer-type= pull-group= h/help V/version
+    string join \n b/broker= management-url= tls-ca= tls-cert= tls-key= tls-insecure config= format= q/quiet v/verbose delivery-limit= max-length= max-held= published-in= risk-delivery-limit original-topic allow-ordered consumer-type= pull-group= h/help V/version
 end
 
 function __fish_dlqctl_needs_command
@@ -37,12 +37,15 @@ csv\t''"
 complete -c dlqctl -n "__fish_dlqctl_needs_command" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_needs_command" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_needs_command" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
+complete -c dlqctl -n "__fish_dlqctl_needs_command" -l published-in -d 'The protocol that the DLQ\'s messages were published in [default: check each message of a DLQ of up to 10,000, and a sample of a deeper one]' -r -f -a "any\t'Check each message, however deep the DLQ is'
+0-9-1\t'Check none. A message that was published over AMQP 1.0 can lose fields'"
 complete -c dlqctl -n "__fish_dlqctl_needs_command" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_needs_command" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
 complete -c dlqctl -n "__fish_dlqctl_needs_command" -l tls-insecure -d 'Accept any server certificate'
 complete -c dlqctl -n "__fish_dlqctl_needs_command" -s q -l quiet -d 'Print only data, warnings and errors'
 complete -c dlqctl -n "__fish_dlqctl_needs_command" -s v -l verbose -d 'Log what happens; twice for more'
+complete -c dlqctl -n "__fish_dlqctl_needs_command" -l risk-delivery-limit -d 'Read a quorum DLQ even where its delivery limit may delete messages'
 complete -c dlqctl -n "__fish_dlqctl_needs_command" -l original-topic -d 'Resend to the original topic, where every subscribed group gets a copy'
 complete -c dlqctl -n "__fish_dlqctl_needs_command" -l allow-ordered -d 'Resend ordered messages too, although they arrive after their successors'
 complete -c dlqctl -n "__fish_dlqctl_needs_command" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -76,12 +79,15 @@ csv\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -l published-in -d 'The protocol that the DLQ\'s messages were published in [default: check each message of a DLQ of up to 10,000, and a sample of a deeper one]' -r -f -a "any\t'Check each message, however deep the DLQ is'
+0-9-1\t'Check none. A message that was published over AMQP 1.0 can lose fields'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -l tls-insecure -d 'Accept any server certificate'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -s q -l quiet -d 'Print only data, warnings and errors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -s v -l verbose -d 'Log what happens; twice for more'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -l risk-delivery-limit -d 'Read a quorum DLQ even where its delivery limit may delete messages'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -l original-topic -d 'Resend to the original topic, where every subscribed group gets a copy'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -l allow-ordered -d 'Resend ordered messages too, although they arrive after their successors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand list" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -112,12 +118,15 @@ csv\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l published-in -d 'The protocol that the DLQ\'s messages were published in [default: check each message of a DLQ of up to 10,000, and a sample of a deeper one]' -r -f -a "any\t'Check each message, however deep the DLQ is'
+0-9-1\t'Check none. A message that was published over AMQP 1.0 can lose fields'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l tls-insecure -d 'Accept any server certificate'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -s q -l quiet -d 'Print only data, warnings and errors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -s v -l verbose -d 'Log what happens; twice for more'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l risk-delivery-limit -d 'Read a quorum DLQ even where its delivery limit may delete messages'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l original-topic -d 'Resend to the original topic, where every subscribed group gets a copy'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -l allow-ordered -d 'Resend ordered messages too, although they arrive after their successors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand query" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -148,6 +157,8 @@ csv\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l published-in -d 'The protocol that the DLQ\'s messages were published in [default: check each message of a DLQ of up to 10,000, and a sample of a deeper one]' -r -f -a "any\t'Check each message, however deep the DLQ is'
+0-9-1\t'Check none. A message that was published over AMQP 1.0 can lose fields'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -155,6 +166,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l body -d 'Write on
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l tls-insecure -d 'Accept any server certificate'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -s q -l quiet -d 'Print only data, warnings and errors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -s v -l verbose -d 'Log what happens; twice for more'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l risk-delivery-limit -d 'Read a quorum DLQ even where its delivery limit may delete messages'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l original-topic -d 'Resend to the original topic, where every subscribed group gets a copy'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -l allow-ordered -d 'Resend ordered messages too, although they arrive after their successors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand show" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -187,12 +199,15 @@ csv\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l published-in -d 'The protocol that the DLQ\'s messages were published in [default: check each message of a DLQ of up to 10,000, and a sample of a deeper one]' -r -f -a "any\t'Check each message, however deep the DLQ is'
+0-9-1\t'Check none. A message that was published over AMQP 1.0 can lose fields'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l tls-insecure -d 'Accept any server certificate'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -s q -l quiet -d 'Print only data, warnings and errors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -s v -l verbose -d 'Log what happens; twice for more'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l risk-delivery-limit -d 'Read a quorum DLQ even where its delivery limit may delete messages'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l original-topic -d 'Resend to the original topic, where every subscribed group gets a copy'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -l allow-ordered -d 'Resend ordered messages too, although they arrive after their successors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand summary" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -231,6 +246,8 @@ csv\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l published-in -d 'The protocol that the DLQ\'s messages were published in [default: check each message of a DLQ of up to 10,000, and a sample of a deeper one]' -r -f -a "any\t'Check each message, however deep the DLQ is'
+0-9-1\t'Check none. A message that was published over AMQP 1.0 can lose fields'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -243,6 +260,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -s y -l yes -d 'Do
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l tls-insecure -d 'Accept any server certificate'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -s q -l quiet -d 'Print only data, warnings and errors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -s v -l verbose -d 'Log what happens; twice for more'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l risk-delivery-limit -d 'Read a quorum DLQ even where its delivery limit may delete messages'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l original-topic -d 'Resend to the original topic, where every subscribed group gets a copy'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -l allow-ordered -d 'Resend ordered messages too, although they arrive after their successors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand export" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -259,12 +277,15 @@ csv\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -l published-in -d 'The protocol that the DLQ\'s messages were published in [default: check each message of a DLQ of up to 10,000, and a sample of a deeper one]' -r -f -a "any\t'Check each message, however deep the DLQ is'
+0-9-1\t'Check none. A message that was published over AMQP 1.0 can lose fields'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -l tls-insecure -d 'Accept any server certificate'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -s q -l quiet -d 'Print only data, warnings and errors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -s v -l verbose -d 'Log what happens; twice for more'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -l risk-delivery-limit -d 'Read a quorum DLQ even where its delivery limit may delete messages'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -l original-topic -d 'Resend to the original topic, where every subscribed group gets a copy'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -l allow-ordered -d 'Resend ordered messages too, although they arrive after their successors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand verify" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -308,6 +329,8 @@ csv\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l published-in -d 'The protocol that the DLQ\'s messages were published in [default: check each message of a DLQ of up to 10,000, and a sample of a deeper one]' -r -f -a "any\t'Check each message, however deep the DLQ is'
+0-9-1\t'Check none. A message that was published over AMQP 1.0 can lose fields'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -317,6 +340,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -s y -l yes -d 'Do
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l tls-insecure -d 'Accept any server certificate'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -s q -l quiet -d 'Print only data, warnings and errors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -s v -l verbose -d 'Log what happens; twice for more'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l risk-delivery-limit -d 'Read a quorum DLQ even where its delivery limit may delete messages'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l original-topic -d 'Resend to the original topic, where every subscribed group gets a copy'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -l allow-ordered -d 'Resend ordered messages too, although they arrive after their successors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand resend" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -360,6 +384,8 @@ csv\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l published-in -d 'The protocol that the DLQ\'s messages were published in [default: check each message of a DLQ of up to 10,000, and a sample of a deeper one]' -r -f -a "any\t'Check each message, however deep the DLQ is'
+0-9-1\t'Check none. A message that was published over AMQP 1.0 can lose fields'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -369,6 +395,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -s y -l yes -d 'D
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l tls-insecure -d 'Accept any server certificate'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -s q -l quiet -d 'Print only data, warnings and errors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -s v -l verbose -d 'Log what happens; twice for more'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l risk-delivery-limit -d 'Read a quorum DLQ even where its delivery limit may delete messages'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l original-topic -d 'Resend to the original topic, where every subscribed group gets a copy'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -l allow-ordered -d 'Resend ordered messages too, although they arrive after their successors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand redrive" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -402,6 +429,8 @@ csv\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l published-in -d 'The protocol that the DLQ\'s messages were published in [default: check each message of a DLQ of up to 10,000, and a sample of a deeper one]' -r -f -a "any\t'Check each message, however deep the DLQ is'
+0-9-1\t'Check none. A message that was published over AMQP 1.0 can lose fields'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -410,6 +439,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -s y -l yes -d 'Do 
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l tls-insecure -d 'Accept any server certificate'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -s q -l quiet -d 'Print only data, warnings and errors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -s v -l verbose -d 'Log what happens; twice for more'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l risk-delivery-limit -d 'Read a quorum DLQ even where its delivery limit may delete messages'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l original-topic -d 'Resend to the original topic, where every subscribed group gets a copy'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -l allow-ordered -d 'Resend ordered messages too, although they arrive after their successors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand purge" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -427,12 +457,15 @@ csv\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -l published-in -d 'The protocol that the DLQ\'s messages were published in [default: check each message of a DLQ of up to 10,000, and a sample of a deeper one]' -r -f -a "any\t'Check each message, however deep the DLQ is'
+0-9-1\t'Check none. A message that was published over AMQP 1.0 can lose fields'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -l tls-insecure -d 'Accept any server certificate'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -s q -l quiet -d 'Print only data, warnings and errors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -s v -l verbose -d 'Log what happens; twice for more'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -l risk-delivery-limit -d 'Read a quorum DLQ even where its delivery limit may delete messages'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -l original-topic -d 'Resend to the original topic, where every subscribed group gets a copy'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -l allow-ordered -d 'Resend ordered messages too, although they arrive after their successors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand history" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -456,6 +489,8 @@ csv\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l published-in -d 'The protocol that the DLQ\'s messages were published in [default: check each message of a DLQ of up to 10,000, and a sample of a deeper one]' -r -f -a "any\t'Check each message, however deep the DLQ is'
+0-9-1\t'Check none. A message that was published over AMQP 1.0 can lose fields'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -463,6 +498,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l all -d 'Every DL
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l tls-insecure -d 'Accept any server certificate'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -s q -l quiet -d 'Print only data, warnings and errors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -s v -l verbose -d 'Log what happens; twice for more'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l risk-delivery-limit -d 'Read a quorum DLQ even where its delivery limit may delete messages'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l original-topic -d 'Resend to the original topic, where every subscribed group gets a copy'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -l allow-ordered -d 'Resend ordered messages too, although they arrive after their successors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand check" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -486,12 +522,15 @@ csv\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -l published-in -d 'The protocol that the DLQ\'s messages were published in [default: check each message of a DLQ of up to 10,000, and a sample of a deeper one]' -r -f -a "any\t'Check each message, however deep the DLQ is'
+0-9-1\t'Check none. A message that was published over AMQP 1.0 can lose fields'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -l tls-insecure -d 'Accept any server certificate'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -s q -l quiet -d 'Print only data, warnings and errors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -s v -l verbose -d 'Log what happens; twice for more'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -l risk-delivery-limit -d 'Read a quorum DLQ even where its delivery limit may delete messages'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -l original-topic -d 'Resend to the original topic, where every subscribed group gets a copy'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -l allow-ordered -d 'Resend ordered messages too, although they arrive after their successors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand audit" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -511,6 +550,8 @@ csv\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -l published-in -d 'The protocol that the DLQ\'s messages were published in [default: check each message of a DLQ of up to 10,000, and a sample of a deeper one]' -r -f -a "any\t'Check each message, however deep the DLQ is'
+0-9-1\t'Check none. A message that was published over AMQP 1.0 can lose fields'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
@@ -520,6 +561,7 @@ complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -s y -l yes -d 'Do 
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -l tls-insecure -d 'Accept any server certificate'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -s q -l quiet -d 'Print only data, warnings and errors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -s v -l verbose -d 'Log what happens; twice for more'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -l risk-delivery-limit -d 'Read a quorum DLQ even where its delivery limit may delete messages'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -l original-topic -d 'Resend to the original topic, where every subscribed group gets a copy'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -l allow-ordered -d 'Resend ordered messages too, although they arrive after their successors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand setup" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -536,12 +578,15 @@ csv\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -l published-in -d 'The protocol that the DLQ\'s messages were published in [default: check each message of a DLQ of up to 10,000, and a sample of a deeper one]' -r -f -a "any\t'Check each message, however deep the DLQ is'
+0-9-1\t'Check none. A message that was published over AMQP 1.0 can lose fields'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -l tls-insecure -d 'Accept any server certificate'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -s q -l quiet -d 'Print only data, warnings and errors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -s v -l verbose -d 'Log what happens; twice for more'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -l risk-delivery-limit -d 'Read a quorum DLQ even where its delivery limit may delete messages'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -l original-topic -d 'Resend to the original topic, where every subscribed group gets a copy'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -l allow-ordered -d 'Resend ordered messages too, although they arrive after their successors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand completions" -s h -l help -d 'Print help (see more with \'--help\')'
@@ -558,12 +603,15 @@ csv\t''"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -l delivery-limit -d 'The quorum DLQ\'s delivery limit, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -l max-length -d 'The target queue\'s max-length, for when the management API cannot tell' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -l max-held -d 'The most broker memory to spend on messages that a scan holds [default: what the broker has free, or 1024 if it does not say]' -r
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -l published-in -d 'The protocol that the DLQ\'s messages were published in [default: check each message of a DLQ of up to 10,000, and a sample of a deeper one]' -r -f -a "any\t'Check each message, however deep the DLQ is'
+0-9-1\t'Check none. A message that was published over AMQP 1.0 can lose fields'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -l consumer-type -d 'How the group consumes, where the broker cannot tell' -r -f -a "push\t'Remoting push consumers'
 pop\t'gRPC and other POP consumers'"
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -l pull-group -d 'The existing group to read as, for ACL [default: TOOLS_CONSUMER]' -r
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -l tls-insecure -d 'Accept any server certificate'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -s q -l quiet -d 'Print only data, warnings and errors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -s v -l verbose -d 'Log what happens; twice for more'
+complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -l risk-delivery-limit -d 'Read a quorum DLQ even where its delivery limit may delete messages'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -l original-topic -d 'Resend to the original topic, where every subscribed group gets a copy'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -l allow-ordered -d 'Resend ordered messages too, although they arrive after their successors'
 complete -c dlqctl -n "__fish_dlqctl_using_subcommand man" -s h -l help -d 'Print help (see more with \'--help\')'

@@ -16,3 +16,8 @@ pub fn shell_quote(word: &str) -> String {
 pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
 }
+
+/// A name as a command's last word. `--` keeps one that starts with a dash from being read as a flag.
+pub fn operand(name: &str) -> String {
+    format!("{}{}", if name.starts_with('-') { "-- " } else { "" }, shell_quote(name))
+}

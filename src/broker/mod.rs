@@ -3,6 +3,9 @@
 //! Adapters move bytes. They never filter, print or decide to delete: `transfer` does that, once.
 
 mod address;
+#[cfg(any(feature = "artemis", feature = "rabbitmq"))]
+mod amqp_values;
+mod rescue;
 mod scan;
 mod settings;
 mod setup;
@@ -24,6 +27,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 pub use address::{Address, Secret};
+pub use rescue::Rescue;
 pub use scan::{
     Batch, Damaged, Held, Hints, Receipt, Scan, ScanInfo, ScanOptions, Secured, Step, Verdict,
 };
@@ -39,8 +43,11 @@ pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long an adapter waits for any one answer. No call may hang on a stalled connection.
 pub const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// A connected broker. Only [`Scan::remove`], [`Sink::send`] and [`Change::apply`] change anything
-/// on it; in particular, no misspelt name creates a queue, topic or group.
+/// A connected broker. No misspelt name creates a queue, topic or group on it.
+///
+/// [`Scan::remove`], [`Sink::send`] and [`Change::apply`] change what it holds. A scan changes it
+/// in one case only: where the queue deletes a message that is read too often, the scan replaces
+/// the message with an exact copy first. That takes [`ScanOptions::rescue`].
 #[async_trait]
 pub trait Broker: Send + Sync {
     fn kind(&self) -> BrokerKind;
@@ -54,11 +61,16 @@ pub trait Broker: Send + Sync {
         Ok(String::new())
     }
 
-    /// Every DLQ, by name. Takes no message.
+    /// Every DLQ, by name, also one that is down. Takes no message.
     async fn list(&self) -> Result<Listing>;
 
     /// One DLQ, under any name that the broker accepts for it. Takes no message.
     async fn describe(&self, dlq: &str) -> Result<Dlq>;
+
+    /// [`Dlq::name`] alone, for a broker on which that costs less than the rest.
+    async fn dlq_name(&self, dlq: &str) -> Result<String> {
+        Ok(self.describe(dlq).await?.name)
+    }
 
     /// The name of the DLQ that `group` dead-letters to, from the broker's configuration.
     async fn dlq_of(&self, group: &str) -> Result<String>;
@@ -108,12 +120,20 @@ pub struct Dlq {
     pub kind: String,
     /// All its messages, those that consumers hold included.
     pub depth: Option<u64>,
+    /// Why there is no depth, where the adapter can say.
+    pub unknown_depth: Option<UnknownDepth>,
     pub groups: Vec<String>,
     pub retention: Retention,
     /// When the oldest dead letter died, where that can be learnt without taking it.
     pub oldest_at: Option<Millis>,
     /// When the first dead letter may be deleted, on the same terms.
     pub next_expiry: Option<Millis>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct UnknownDepth {
+    pub at_least: u64,
+    pub why: String,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -136,7 +156,7 @@ pub struct Load {
 #[derive(Debug)]
 pub enum Configuration {
     #[cfg(feature = "rabbitmq")]
-    RabbitMq(rabbitmq::config::Configuration),
+    RabbitMq(Box<rabbitmq::config::Configuration>),
     #[cfg(feature = "sqs")]
     Sqs(sqs::config::Configuration),
     #[cfg(feature = "rocketmq")]

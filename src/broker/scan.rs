@@ -1,11 +1,13 @@
 //! Reading: the contract between a source of dead letters and the transfer loop.
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use tokio::sync::Semaphore;
 
-use super::{Outcome, Sink, SinkOptions};
+use super::{Outcome, Rescue, Sink, SinkOptions};
 use crate::error::Result;
 use crate::model::{DeadLetter, Millis};
 
@@ -65,10 +67,15 @@ pub struct ScanOptions {
     /// About the most messages to take beyond those answered. It is small when the caller is slow
     /// or wants few, so that the scan does not hoard.
     pub read_ahead: usize,
+    /// The places of `--max-in-flight`. A scan that copies a message takes one meanwhile.
+    pub in_flight: Arc<Semaphore>,
+    /// Without it, a queue that counts its reads against a limit is refused.
+    pub rescue: Option<Arc<dyn Rescue>>,
     pub hints: Hints,
 }
 
 impl ScanOptions {
+    pub const MAX_IN_FLIGHT: usize = 1000;
     /// Four of these fill the default window, so a round trip idles little of it.
     pub const BATCH_SIZE: usize = 250;
     /// A batch ends with the message that takes it past this weight.
@@ -83,6 +90,8 @@ impl Default for ScanOptions {
             removing: false,
             batch_size: Self::BATCH_SIZE,
             read_ahead: 2000,
+            in_flight: Arc::new(Semaphore::new(Self::MAX_IN_FLIGHT)),
+            rescue: None,
             hints: Hints::default(),
         }
     }
@@ -95,6 +104,8 @@ pub struct Hints {
     pub until: Option<Millis>,
     /// Empty means any.
     pub ids: Vec<String>,
+    /// The caller takes any message, and stops after about this many.
+    pub first: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default)]

@@ -15,6 +15,8 @@ pub struct Settings {
     pub queue_address: Option<String>,
     /// Where an adapter may note what it will need in a later run.
     pub state_dir: Option<PathBuf>,
+    /// Nothing may be published, not even to find out what the broker would take.
+    pub read_only: bool,
     pub tls: TlsFiles,
     pub options: AdapterOptions,
 }
@@ -26,6 +28,7 @@ impl Settings {
             management_url: None,
             queue_address: None,
             state_dir: None,
+            read_only: false,
             tls: TlsFiles::default(),
             options: AdapterOptions::default(),
         }

@@ -80,7 +80,7 @@ impl Batching {
 /// `source` under the broker's own name for it, so that every spelling shares a lock and a history.
 pub async fn canonical(source: Source, session: &Session) -> Result<Source> {
     let Source::Queue { broker, dlq } = source else { return Ok(source) };
-    let dlq = session.interruptible(broker.describe(&dlq)).await?.name;
+    let dlq = session.interruptible(broker.dlq_name(&dlq)).await?;
     Ok(Source::Queue { broker, dlq })
 }
 

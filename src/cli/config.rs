@@ -69,6 +69,7 @@ impl Profile {
         let file = |path: &Option<PathBuf>| path.as_deref().map(|path| self.resolve(path));
         Ok(Settings {
             management_url: self.management_url.clone(),
+            read_only: self.read_only,
             tls: TlsFiles {
                 ca: file(&self.tls_ca),
                 cert: file(&self.tls_cert),

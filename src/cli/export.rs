@@ -15,7 +15,7 @@ use super::selection::Selection;
 use super::session::{Access, Session};
 use super::storing::{Job, Outcome, store_all};
 use crate::archive::{self, Compression, WriteOptions};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::select::Criteria;
 use crate::shell::is_standard_stream;
 use crate::transfer::{RunRecord, Source, Store, StoreTarget};
@@ -124,7 +124,13 @@ impl Export {
         };
         let jobs: Vec<Job> = sources.iter().map(job).collect();
         let Outcome { mut tally, parts } = store_all(session, &jobs, target, &self.consent).await?;
-        tally.verdict.take_if(|_| !saw_all);
+        if !saw_all {
+            tally.verdict = None;
+            // A DLQ that is down makes the export partial, also if there is no other.
+            if let Some(error) = tally.error.take_if(|error| error.kind == ErrorKind::Refused) {
+                session.ui.error(&error);
+            }
+        }
 
         let mut dlqs = Vec::new();
         for (name, part) in &parts {

@@ -34,7 +34,7 @@ struct DlqRow {
 }
 
 impl From<Dlq> for DlqRow {
-    fn from(Dlq { name, kind, depth, groups, retention, oldest_at, next_expiry }: Dlq) -> Self {
+    fn from(Dlq { name, kind, depth, groups, retention, oldest_at, next_expiry, .. }: Dlq) -> Self {
         let retention_seconds = match retention {
             Retention::For(time) => Some(time.as_secs()),
             Retention::Unknown | Retention::Forever => None,

@@ -21,6 +21,7 @@ pub struct Session {
     global: Global,
     pub ui: Ui,
     pub interrupt: Interrupt,
+    state: StateDir,
     connected: RefCell<Vec<Arc<dyn Broker>>>,
 }
 
@@ -34,10 +35,25 @@ fn is_queue_address(name: &str) -> bool {
     ["arn:", "http://", "https://"].iter().any(|prefix| name.starts_with(prefix))
 }
 
+fn state_dir() -> StateDir {
+    let chosen = std::env::var_os("DLQCTL_STATE_DIR").filter(|path| !path.is_empty());
+    StateDir(chosen.map(PathBuf::from).unwrap_or_else(|| {
+        let base = etcetera::choose_base_strategy()
+            .map(|base| base.state_dir().unwrap_or_else(|| base.data_dir()));
+        base.map_or_else(|_| ".dlqctl".into(), |base| base.join("dlqctl"))
+    }))
+}
+
 impl Session {
     pub fn new(global: Global) -> Self {
         let ui = Ui::new(global.format, global.quiet, global.verbose);
-        Self { global, ui, interrupt: Interrupt::default(), connected: RefCell::default() }
+        Self {
+            global,
+            ui,
+            interrupt: Interrupt::default(),
+            state: state_dir(),
+            connected: RefCell::default(),
+        }
     }
 
     pub fn format(&self) -> Format {
@@ -45,7 +61,7 @@ impl Session {
     }
 
     pub fn context(&self) -> Context<'_> {
-        Context { observer: &self.ui, interrupt: &self.interrupt }
+        Context { observer: &self.ui, interrupt: &self.interrupt, state: Some(&self.state) }
     }
 
     /// For work that holds nothing, and so can simply be dropped.
@@ -66,12 +82,7 @@ impl Session {
     }
 
     pub fn state(&self) -> StateDir {
-        let chosen = std::env::var_os("DLQCTL_STATE_DIR").filter(|path| !path.is_empty());
-        StateDir(chosen.map(PathBuf::from).unwrap_or_else(|| {
-            let base = etcetera::choose_base_strategy()
-                .map(|base| base.state_dir().unwrap_or_else(|| base.data_dir()));
-            base.map_or_else(|_| ".dlqctl".into(), |base| base.join("dlqctl"))
-        }))
+        self.state.clone()
     }
 
     /// The start of a command for this broker, where `DLQCTL_BROKER` may name another.

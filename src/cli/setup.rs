@@ -18,12 +18,15 @@ use crate::select::parse_duration;
 use crate::transfer::{Journal, Source};
 
 /// Give a work queue safe dead-lettering; no queue is ever deleted or recreated
+///
+/// On RabbitMQ, naming a DLQ lifts its delivery limit instead.
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   dlqctl setup orders --dry-run
   dlqctl setup orders --max-attempts 5 --yes
-  dlqctl setup orders --retry 30s --alternate-exchange")]
+  dlqctl setup orders --retry 30s --alternate-exchange
+  dlqctl setup orders.dlq")]
 pub struct Setup {
     /// The work queue, or RocketMQ's consumer group
     #[arg(value_parser = name)]

@@ -82,7 +82,7 @@ impl Selector {
 
     pub fn hints(&self) -> Hints {
         let Criteria { since, until, ids, .. } = &self.criteria;
-        Hints { since: *since, until: *until, ids: ids.clone() }
+        Hints { since: *since, until: *until, ids: ids.clone(), first: None }
     }
 
     /// The most messages that can still match.
@@ -94,7 +94,7 @@ impl Selector {
 
     /// Whether a scan with these hints reads every message, selected or not.
     pub fn sees_everything(&self) -> bool {
-        let Hints { since, until, ids } = self.hints();
+        let Hints { since, until, ids, .. } = self.hints();
         since.or(until).is_none() && ids.is_empty() && self.wanted().is_none()
     }
 

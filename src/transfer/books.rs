@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::{Fate, Interrupt, Tally};
+use super::{Fate, Interrupt, StateDir, Tally};
 use crate::broker::{Damaged, Scan, ScanInfo};
 use crate::error::Result;
 
@@ -26,6 +26,8 @@ impl Observer for () {}
 pub struct Context<'a> {
     pub observer: &'a dyn Observer,
     pub interrupt: &'a Interrupt,
+    /// Where a scan may save messages. Without it, a DLQ with a delivery limit is not read.
+    pub state: Option<&'a StateDir>,
 }
 
 /// Shared by the halves of the loop.

@@ -6,11 +6,13 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-use crate::broker::{Broker, Scan, ScanOptions};
+use super::{Context, Source};
+use crate::broker::{Broker, Hints, Scan, ScanOptions};
 use crate::error::Result;
 
 const POLL: Duration = Duration::from_millis(250);
@@ -29,10 +31,17 @@ const FIRST_STEP: u64 = 50;
 pub(super) struct Lookouts(Vec<Box<dyn Scan>>);
 
 impl Lookouts {
-    pub async fn post(broker: &dyn Broker, dlqs: impl Iterator<Item = &String>) -> Result<Self> {
+    pub async fn post(
+        broker: &Arc<dyn Broker>,
+        dlqs: impl Iterator<Item = &String>,
+        context: Context<'_>,
+    ) -> Result<Self> {
         let mut scans = Vec::new();
         for dlq in dlqs {
-            scans.push(broker.scan(dlq, ScanOptions::default()).await?);
+            let source = Source::Queue { broker: broker.clone(), dlq: dlq.clone() };
+            let hints = Hints { first: Some(0), ..Hints::default() };
+            scans
+                .push(source.open(ScanOptions { hints, ..ScanOptions::default() }, context).await?);
         }
         Ok(Self(scans))
     }

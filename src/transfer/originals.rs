@@ -1,4 +1,4 @@
-//! The archive that keeps messages as they were before `--edit`.
+//! An archive that keeps messages as they were: before `--edit`, or before a read that may delete them.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,7 +16,7 @@ pub(super) struct Originals {
 }
 
 impl Originals {
-    pub fn new(path: &str) -> Self {
+    pub fn new(path: impl Into<PathBuf>) -> Self {
         Self { path: path.into(), sink: Arc::default() }
     }
 

@@ -15,7 +15,9 @@ use tokio_util::sync::CancellationToken;
 use super::Fate;
 use super::books::Books;
 use super::reader::{Reader, keep};
-use crate::broker::{Held, Outcome, Outgoing, Prepared, Receipt, Scan, Secured, Sent, Sink};
+use crate::broker::{
+    Held, Outcome, Outgoing, Prepared, Receipt, Scan, ScanOptions, Secured, Sent, Sink,
+};
 use crate::error::{Error, Result};
 use crate::model::DeadLetter;
 use crate::select::Selector;
@@ -26,6 +28,14 @@ const MAX_BYTES_IN_FLIGHT: usize = 32 << 20;
 pub struct Limits {
     pub batch_size: usize,
     pub max_in_flight: usize,
+}
+
+impl Limits {
+    /// Options for a scan that shares its window with the pipeline.
+    pub(super) fn scan_options(self, removing: bool) -> ScanOptions {
+        let in_flight = Arc::new(Semaphore::new(self.max_in_flight));
+        ScanOptions { removing, batch_size: self.batch_size, in_flight, ..ScanOptions::default() }
+    }
 }
 
 /// A message that will not be sent, with the explanation that the operator needs, if any.
@@ -92,7 +102,7 @@ pub(super) struct Pipeline<'a, P> {
     books: &'a Books<'a>,
     mode: Mode,
     batch_size: usize,
-    places: Semaphore,
+    places: Arc<Semaphore>,
     bytes: Semaphore,
     stop: CancellationToken,
 }
@@ -112,6 +122,7 @@ impl<'a, P: Policy> Pipeline<'a, P> {
         books: &'a Books<'a>,
         mode: Mode,
         limits: Limits,
+        places: Arc<Semaphore>,
     ) -> Self {
         Self {
             scan,
@@ -119,7 +130,7 @@ impl<'a, P: Policy> Pipeline<'a, P> {
             books,
             mode,
             batch_size: limits.batch_size.min(limits.max_in_flight),
-            places: Semaphore::new(limits.max_in_flight),
+            places,
             bytes: Semaphore::new(MAX_BYTES_IN_FLIGHT),
             stop: books.context.interrupt.child(),
         }

@@ -112,13 +112,15 @@ pub(super) fn scan_options(
     mut options: ScanOptions,
     may_skip: bool,
 ) -> ScanOptions {
+    let mut hints = selector.hints();
     if let Some(wanted) = selector.wanted().filter(|_| selector.is_unfiltered()) {
+        hints.first = Some(wanted);
         let least = if may_skip { 100 } else { 1 };
         options.read_ahead =
             options.read_ahead.min(wanted.max(least).try_into().unwrap_or(usize::MAX));
     }
     options.batch_size = options.batch_size.min(options.read_ahead);
-    ScanOptions { hints: selector.hints(), ..options }
+    ScanOptions { hints, ..options }
 }
 
 /// Shows `visit` each selected message, until it breaks, and leaves them all where they are.
@@ -129,7 +131,7 @@ pub async fn read(
     mut visit: impl FnMut(&DeadLetter) -> Result<ControlFlow<()>>,
 ) -> Result<Tally> {
     let mut selector = Selector::new(criteria);
-    let scan = source.open(scan_options(&selector, ScanOptions::default(), false)).await?;
+    let scan = source.open(scan_options(&selector, ScanOptions::default(), false), context).await?;
     let books = Books::new(context);
     let mut reader = Reader::new(&*scan, &mut selector, &books, &|_| true);
     let reading = async {

@@ -177,12 +177,12 @@ impl<'a> Progress<'a> {
     async fn pass(&mut self, orders: Orders<'_>) -> Result<Ending> {
         let Self { replay, courier, dry_run, .. } = *self;
         let options = ScanOptions {
-            removing: replay.remove && !dry_run,
-            batch_size: replay.limits.batch_size,
             read_ahead: courier.read_ahead(orders.canary),
-            ..ScanOptions::default()
+            ..replay.limits.scan_options(replay.remove && !dry_run)
         };
-        let scan = replay.source.open(scan_options(&self.selector, options, true)).await?;
+        let places = options.in_flight.clone();
+        let options = scan_options(&self.selector, options, true);
+        let scan = replay.source.open(options, self.books.context).await?;
         let (mut sink, way) = match self.open_sink(&*scan).await {
             Ok(opened) => opened,
             Err(error) => return scan.close().await.and(Err(error)),
@@ -194,7 +194,7 @@ impl<'a> Progress<'a> {
             Way::MovedInBroker => Mode::MoveInBroker,
         };
         let (pass, books) = (Pass::new(courier, orders, way, &scan.info()), &self.books);
-        let pipeline = Pipeline::new(&*scan, &pass, books, mode, replay.limits);
+        let pipeline = Pipeline::new(&*scan, &pass, books, mode, replay.limits, places);
         let stopped = pipeline.run(&mut self.selector, &mut *sink).await;
         books.check(sink.close(!stopped).await);
         books.close(&*scan).await;

@@ -95,7 +95,7 @@ impl<'a> Sentry<'a> {
         };
         let source = self.replay.source.dlq_on(&*self.replay.target);
         let others = self.dlqs.iter().filter(|dlq| Some(dlq.as_str()) != source);
-        let lookouts = Lookouts::post(&*self.replay.target, others).await?;
+        let lookouts = Lookouts::post(&self.replay.target, others, self.context).await?;
         Ok(Some(Watch::new(
             percent,
             self.background,
@@ -148,7 +148,8 @@ impl<'a> Sentry<'a> {
         let mut earliest_count = Duration::from_secs(1);
         let mut arrived = None;
         loop {
-            let lookouts = Lookouts::post(&*self.replay.target, self.dlqs.iter()).await?;
+            let lookouts =
+                Lookouts::post(&self.replay.target, self.dlqs.iter(), self.context).await?;
             let watching = async {
                 let mut new = 0;
                 // The first count needs no reason: quick bounces are back before a lookout is posted.

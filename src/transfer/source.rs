@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::{Context, RescueFolder};
 use crate::archive;
 use crate::broker::{Broker, Scan, ScanOptions};
 use crate::error::Result;
@@ -15,10 +16,19 @@ pub enum Source {
 }
 
 impl Source {
-    pub async fn open(&self, options: ScanOptions) -> Result<Box<dyn Scan>> {
+    pub async fn open(
+        &self,
+        mut options: ScanOptions,
+        context: Context<'_>,
+    ) -> Result<Box<dyn Scan>> {
         tracing::debug!(source = self.identity(), options.removing, "opening a scan");
         match self {
-            Self::Queue { broker, dlq } => broker.scan(dlq, options).await,
+            Self::Queue { broker, dlq } => {
+                if let Some(state) = context.state {
+                    options.rescue = Some(Arc::new(RescueFolder::new(state, &self.identity())));
+                }
+                broker.scan(dlq, options).await
+            }
             Self::File(path) => archive::open(path, &options),
         }
     }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use tokio::sync::Semaphore;
 
 use super::absent::Absent;
 use super::books::{Books, Context};
@@ -12,7 +13,7 @@ use super::pipeline::{Limits, Mode, Pipeline, Policy, Skip};
 use super::reader::scan_options;
 use super::{Fate, Source, StateDir, Tally};
 use crate::archive::{self, WriteOptions};
-use crate::broker::{Held, Outgoing, Pending, Prepared, Scan, ScanOptions, Sent, Sink};
+use crate::broker::{Held, Outgoing, Pending, Prepared, Scan, Sent, Sink};
 use crate::error::{Error, Result};
 use crate::model::{DeadLetter, Fingerprint, Multiset};
 use crate::select::{Criteria, Selector};
@@ -68,7 +69,7 @@ impl Store<'_> {
         context: Context<'_>,
     ) -> Result<(Tally, Option<Multiset>)> {
         let mut selector = Selector::new(self.criteria.clone());
-        let scan = self.open(&selector, false).await?;
+        let (scan, places) = self.open(&selector, false, context).await?;
         let books = Books::new(context);
         let known = match target {
             StoreTarget::Increments { path, .. } if !self.remove => {
@@ -78,7 +79,7 @@ impl Store<'_> {
         };
         let policy = Keeper { known, seen: Some(RefCell::default()), ..Keeper::default() };
         let mode = Mode::DryRun(if self.remove { Fate::WouldRemove } else { Fate::WouldWrite });
-        Pipeline::new(&*scan, &policy, &books, mode, self.limits)
+        Pipeline::new(&*scan, &policy, &books, mode, self.limits, places)
             .run(&mut selector, &mut Nowhere)
             .await;
         books.close(&*scan).await;
@@ -98,24 +99,29 @@ impl Store<'_> {
         if let Some(planned) = planned {
             selector.restrict_to(planned);
         }
-        let scan = self.open(&selector, self.remove).await?;
+        let (scan, places) = self.open(&selector, self.remove, context).await?;
         let books = Books::new(context);
-        books.check(self.write(&*scan, &mut selector, target, &books).await);
+        books.check(self.write(&*scan, &mut selector, target, &books, places).await);
         books.close(&*scan).await;
         Ok(Absent::after(selector, &books).record(&books))
     }
 
-    async fn open(&self, selector: &Selector, removing: bool) -> Result<Box<dyn Scan>> {
-        let options =
-            ScanOptions { removing, batch_size: self.limits.batch_size, ..ScanOptions::default() };
-        let scan = self.source.open(scan_options(selector, options, true)).await?;
+    async fn open(
+        &self,
+        selector: &Selector,
+        removing: bool,
+        context: Context<'_>,
+    ) -> Result<(Box<dyn Scan>, Arc<Semaphore>)> {
+        let options = self.limits.scan_options(removing);
+        let places = options.in_flight.clone();
+        let scan = self.source.open(scan_options(selector, options, true), context).await?;
         if self.remove && !scan.info().removable {
             scan.close().await?;
             return Err(Error::refused(format!("cannot remove from {:?}", self.source.name()))
                 .detail("it is a log or a file, from which single messages cannot be deleted")
                 .hint("`dlqctl export` without --remove keeps a copy"));
         }
-        Ok(scan)
+        Ok((scan, places))
     }
 
     async fn write(
@@ -124,6 +130,7 @@ impl Store<'_> {
         selector: &mut Selector,
         target: &mut StoreTarget,
         books: &Books<'_>,
+        places: Arc<Semaphore>,
     ) -> Result<()> {
         let competing = scan.info().hold_limit.is_some();
         let _lock =
@@ -136,7 +143,7 @@ impl Store<'_> {
                     None => sink.insert(archive::create(path, *options)?),
                 };
                 let policy = Keeper::default();
-                Pipeline::new(scan, &policy, books, mode, self.limits)
+                Pipeline::new(scan, &policy, books, mode, self.limits, places)
                     .run(selector, &mut **sink)
                     .await;
                 Ok(())
@@ -147,7 +154,7 @@ impl Store<'_> {
                 let known = (!self.remove).then(|| RefCell::new(increment.known));
                 let unseen = known.clone().filter(|_| !selector.is_unfiltered());
                 let policy = Keeper { known, unseen, ..Keeper::default() };
-                let stopped = Pipeline::new(scan, &policy, books, mode, self.limits)
+                let stopped = Pipeline::new(scan, &policy, books, mode, self.limits, places)
                     .run(selector, &mut *increment.sink)
                     .await;
                 let closed = increment.sink.close(!stopped).await;

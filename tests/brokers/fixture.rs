@@ -36,6 +36,8 @@ pub trait Fixture: Sized + Send + Sync + 'static {
     const BROKER: &'static str;
     /// Whether dead letters can be removed.
     const REMOVES: bool;
+    /// Whether the DLQ deletes a message that is read too often.
+    const COUNTS_READS: bool = false;
 
     async fn new() -> Self;
 

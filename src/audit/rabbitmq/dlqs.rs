@@ -1,7 +1,10 @@
 //! Settings that make a DLQ lose what it is meant to keep.
 
 use super::fixes;
-use super::rules::{DLQ_AUTO_DELETE, DLQ_DELIVERY_LIMIT, DLQ_LENGTH_CAP, DLQ_NOT_DURABLE, DLQ_TTL};
+use super::rules::{
+    DLQ_AUTO_DELETE, DLQ_DELAYED_RETRY, DLQ_DELIVERY_LIMIT, DLQ_LENGTH_CAP, DLQ_NOT_DURABLE,
+    DLQ_TTL,
+};
 use crate::audit::Finding;
 use crate::broker::rabbitmq::config::{Configuration, Queue, QueueType};
 
@@ -12,9 +15,7 @@ const NEVER_REACHED: u64 = i64::MAX as u64;
 pub fn check(configuration: &Configuration, dlq: &Queue, group: Option<&str>) -> Vec<Finding> {
     let mut findings = Vec::new();
     let name = &dlq.name;
-    let remove = |keys: &[&str]| {
-        fixes::unset(configuration, (dlq, group), keys, |policy| policy.without(keys))
-    };
+    let remove = |keys: &[&str]| fixes::unset(configuration, (dlq, group), keys);
     // With a DLQ of its own, its limits move messages on and lose none.
     let last = configuration.dead_letter_queues(dlq).all(|next| next.name == *name);
     if dlq.auto_delete || dlq.exclusive == Some(true) {
@@ -44,7 +45,17 @@ pub fn check(configuration: &Configuration, dlq: &Queue, group: Option<&str>) ->
         findings.push(DLQ_LENGTH_CAP.finding(name, format!("at its {cap}, {lost}"), fix));
     }
     if let Some(limit) = dlq.delivery_limit().filter(|_| last) {
-        findings.push(delivery_limit(configuration, dlq, group, limit));
+        let fix = fixes::lift(configuration, (dlq, group), &["delivery-limit"]);
+        findings.push(DLQ_DELIVERY_LIMIT.finding(name, delivery_limit(dlq, limit), fix));
+    }
+    if dlq.delays_returns() {
+        let evidence = "its delayed retry hides each dead letter for a while after any look at it";
+        let keys = ["delayed-retry-type", "delayed-retry-min", "delayed-retry-max"];
+        findings.push(DLQ_DELAYED_RETRY.finding(
+            name,
+            evidence,
+            fixes::lift(configuration, (dlq, group), &keys),
+        ));
     }
     findings
 }
@@ -56,22 +67,16 @@ fn length_cap(dlq: &Queue) -> Option<String> {
     cap("max-length").or_else(|| cap("max-length-bytes")).filter(|_| dlq.kind != QueueType::Stream)
 }
 
-fn delivery_limit(
-    configuration: &Configuration,
-    dlq: &Queue,
-    group: Option<&str>,
-    limit: u64,
-) -> Finding {
-    const KEY: &str = "delivery-limit";
-    let evidence = format!(
-        "its delivery limit of {limit} deletes a dead letter on read number {}, and a look in the \
-         management UI counts as one",
-        limit + 1
-    );
-    let fix = match dlq.before_v4 {
-        true if dlq.argument(KEY).is_some() => fixes::replace_dlq(dlq, group),
-        true => fixes::unset(configuration, (dlq, group), &[KEY], |policy| policy.without(&[KEY])),
-        false => fixes::unset(configuration, (dlq, group), &[KEY], |policy| policy.with(KEY, -1)),
-    };
-    DLQ_DELIVERY_LIMIT.finding(&dlq.name, evidence, fix)
+fn delivery_limit(dlq: &Queue, limit: u64) -> String {
+    match dlq.is_from_v4_3() {
+        true => format!(
+            "its delivery limit of {limit} includes the failures that a dead letter arrives with, so \
+             the first look at one can delete it"
+        ),
+        false => format!(
+            "its delivery limit of {limit} deletes a dead letter on read number {}, and a look in the \
+             management UI counts as one",
+            limit + 1
+        ),
+    }
 }

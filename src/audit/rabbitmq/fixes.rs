@@ -1,14 +1,10 @@
 //! Commands that mend a finding.
 
-use serde_json::Value as Json;
+use serde_json::{Value as Json, json};
 
 use crate::broker::rabbitmq::config::{Configuration, Policy, Queue};
-use crate::shell::shell_quote;
-
-/// `--` keeps a name that starts with a dash from being read as a flag.
-fn operand(name: &str) -> String {
-    format!("{}{}", if name.starts_with('-') { "-- " } else { "" }, shell_quote(name))
-}
+use crate::broker::rabbitmq::{escape, setup_command};
+use crate::shell::{operand, shell_quote};
 
 pub fn setup(queue: &str) -> String {
     format!("dlqctl setup {}", operand(queue))
@@ -19,14 +15,30 @@ pub fn setup_with(option: &str, queue: &str) -> String {
 }
 
 pub fn set_policy(configuration: &Configuration, policy: &Policy) -> String {
-    let definition = Json::from(policy.definition.clone()).to_string();
-    let [vhost, name, pattern, definition] =
-        [&configuration.vhost, &policy.name, &policy.pattern, &definition]
-            .map(|word| shell_quote(word));
-    format!(
-        "rabbitmqctl set_policy --vhost={vhost} --apply-to {} --priority={} {name} {pattern} {definition}",
-        policy.apply_to, policy.priority
-    )
+    put(configuration, "policies", policy)
+}
+
+/// It uses the management API, since a hosted broker has no `rabbitmqctl`. curl asks for the password.
+fn put(configuration: &Configuration, kind: &str, policy: &Policy) -> String {
+    let Configuration { management_url, user, vhost, .. } = configuration;
+    let url = format!("{management_url}/api/{kind}/{}/{}", escape(vhost), escape(&policy.name));
+    let [user, url, body] = [user, &url, &json!(policy).to_string()].map(|word| shell_quote(word));
+    format!("curl --fail --user {user} -X PUT {url} -H content-type:application/json -d {body}")
+}
+
+/// Makes a DLQ safe to read, unless an argument or an operator policy sets one of `keys`.
+pub fn lift(
+    configuration: &Configuration,
+    (dlq, group): (&Queue, Option<&str>),
+    keys: &[&str],
+) -> String {
+    if configuration.obstacle_to_lifting(dlq).is_none() {
+        setup_command(&dlq.name, dlq.dead_letter_exchange().is_none())
+    } else if dlq.argument("delivery-limit").is_some_and(|it| it.is_u64() || dlq.is_before_v4()) {
+        replace_dlq(dlq, group)
+    } else {
+        unset(configuration, (dlq, group), keys)
+    }
 }
 
 /// For what only a new DLQ can mend.
@@ -43,12 +55,11 @@ pub fn replace_dlq(dlq: &Queue, group: Option<&str>) -> String {
     }
 }
 
-/// Takes `keys` away from a DLQ, wherever they are set. `lift` edits the queue's policy.
+/// Takes `keys` away from a DLQ, wherever they are set.
 pub fn unset(
     configuration: &Configuration,
     (dlq, group): (&Queue, Option<&str>),
     keys: &[&str],
-    lift: impl Fn(Policy) -> Policy,
 ) -> String {
     let is_limit = |value: Option<&Json>| value.is_some_and(Json::is_u64);
     let operator = configuration.policies.operator_for(dlq);
@@ -57,7 +68,7 @@ pub fn unset(
     } else if let Some(operator) = operator
         && keys.iter().any(|key| is_limit(operator.definition.get(*key)))
     {
-        let own = Policy::own("queues", &dlq.name, Some(operator));
+        let own = configuration.policies.own_for(&dlq.name, dlq.kind, Some(operator));
         let others: Vec<_> =
             own.definition.keys().filter(|key| !keys.contains(&key.as_str())).collect();
         // An operator policy can only hold limits, so one that is never reached stands for none.
@@ -66,8 +77,8 @@ pub fn unset(
         } else {
             own.without(keys)
         };
-        set_policy(configuration, &own).replacen("set_policy", "set_operator_policy", 1)
+        put(configuration, "operator-policies", &own)
     } else {
-        set_policy(configuration, &lift(configuration.policies.own_for_queue(dlq)))
+        set_policy(configuration, &configuration.policies.own_for_queue(dlq).without(keys))
     }
 }

@@ -10,7 +10,9 @@ mod tests;
 
 pub use rules::RULES;
 
-use self::rules::{AT_MOST_ONCE, DLX_MISSING, DLX_UNBOUND, IGNORED_ARGUMENT, NO_DLX};
+use self::rules::{
+    AT_MOST_ONCE, DLX_MISSING, DLX_UNBOUND, IGNORED_ARGUMENT, NACK_UNCOUNTED, NO_DLX,
+};
 use super::{Finding, Report, Route, Severity};
 use crate::broker::rabbitmq::config::{Configuration, Queue, QueueType, is_wildcard};
 
@@ -73,6 +75,7 @@ fn follow(configuration: &Configuration, queue: &Queue, exchange: &str, report: 
     let reached = topology.dead_letter_queues(queue);
     report.routes.extend(reached.iter().map(|dlq| route(name, Some(dlq), &via)));
     report.findings.extend(at_most_once(configuration, queue));
+    report.findings.extend(nack_uncounted(configuration, queue));
     if !topology.has_exchange(exchange) {
         let evidence = format!(
             "its dead-letter exchange {exchange:?} does not exist, so its dead letters are dropped"
@@ -131,6 +134,17 @@ fn unbound(
         finding.severity = Severity::Warning;
     }
     finding
+}
+
+fn nack_uncounted(configuration: &Configuration, queue: &Queue) -> Option<Finding> {
+    let limit = queue.delivery_limit()?;
+    let evidence = format!(
+        "from RabbitMQ 4.3 on, basic.nack does not count against its delivery limit of {limit}, so a \
+         consumer that requeues that way loops for ever"
+    );
+    let fix = "# have the consumer requeue with basic.reject, which counts";
+    (queue.is_from_v4_3() && !configuration.is_wait_queue(queue))
+        .then(|| NACK_UNCOUNTED.finding(&queue.name, evidence, fix))
 }
 
 fn at_most_once(configuration: &Configuration, queue: &Queue) -> Option<Finding> {

@@ -22,6 +22,8 @@ rules! {
     DLQ_TTL: Warning "dlq-ttl" "A DLQ deletes its messages, or itself, after a time",
     DLQ_LENGTH_CAP: Warning "dlq-length-cap" "A DLQ loses dead letters once it is full",
     DLQ_DELIVERY_LIMIT: Warning "dlq-delivery-limit" "A quorum DLQ deletes a dead letter that is read too often",
+    DLQ_DELAYED_RETRY: Warning "dlq-delayed-retry" "A quorum DLQ hides a dead letter for a while after each look",
+    NACK_UNCOUNTED: Info "nack-uncounted" "A delivery limit does not stop a consumer that requeues with basic.nack",
     DLQ_AUTO_DELETE: Error "dlq-auto-delete" "A DLQ is deleted with its messages when its last consumer leaves",
     DLQ_NOT_DURABLE: Error "dlq-not-durable" "A DLQ does not survive a broker restart",
     ALTERNATE_MISSING: Error "alternate-missing" "An alternate exchange does not exist",

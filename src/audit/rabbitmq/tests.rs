@@ -75,14 +75,22 @@ impl Vhost {
     }
 
     fn report(self) -> Report {
-        let policies = Policies::new(self.policies, Vec::new());
+        let policies = Policies::new(self.policies, Vec::new(), None);
         let queues = self.queues.into_iter().map(|mut queue| {
             policies.apply(&mut queue);
             (queue.name.clone(), queue)
         });
         let (queues, topology) =
             (queues.collect(), Topology::new(self.exchanges, self.bindings, &policies));
-        audit(&Configuration { vhost: "/".into(), queues, topology, policies })
+        let (management_url, user) = ("http://mq:15672".into(), "ops".into());
+        audit(&Configuration {
+            vhost: "/".into(),
+            management_url,
+            user,
+            queues,
+            topology,
+            policies,
+        })
     }
 
     /// Expects exactly these `rule subject` pairs.
@@ -199,12 +207,13 @@ fn a_dlq_that_loses_what_it_holds() {
 #[test]
 fn a_fix_keeps_the_rest_of_the_policy_in_force() {
     let vhost = sound()
-        .queue("dlq", json!({"x-queue-type": "quorum"}))
-        .policy_on_last(json!({"overflow": "drop-head"}));
+        .queue("dlq", json!({}))
+        .policy_on_last(json!({"overflow": "drop-head", "message-ttl": 5}));
     assert_eq!(
         vhost.report().findings[0].fix,
-        "rabbitmqctl set_policy --vhost=/ --apply-to queues --priority=5 dlqctl-queue-dlq '^dlq$' \
-         '{\"overflow\":\"drop-head\",\"delivery-limit\":-1}'"
+        "curl --fail --user ops -X PUT http://mq:15672/api/policies/%2F/dlqctl-queue-dlq \
+         -H content-type:application/json -d '{\"pattern\":\"^dlq$\",\"apply-to\":\"queues\",\
+         \"priority\":5,\"definition\":{\"overflow\":\"drop-head\"}}'"
     );
 }
 

@@ -6,7 +6,7 @@ use fe2o3_amqp::types::messaging::{AmqpSequence, AmqpValue, Body, Data};
 use fe2o3_amqp::types::primitives::{Binary, Value as Amqp};
 use serde_json::Value as Json;
 
-use super::values::{from_amqp, to_amqp};
+use crate::broker::amqp_values::{from_amqp, to_amqp};
 use crate::model::{BrokerKind, DeadLetter, Fields, Value};
 
 /// Names in [`DeadLetter::native`].

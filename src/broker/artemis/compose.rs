@@ -12,8 +12,8 @@ use super::config::Queue;
 use super::convert::{MARKS, ORIGINAL_ADDRESS, Wire};
 use super::key::RESTORE_ANNOTATION;
 use super::target::Target;
-use super::values::{to_amqp, to_id};
 use crate::broker::Outgoing;
+use crate::broker::amqp_values::{to_amqp, to_id};
 use crate::model::{BrokerKind, DeadLetter, STAMP_HEADER, Value};
 
 /// Properties that steer the broker, and would have it discard, delay, misroute or misread a copy.

@@ -6,7 +6,7 @@ use fe2o3_amqp::types::primitives::Value as Amqp;
 
 use super::body;
 use super::key::{Key, RESTORE_ANNOTATION, Scope, UserId};
-use super::values::{from_amqp, from_id};
+use crate::broker::amqp_values::{from_amqp, from_id};
 use crate::model::{BrokerKind, Caveat, DeadLetter, Fields, Value, content_id};
 
 pub type Wire = Message<Body<Amqp>>;

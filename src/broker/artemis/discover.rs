@@ -77,6 +77,7 @@ async fn summary(
         name: queue.name.clone(),
         kind: queue.routing_type.to_lowercase(),
         depth: Some(queue.depth()),
+        unknown_depth: None,
         groups: feeding.map(|source| source.name.clone()).collect(),
         retention: lifetime
             .map_or(Retention::Forever, |ms| Retention::For(Duration::from_millis(ms))),

@@ -23,7 +23,6 @@ mod shifter;
 mod sink;
 mod target;
 mod tunnel;
-mod values;
 
 use std::sync::{Arc, Mutex};
 

@@ -15,7 +15,7 @@ use fe2o3_amqp::types::primitives::Value as Amqp;
 
 use super::convert::{Received, Wire};
 use super::core_codec::Cursor;
-use super::values::uuid_text;
+use crate::broker::amqp_values::uuid_text;
 
 pub const CAPABILITY: &str = "AMQ_CORE_MESSAGE_TUNNELING";
 const REGULAR_FORMAT: u32 = 0x468c_0100;

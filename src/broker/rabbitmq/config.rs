@@ -5,9 +5,11 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value as Json;
 
+use super::Cluster;
+use super::frames::Version;
+use super::management::escape;
 pub use super::policy::{Policies, Policy};
 pub use super::routing::{Binding, Exchange, Routed, Topology, is_wildcard};
-use super::{Cluster, management::escape};
 use crate::error::Result;
 
 /// What a quorum queue gets from RabbitMQ 4.0 on, unless something sets another.
@@ -19,6 +21,9 @@ const CURRENT_TOTALS: &str = "disable_stats=true&enable_queue_totals=true";
 #[derive(Debug, Default)]
 pub struct Configuration {
     pub vhost: String,
+    /// The management API's URL without credentials, and the user that it knows us as.
+    pub management_url: String,
+    pub user: String,
     pub queues: BTreeMap<String, Queue>,
     pub topology: Topology,
     pub policies: Policies,
@@ -61,14 +66,58 @@ pub struct Queue {
     pub definition: Option<Json>,
     #[serde(rename = "delivery_limit")]
     pub reported_delivery_limit: Option<Json>,
-    /// Current on a classic queue, seconds old on a quorum queue.
+    pub state: Option<String>,
+    /// The nodes that have a replica.
+    #[serde(default)]
+    pub members: Vec<String>,
+    /// The totals come only on request, and are current only on a classic queue.
+    pub messages: Option<u64>,
     #[serde(rename = "messages_unacknowledged")]
     pub held: Option<u64>,
+    /// The broker's, unless it is not RabbitMQ.
     #[serde(skip)]
-    pub before_v4: bool,
+    pub version: Option<Version>,
+    /// The management API did not answer, so all but the name and the type is a guess.
+    #[serde(skip)]
+    pub is_guessed: bool,
 }
 
 impl Queue {
+    pub fn guessed(name: &str, kind: QueueType) -> Self {
+        Self { name: name.into(), kind, is_guessed: true, ..Self::default() }
+    }
+
+    pub fn is_before_v4(&self) -> bool {
+        self.version.is_some_and(|version| version < (4, 0, 0))
+    }
+
+    pub fn is_from_v4_3(&self) -> bool {
+        self.version >= Some((4, 3, 0))
+    }
+
+    /// Completes "the queue is down: …".
+    pub fn why_down(&self) -> Option<String> {
+        match self.state.as_deref()? {
+            "running" | "idle" | "flow" | "live" => None,
+            "down" => Some("its node is down".into()),
+            "minority" => Some("most of its nodes are down".into()),
+            other => Some(format!("its state is {other:?}")),
+        }
+    }
+
+    /// Whether it hides a message that was handed back, and leaves it out of its count meanwhile.
+    pub fn delays_returns(&self) -> bool {
+        const KEY: &str = "delayed-retry-type";
+        let setting = self.by_policy(KEY).or(self.argument(KEY));
+        self.kind == QueueType::Quorum
+            && self.is_from_v4_3()
+            && setting.is_some_and(|setting| setting != "disabled")
+    }
+
+    pub fn has_single_active_consumer(&self) -> bool {
+        self.argument("single-active-consumer") == Some(&Json::Bool(true))
+    }
+
     pub fn argument(&self, key: &str) -> Option<&Json> {
         self.arguments.get(format!("x-{key}"))
     }
@@ -103,7 +152,7 @@ impl Queue {
             return reported.as_u64();
         }
         let negative = |value: Option<&Json>| value.and_then(Json::as_i64).is_some_and(|n| n < 0);
-        match (self.before_v4, negative(self.argument(KEY))) {
+        match (self.is_before_v4(), negative(self.argument(KEY))) {
             // 3.x takes -1 as a limit that the first hand-back exceeds.
             (true, true) => Some(0),
             (true, false) => self.limit(KEY),
@@ -147,34 +196,48 @@ impl Cluster {
         let (queues, policies) = tokio::try_join!(self.all_queues(), self.policies())?;
         let topology = self.topology_under(&policies).await?;
         let queues = queues.into_iter().map(|mut queue| {
-            queue.before_v4 = self.before_v4();
+            queue.version = self.link.version();
             policies.apply(&mut queue);
             (queue.name.clone(), queue)
         });
         let queues = queues.collect();
-        Ok(Configuration { vhost: self.dialer.vhost.clone(), queues, topology, policies })
+        let (vhost, (management_url, user)) =
+            (self.dialer.vhost.clone(), self.management.login().await);
+        Ok(Configuration { vhost, management_url, user, queues, topology, policies })
     }
 
     /// One queue's current settings.
     pub(super) async fn queue(&self, name: &str) -> Result<Queue> {
         let mut queue = self.one_queue(name, CURRENT).await?;
-        queue.before_v4 = self.before_v4();
-        // Older brokers name a queue's policy only in the listing.
-        if queue.definition.is_none() {
-            let (listed, policies) = tokio::try_join!(self.listed(name), self.policies())?;
-            queue.policy = listed.and_then(|listed| listed.policy);
+        queue.version = self.link.version();
+        // Older brokers give neither a queue's policy nor what it says.
+        if queue.definition.is_none() && queue.why_down().is_none() {
+            let (totals, policies) = tokio::try_join!(self.with_totals(name), self.policies())?;
+            queue.policy = totals.policy;
             policies.apply(&mut queue);
         }
         Ok(queue)
     }
 
+    /// A queue's state, policy name and totals, as the queue itself gives them now.
+    pub(super) async fn with_totals(&self, name: &str) -> Result<Queue> {
+        let queue = self.one_queue(name, CURRENT_TOTALS).await?;
+        if queue.messages.is_some()
+            || queue.kind == QueueType::Stream
+            || !self.is_before((3, 13, 0))
+        {
+            return Ok(queue);
+        }
+        Ok(self.all_queues().await?.into_iter().find(|it| it.name == name).unwrap_or(queue))
+    }
+
     /// How many messages a classic queue's consumers hold. The figure of other types is stale.
     pub(super) async fn held(&self, name: &str) -> Option<u64> {
-        let queue = self.one_queue(name, CURRENT_TOTALS).await.ok();
-        match queue.filter(|queue| queue.kind == QueueType::Classic)?.held {
-            Some(held) => Some(held),
-            None => self.listed(name).await.ok()??.held,
-        }
+        self.with_totals(name).await.ok().filter(|queue| queue.kind == QueueType::Classic)?.held
+    }
+
+    pub(super) async fn exchange(&self, name: &str) -> Result<Exchange> {
+        self.management.get("exchanges", &format!("/{}?{CURRENT}", escape(name))).await
     }
 
     /// The exchanges and bindings, as they were when first asked for.
@@ -197,23 +260,27 @@ impl Cluster {
             self.management.get("policies", ""),
             self.management.get("operator-policies", "")
         )?;
-        Ok(Policies::new(ordinary, operator))
+        Ok(Policies::new(ordinary, operator, self.link.version()))
     }
 
     async fn one_queue(&self, name: &str, query: &str) -> Result<Queue> {
         self.management.get("queues", &format!("/{}?{query}", escape(name))).await
     }
 
+    /// For totals the broker asks each queue in turn, and leaves out some that are down. But old
+    /// versions name a queue's policy only with them.
     async fn all_queues(&self) -> Result<Vec<Queue>> {
-        self.management.get("queues", &format!("?{CURRENT_TOTALS}")).await
+        let query = if self.is_before((3, 13, 0)) { CURRENT_TOTALS } else { CURRENT };
+        self.management.get("queues", &format!("?{query}")).await
     }
 
-    async fn listed(&self, name: &str) -> Result<Option<Queue>> {
-        Ok(self.all_queues().await?.into_iter().find(|queue| queue.name == name))
+    pub(super) fn is_before(&self, version: Version) -> bool {
+        self.link.version().is_some_and(|ours| ours < version)
     }
 
-    pub(super) fn before_v4(&self) -> bool {
-        self.link.version().is_some_and(|version| version < (4, 0))
+    /// Before 4.0, a plugin turned 1.0 messages into 0-9-1 ones as they came in.
+    pub(super) fn speaks_amqp10(&self) -> bool {
+        self.link.version() >= Some((4, 0, 0))
     }
 }
 
@@ -237,7 +304,7 @@ mod tests {
             policy: Some("p".into()),
             ..Queue::default()
         };
-        Policies::new(vec![named(policy)], vec![named(operator)]).apply(&mut queue);
+        Policies::new(vec![named(policy)], vec![named(operator)], None).apply(&mut queue);
         queue
     }
 
@@ -253,7 +320,7 @@ mod tests {
 
     #[test]
     fn version_3_has_no_default_limit_and_no_way_to_lift_one() {
-        let old = |argument| Queue { before_v4: true, ..quorum(argument, None, None) };
+        let old = |argument| Queue { version: Some((3, 13, 7)), ..quorum(argument, None, None) };
         assert_eq!(old(None).delivery_limit(), None);
         assert_eq!(old(Some(-1)).delivery_limit(), Some(0));
     }

@@ -1,5 +1,6 @@
 //! From a delivery to a [`DeadLetter`], and from its properties to lapin's.
 
+use bytes::Bytes;
 use lapin::BasicProperties;
 use lapin::message::Delivery;
 use lapin::types::ShortString;
@@ -7,6 +8,7 @@ use lapin::types::ShortString;
 use super::frames::unseal;
 use super::parking::{self, Parked};
 use super::properties::{self, Properties};
+use super::protocol_check::likeness_of;
 use super::values::is_short_string;
 use crate::model::{BrokerKind, Caveat, DeadLetter, Death, Fields, Value, content_id, deaths};
 
@@ -14,6 +16,11 @@ use crate::model::{BrokerKind, Caveat, DeadLetter, Death, Fields, Value, content
 pub const UNROUTABLE: &str = "unroutable";
 /// Holds the properties as the broker sent them, on a message that could not be read exactly.
 const RAW_PROPERTIES: &str = "dlqctl_raw_properties";
+
+/// Headers that the broker sets anew on each delivery.
+pub const CHANGED_BY_READING: [&str; 3] =
+    [DELIVERY_COUNT, "x-acquired-count", "x-opt-rabbitmq-sent-time"];
+pub const DELIVERY_COUNT: &str = "x-delivery-count";
 
 type Setter = fn(BasicProperties, ShortString) -> BasicProperties;
 
@@ -39,46 +46,66 @@ pub struct Source {
     pub ttl_ms: Option<u64>,
 }
 
+/// A message as either protocol delivers it.
+pub struct Content {
+    pub exchange: String,
+    pub key: String,
+    pub headers: Fields,
+    pub native: Fields,
+    pub body: Bytes,
+}
+
 pub struct Read {
     pub letter: DeadLetter,
     pub tag: u64,
     /// How often a quorum queue has had it handed back.
     pub returns: u64,
     pub parked: Parked,
+    /// The same in both views of the message. Reading takes the note off, so the letter cannot give it.
+    pub likeness: u64,
+    /// The delivery as AMQP 1.0 encodes it, if that is known to be all of the message.
+    pub amqp10: Option<Bytes>,
 }
 
 impl Source {
     pub fn read(&self, delivery: Delivery) -> Read {
         let Properties { headers, native, .. } = read_properties(&delivery);
+        // On a first delivery the header is the publisher's own.
+        let count = headers.get(DELIVERY_COUNT).filter(|_| delivery.redelivered);
+        let returns = count.and_then(Value::as_i64).unwrap_or(0).unsigned_abs();
+        let (exchange, key) = (delivery.exchange.into(), delivery.routing_key.into());
+        let content = Content { exchange, key, headers, native, body: delivery.data.into() };
+        Read { returns, ..self.read_content(delivery.delivery_tag, content) }
+    }
+
+    pub fn read_content(&self, tag: u64, content: Content) -> Read {
+        let Content { exchange, key, mut headers, native, body } = content;
+        headers.0.retain(|(name, _)| !CHANGED_BY_READING.contains(&name.as_str()));
         let mut letter = DeadLetter {
             broker: Some(BrokerKind::RabbitMq),
             instance: self.vhost.clone(),
             dlq: self.dlq.clone(),
-            topic: delivery.exchange.as_str().into(),
             // A key on the default exchange is only this queue's name.
-            routing_key: (!delivery.exchange.is_empty())
-                .then(|| delivery.routing_key.as_str().into()),
+            routing_key: (!exchange.is_empty()).then_some(key),
+            topic: exchange,
             headers,
             native,
-            body: delivery.data.into(),
+            body,
             ..DeadLetter::default()
         };
-        let counts =
-            ["x-delivery-count", "x-acquired-count"].map(|name| letter.headers.remove(name));
-        // On a first delivery the header is left over from the queue that the message died in.
-        let count = counts[0].as_ref().filter(|_| delivery.redelivered).and_then(Value::as_i64);
+        let likeness = likeness_of(&letter);
         let parked = parking::unpark(&mut letter, &self.user);
         self.explain(&mut letter);
-        let returns = count.unwrap_or(0).unsigned_abs();
-        Read { letter, tag: delivery.delivery_tag, returns, parked }
+        Read { letter, tag, returns: 0, parked, likeness, amqp10: None }
     }
 
     fn explain(&self, letter: &mut DeadLetter) {
-        letter.id = match letter.native.text("message_id") {
-            Some(id) if !id.is_empty() => id.to_owned(),
+        letter.id = match letter.native.get("message_id").and_then(id_text) {
+            Some(id) if !id.is_empty() => id,
             _ => content_id(letter),
         };
-        letter.born_at = letter.native.get("timestamp").and_then(Value::as_i64).map(to_millis);
+        let time = |name| letter.native.get(name).and_then(Value::as_i64);
+        letter.born_at = time("creation_time").or(time("timestamp").map(to_millis));
         if letter.headers.get(RAW_PROPERTIES).is_some() {
             let why = "its routing key, an id or a header name is not text, so it cannot be sent unchanged";
             letter.caveat = Some(Caveat::Lossy(why.into()));
@@ -96,6 +123,13 @@ impl Source {
         letter.expires_at =
             self.ttl_ms.zip(died_at).map(|(ttl, at)| at.saturating_add_unsigned(ttl));
     }
+}
+
+/// A UUID is spelt as the broker spells it for a 0-9-1 consumer.
+fn id_text(id: &Value) -> Option<String> {
+    let prefix =
+        if matches!(id, Value::Tagged(tag, _) if tag == "uuid") { "urn:uuid:" } else { "" };
+    Some([prefix, id.as_str()?].concat())
 }
 
 /// The death in the queue whose consumer failed. Wait queues before or after it only expire.
@@ -119,7 +153,7 @@ pub fn original_expiration<'a>(letter: &'a DeadLetter, group: &str) -> Option<&'
 }
 
 /// Zero would be confirmed and then dropped.
-fn is_lifetime(expiration: &str) -> bool {
+pub fn is_lifetime(expiration: &str) -> bool {
     const TEN_YEARS_MS: u64 = 315_360_000_000;
     expiration.parse().is_ok_and(|ms: u64| (1..=TEN_YEARS_MS).contains(&ms))
 }
@@ -132,7 +166,8 @@ fn read_properties(delivery: &Delivery) -> Properties {
         ..Properties::default()
     });
     if read.mended || key_is_mended {
-        read.headers.set(RAW_PROPERTIES, Value::Bytes(raw.into()));
+        let lasting = properties::without_headers(raw, &CHANGED_BY_READING);
+        read.headers.set(RAW_PROPERTIES, Value::Bytes(lasting.unwrap_or_else(|| raw.into())));
         read.headers.0.sort_by(|a, b| a.0.cmp(&b.0));
     }
     read

@@ -9,12 +9,15 @@ use lapin::types::{AMQPValue, FieldTable};
 use serde_json::json;
 
 use super::Cluster;
+use super::amqp10::is_auto_delete;
 use super::config::{Configuration, Queue, QueueType};
-use super::errors::{Doing, NOT_FOUND, PRECONDITION_FAILED, cause, code, timed};
-use super::link::{Count, short};
+use super::counting::is_down;
+use super::errors::{Doing, PRECONDITION_FAILED, cause, code, is_missing, timed};
+use super::link::short;
 use super::options::Limit;
-use crate::broker::{Dlq, Listing, Retention, Verdict};
+use crate::broker::{Dlq, Listing, Retention, UnknownDepth, Verdict};
 use crate::error::{Error, Result};
+use crate::shell::{operand, shell_quote};
 
 /// Where frameworks park failed messages: NServiceBus and Rebus, EasyNetQ, Symfony, Spring AMQP.
 const ERROR_QUEUES: [&str; 3] = ["error", "EasyNetQ_Default_Error_Queue", "failed"];
@@ -52,6 +55,29 @@ impl Configuration {
         dlqs
     }
 
+    /// The DLQs that have no dead-letter exchange of their own, which no work queue is taken for.
+    pub fn dlqs_that_end_a_route(&self) -> impl Iterator<Item = &str> {
+        let ends = |name: &&str| {
+            self.queues.get(*name).is_some_and(|it| it.dead_letter_exchange().is_none())
+        };
+        self.dlqs().into_keys().filter(ends)
+    }
+
+    /// What keeps an ordinary policy from lifting a queue's delivery limit or its delayed retry.
+    pub fn obstacle_to_lifting(&self, queue: &Queue) -> Option<String> {
+        let is_limit = |value: Option<&serde_json::Value>| {
+            value.is_some_and(|it| it.is_u64() || queue.is_before_v4())
+        };
+        if queue.kind == QueueType::Quorum && is_limit(queue.argument("delivery-limit")) {
+            return Some("its delivery limit is an argument, which no policy overrides".into());
+        }
+        let operator = self.policies.operator_for(queue)?;
+        let delays =
+            operator.definition.get("delayed-retry-type").is_some_and(|it| it != "disabled");
+        (is_limit(operator.definition.get("delivery-limit")) || (delays && queue.delays_returns()))
+            .then(|| format!("the operator policy {:?} outranks any policy of ours", operator.name))
+    }
+
     pub fn dead_letter_queues(&self, queue: &Queue) -> impl Iterator<Item = &Queue> + use<'_> {
         self.topology.dead_letter_queues(queue).into_iter().filter_map(|name| self.queues.get(name))
     }
@@ -81,44 +107,60 @@ impl Cluster {
         let configuration = self.configuration().await?;
         let mut counting = Vec::new();
         for (name, groups) in configuration.dlqs() {
-            if let Some(queue) = configuration.queues.get(name) {
-                counting.push(self.counted(queue, groups.into_iter().map(str::to_owned).collect()));
-            }
+            counting.extend(configuration.queues.get(name).map(|queue| self.listed(queue, groups)));
         }
         let dlqs: Vec<Option<Dlq>> =
             futures_util::stream::iter(counting).buffered(16).try_collect().await?;
-        Ok(Listing { dlqs: dlqs.into_iter().flatten().collect(), verdict: Verdict::Complete })
+        let dlqs: Vec<Dlq> = dlqs.into_iter().flatten().collect();
+        let doubt =
+            |dlq: &Dlq| Some(format!("{:?} ({})", dlq.name, dlq.unknown_depth.as_ref()?.why));
+        let verdict = match &dlqs.iter().filter_map(doubt).collect::<Vec<_>>()[..] {
+            [] => Verdict::Complete,
+            doubts => Verdict::incomplete(
+                format!("cannot count {}", doubts.join(", ")),
+                "run the same command again once that has passed",
+            ),
+        };
+        Ok(Listing { dlqs, verdict })
     }
 
-    /// The listing's counts lag on a quorum queue. `None` if it has just been deleted.
-    async fn counted(&self, queue: &Queue, groups: Vec<String>) -> Result<Option<Dlq>> {
-        match self.link.count(&queue.name).await {
-            Ok(count) => Ok(Some(summarise(queue, Some(count), groups))),
-            Err(error) if code(&error) == Some(NOT_FOUND) => Ok(None),
-            Err(error) if code(&error).is_some() => Ok(Some(summarise(queue, None, groups))),
-            Err(error) => Err(error).doing("count", &queue.name),
-        }
+    /// Returns `None` if the queue has just been deleted.
+    async fn listed(&self, queue: &Queue, groups: BTreeSet<&str>) -> Result<Option<Dlq>> {
+        let depth = match self.depth(queue).await {
+            Err(error) if is_missing(&error) => return Ok(None),
+            Err(error) if code(&error).is_some() => {
+                Err(UnknownDepth { at_least: 0, why: cause(&error) })
+            }
+            depth => depth.doing("count", &queue.name)?,
+        };
+        Ok(Some(summarise(queue, depth, groups)))
     }
 
     pub(super) async fn describe(&self, name: &str) -> Result<Dlq> {
-        let (count, configuration) = tokio::join!(self.link.count(name), self.configuration());
-        let count = count.doing("read", name)?;
-        if let Ok(configuration) = &configuration
-            && let Some(queue) = configuration.queues.get(name)
-        {
-            let groups = configuration.dlqs().remove(name).unwrap_or_default();
-            return Ok(summarise(
-                queue,
-                Some(count),
-                groups.into_iter().map(str::to_owned).collect(),
-            ));
-        }
-        Ok(Dlq {
-            name: name.into(),
-            kind: self.probe_type(name).await?.name().into(),
-            depth: (count.consumers == 0).then_some(count.ready),
-            ..Dlq::default()
-        })
+        let ((count, _), configuration) = tokio::join!(self.look_up(name), self.configuration());
+        let known = configuration.as_ref().ok().and_then(|all| Some((all, all.queues.get(name)?)));
+        let (queue, groups) = match (known, count) {
+            (Some((all, queue)), _) => (queue.clone(), all.dlqs().remove(name).unwrap_or_default()),
+            // Only a classic queue says that it is down.
+            (None, Err(error)) if is_down(&error) => {
+                (Queue::guessed(name, QueueType::Classic), BTreeSet::new())
+            }
+            (None, Err(error)) => return Err(self.count_failure("read", name, &error)),
+            (None, Ok(_)) => (self.guess_queue(name).await?, BTreeSet::new()),
+        };
+        let depth =
+            self.depth(&queue).await.map_err(|error| self.count_failure("read", name, &error))?;
+        Ok(summarise(&queue, depth, groups))
+    }
+
+    /// The command that lifts a DLQ's delivery limit and its delayed retry.
+    pub(super) async fn setup_command(&self, dlq: &str) -> String {
+        let find = async || {
+            let Ok(all) = self.configuration().await else { return BTreeSet::new() };
+            all.dlqs_that_end_a_route().map(str::to_owned).collect()
+        };
+        let is_known = self.final_dlqs.get_or_init(find).await.contains(dlq);
+        setup_command(dlq, is_known)
     }
 
     pub(super) async fn dlq_of(&self, group: &str) -> Result<String> {
@@ -146,27 +188,28 @@ impl Cluster {
         }
     }
 
-    /// The settings to read a queue by, and whether the management API gave them. Without it, they
-    /// are the worst that the queue's type allows.
-    pub(super) async fn readable(&self, name: &str) -> Result<(Queue, bool)> {
-        let (count, queue) = tokio::join!(self.link.count(name), self.queue(name));
-        count.doing("read", name)?;
+    /// The settings to read a queue by. Without the management API, they are the worst that the
+    /// queue's type allows.
+    pub(super) async fn readable(&self, name: &str) -> Result<Queue> {
+        let (count, queue) = self.look_up(name).await;
+        count.map_err(|error| self.count_failure("read", name, &error))?;
         let unmanaged = match queue {
             Ok(queue) if queue.kind == QueueType::Other => {
                 return Err(Error::refused(format!("cannot read {name:?}: its type is unknown")));
             }
-            Ok(queue) => return Ok((queue, true)),
+            Ok(queue) => return Ok(queue),
             Err(error) => error,
         };
         tracing::debug!("{unmanaged}");
-        let kind = match self.probe_type(name).await? {
-            QueueType::Other => QueueType::Quorum,
-            known => known,
-        };
-        let mut queue = Queue { name: name.into(), kind, ..Queue::default() };
+        let mut queue = self.guess_queue(name).await?;
         // A broker that does not say what this is gets the care due to both types.
-        queue.auto_delete = kind == QueueType::Classic || !self.names_queue_types();
-        if kind == QueueType::Quorum {
+        queue.auto_delete = match queue.kind {
+            QueueType::Classic if self.speaks_amqp10() => {
+                is_auto_delete(&self.dialer, &self.link.endpoint, name).await.unwrap_or(true)
+            }
+            kind => matches!(kind, QueueType::Classic | QueueType::Other),
+        };
+        if matches!(queue.kind, QueueType::Quorum | QueueType::Other) {
             let Some(Limit(limit)) = self.options.delivery_limit else {
                 return Err(Error::refused(format!(
                     "cannot read {name:?} safely: a quorum queue deletes a message that is read \
@@ -175,19 +218,20 @@ impl Cluster {
                 .detail(unmanaged.message)
                 .hint("give --management-url, or state the limit: --delivery-limit 20 (the default) or none"));
             };
-            queue.reported_delivery_limit = Some(json!(limit));
+            (queue.kind, queue.reported_delivery_limit) = (QueueType::Quorum, Some(json!(limit)));
         }
-        Ok((queue, false))
+        Ok(queue)
     }
 
-    fn names_queue_types(&self) -> bool {
-        self.link.version().is_some_and(|version| version >= (3, 10))
+    pub(super) async fn guess_queue(&self, name: &str) -> Result<Queue> {
+        let kind = self.probe_type(name).await?;
+        Ok(Queue { version: self.link.version(), ..Queue::guessed(name, kind) })
     }
 
     /// Asks for a consumer that no type of queue allows: a stream refuses it for having no
     /// prefetch, and the others, by name, for having an offset.
     async fn probe_type(&self, name: &str) -> Result<QueueType> {
-        if !self.names_queue_types() {
+        if self.link.version() < Some((3, 10, 0)) {
             return Ok(QueueType::Other);
         }
         let mut arguments = FieldTable::default();
@@ -207,22 +251,27 @@ impl Cluster {
     }
 }
 
-fn summarise(queue: &Queue, count: Option<Count>, groups: Vec<String>) -> Dlq {
-    let held = |count: Count| match queue.kind {
-        QueueType::Stream => 0,
-        QueueType::Quorum if count.consumers == 0 => 0,
-        _ => queue.held.unwrap_or(0),
-    };
+/// `setup` takes a queue for a work queue, unless it knows it as a DLQ or is told so.
+pub fn setup_command(dlq: &str, is_known: bool) -> String {
+    match is_known {
+        true => format!("dlqctl setup {}", operand(dlq)),
+        false => format!("dlqctl setup --dlq={} {}", shell_quote(dlq), operand(dlq)),
+    }
+}
+
+fn summarise(queue: &Queue, depth: Result<u64, UnknownDepth>, groups: BTreeSet<&str>) -> Dlq {
     let lifetime = match queue.kind {
         QueueType::Stream => queue.text("max-age").and_then(stream_age),
         _ => queue.limit("message-ttl").map(Duration::from_millis),
     };
+    let unless_set = if queue.is_guessed { Retention::Unknown } else { Retention::Forever };
     Dlq {
         name: queue.name.clone(),
         kind: queue.kind.name().into(),
-        depth: count.map(|count| count.ready + held(count)),
-        groups,
-        retention: lifetime.map_or(Retention::Forever, Retention::For),
+        depth: depth.as_ref().ok().copied(),
+        unknown_depth: depth.err(),
+        groups: groups.into_iter().map(str::to_owned).collect(),
+        retention: lifetime.map_or(unless_set, Retention::For),
         ..Dlq::default()
     }
 }

@@ -1,17 +1,27 @@
-//! The one place that turns lapin's errors into ours.
+//! The one place that turns the broker's errors into ours. Those of AMQP 1.0 take lapin's form too.
 
 use std::io;
+use std::time::Duration;
 
 use lapin::ErrorKind;
+use lapin::protocol::AMQPError;
+use lapin::types::ShortString;
+use tokio::sync::oneshot;
 
-use crate::broker::REPLY_TIMEOUT;
+use crate::broker::{Outcome, Pending, REPLY_TIMEOUT, Sent};
 use crate::error::{Error, root_cause};
 
+pub const CONNECTION_FORCED: u16 = 320;
 pub const ACCESS_REFUSED: u16 = 403;
 pub const NOT_FOUND: u16 = 404;
 pub const RESOURCE_LOCKED: u16 = 405;
 pub const PRECONDITION_FAILED: u16 = 406;
-const NOT_ALLOWED: u16 = 530;
+pub const NOT_ALLOWED: u16 = 530;
+/// How the broker ends a connection when it cannot convert a message to that protocol.
+pub const INTERNAL_ERROR: u16 = 541;
+
+/// An alarm often clears as soon as the broker has collected its garbage.
+pub const ALARM_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Gives up on a call that the broker does not answer.
 pub async fn timed<T>(call: impl Future<Output = lapin::Result<T>>) -> lapin::Result<T> {
@@ -20,6 +30,23 @@ pub async fn timed<T>(call: impl Future<Output = lapin::Result<T>>) -> lapin::Re
 
 pub fn silence() -> lapin::Error {
     io::Error::new(io::ErrorKind::TimedOut, "the broker stopped answering").into()
+}
+
+pub fn is_silence(error: &lapin::Error) -> bool {
+    matches!(error.kind(), ErrorKind::IOError(cause) if cause.kind() == io::ErrorKind::TimedOut)
+}
+
+/// The broker's no, with one of the codes above.
+pub fn refusal(code: u16, text: &str) -> lapin::Error {
+    match AMQPError::from_id(code, ShortString::truncated(text)) {
+        Some(error) => ErrorKind::ProtocolError(error).into(),
+        None => io::Error::other(text).into(),
+    }
+}
+
+/// A queue that is down is "not found" too, with another text.
+pub fn is_missing(error: &lapin::Error) -> bool {
+    code(error) == Some(NOT_FOUND) && cause(error).starts_with("no queue")
 }
 
 /// The broker's reply code, if it was the broker that said no.
@@ -81,6 +108,48 @@ pub fn alarm(action: &str) -> Error {
         "cannot {action}: the broker has a memory or disk alarm and blocks publishers"
     ))
     .hint("run the same command again once the alarm has cleared")
+}
+
+/// Why the broker certainly did not take a message.
+#[derive(Debug, Clone, Copy)]
+pub enum Rejection {
+    Unroutable,
+    TurnedAway,
+}
+
+impl Rejection {
+    fn why_and_hint(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Unroutable => (
+                "the broker found no queue to route to",
+                "the target or its binding was deleted: put it back, or give --to",
+            ),
+            Self::TurnedAway => (
+                "the queue is full or unavailable, and turned messages away",
+                "let the consumers catch up, then run the same command again",
+            ),
+        }
+    }
+
+    pub fn outcome(self) -> Outcome {
+        Outcome::Rejected(self.why_and_hint().0.into())
+    }
+
+    pub fn error(self, action: &str) -> Error {
+        let (why, hint) = self.why_and_hint();
+        Error::refused(format!("cannot {action}: {why}")).hint(hint)
+    }
+}
+
+/// Waits for the outcomes of `count` messages. They are unknown if the publishing task has gone.
+pub fn outcomes_from(task: oneshot::Receiver<Sent>, count: usize, action: &str) -> Pending {
+    let action = action.to_owned();
+    Box::pin(async move {
+        task.await.unwrap_or_else(|_| Sent {
+            outcomes: vec![Outcome::Unknown("the connection was closed".into()); count],
+            stop: Some(failure(&action, &silence())),
+        })
+    })
 }
 
 /// Says what a lapin call was for.

@@ -28,18 +28,27 @@ const MAX_FRAME: usize = 16 << 20;
 /// The class and the method of `basic.deliver` and of `basic.get-ok`.
 const DELIVER: [u8; 4] = [0, 60, 0, 60];
 const GET_OK: [u8; 4] = [0, 60, 0, 71];
+const CONNECTION_CLOSE: [u8; 4] = [0, 10, 0, 50];
 const ONLY_HEADERS: u16 = 0x2000;
 /// The name of the one header, and its name where the routing key had to be mended.
 const SEALED: u8 = b'p';
 const SEALED_WITH_MENDED_KEY: u8 = b'k';
 
-/// The broker's major and minor version.
-pub type Version = (u32, u32);
+pub type Version = (u32, u32, u32);
 
 /// What a RabbitMQ broker says of itself, which lapin does not pass on.
 pub struct Greeting {
     pub version: Version,
     pub cluster: Option<String>,
+}
+
+/// What the inspector has seen on one connection.
+#[derive(Default)]
+pub struct Seen {
+    /// Stays empty for a server that is not RabbitMQ.
+    pub greeting: OnceLock<Greeting>,
+    /// The code that the broker closed the connection with. lapin tells only some callers.
+    pub closed_with: OnceLock<u16>,
 }
 
 /// Yields runs of whole frames.
@@ -48,7 +57,7 @@ pub struct Inspector {
     greeted: bool,
     /// Channels whose next content header belongs to such a key.
     mended_keys: HashSet<[u8; 2]>,
-    pub greeting: Arc<OnceLock<Greeting>>,
+    pub seen: Arc<Seen>,
 }
 
 impl Decoder for Inspector {
@@ -63,7 +72,12 @@ impl Decoder for Inspector {
             if !std::mem::replace(&mut self.greeted, true)
                 && let Some(greeting) = read_greeting(frame)
             {
-                self.greeting.get_or_init(|| greeting);
+                self.seen.greeting.get_or_init(|| greeting);
+            }
+            if frame[0] == METHOD
+                && let Some(&[high, low, ..]) = frame[PREFIX..].strip_prefix(&CONNECTION_CLOSE)
+            {
+                self.seen.closed_with.get_or_init(|| u16::from_be_bytes([high, low]));
             }
             let channel = [frame[1], frame[2]];
             if frame[0] == METHOD && routing_key(frame).is_some_and(mend) {
@@ -98,8 +112,8 @@ fn read_greeting(greeting: &[u8]) -> Option<Greeting> {
     let text = |name: &str| server.text(name).map(str::to_owned);
     text("product").filter(|product| product.contains("RabbitMQ"))?;
     let version = text("version")?;
-    let mut numbers = version.split('.').map(str::parse);
-    let version = (numbers.next()?.ok()?, numbers.next()?.ok()?);
+    let mut numbers = version.split(['.', '-', '+']).map(|number| number.parse().ok());
+    let version = (numbers.next()??, numbers.next()??, numbers.next().flatten().unwrap_or(0));
     Some(Greeting { version, cluster: text("cluster_name") })
 }
 

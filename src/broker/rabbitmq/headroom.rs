@@ -24,13 +24,15 @@ pub struct Headroom {
     kind: QueueType,
     budget: Option<u64>,
     stated: bool,
+    /// The broker did not say how much memory it has.
+    is_default: bool,
     checked: Instant,
 }
 
 impl Headroom {
     pub fn new(kind: QueueType, stated_mib: Option<u32>) -> Self {
         let budget = stated_mib.map(|mib| u64::from(mib) << 20);
-        Self { kind, budget, stated: budget.is_some(), checked: Instant::now() }
+        Self { kind, budget, stated: budget.is_some(), is_default: false, checked: Instant::now() }
     }
 
     /// The broker's figures lag by seconds, so this goes by an estimate and uses them as a backstop.
@@ -47,11 +49,20 @@ impl Headroom {
             }
             if self.budget.is_none() || self.checked.elapsed() > REFRESH {
                 let free = free_memory(cluster).await;
+                self.is_default |= self.budget.or(free).is_none();
                 let budget = *self.budget.get_or_insert(free.unwrap_or(DEFAULT_BUDGET));
                 self.budget = Some(if free == Some(0) { 0 } else { budget });
                 self.checked = Instant::now();
             }
         }
+        let hint = match self.is_default {
+            true => {
+                "give the user the monitoring tag, which shows the broker's free memory, or raise --max-held"
+            }
+            false => {
+                "drain the queue with `export --remove` and work on the archive, or raise --max-held"
+            }
+        };
         (cost > self.budget?).then(|| {
             Verdict::incomplete(
                 format!(
@@ -59,7 +70,7 @@ impl Headroom {
                      memory alarm",
                     cost >> 20
                 ),
-                "drain the queue with `export --remove` and work on the archive, or raise --max-held",
+                hint,
             )
         })
     }

@@ -1,251 +1,289 @@
-//! The channels on which a scan holds its messages.
+//! All the lanes of one scan: which takes the next window, and handing everything back at the end.
 //!
-//! The broker walks a channel's held messages on every acknowledgement, so each window of messages
-//! gets a channel to itself. Closing a channel is the only way to hand them back in order.
+//! The broker walks a channel's held messages on every acknowledgement, so they are spread over
+//! many channels. Closing a channel is the only way to hand its messages back in order.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use futures_util::FutureExt;
 use futures_util::future::join_all;
-use lapin::options::BasicAckOptions;
-use lapin::{Channel, ErrorKind};
+use lapin::Channel;
+use tokio_util::task::AbortOnDropHandle;
 
-use super::Cluster;
+use super::amqp10::Receiver;
 use super::config::QueueType;
-use super::errors::{Doing, cause, timed};
-use super::link::{Link, REPLY_SUCCESS};
+use super::errors::{Doing, cause, silence};
+use super::lane::{Carrier, Lane, Protocol, parts_of};
+use super::link::Link;
+use super::{Cluster, channels};
 use crate::broker::Receipt;
 use crate::error::Result;
 use crate::sync::lock;
 
-/// A receipt is a lane's number, then a delivery tag in this many bits.
-const TAG_BITS: u32 = 40;
-
 /// How long to wait for messages to show again. Some never do: they expire, or another client has them.
 const PATIENCE: Duration = Duration::from_secs(5);
+/// A channel takes further windows until it holds this many messages.
+const CHANNEL_LOAD: u64 = 2000;
+const MAX_CHANNELS: u64 = 1000;
+/// A scan that removes what it reads takes turns with this many channels.
+const CHANNELS_IN_TURN: u64 = 4;
 
-pub struct Lane {
-    number: u64,
-    pub channel: Channel,
-    held: Mutex<Tags>,
-}
-
-/// The delivery tags of a lane's latest window.
-#[derive(Default)]
-struct Tags {
-    /// The tag before the first one in `open`.
-    base: u64,
-    open: Vec<bool>,
-    left: usize,
-    /// The channel may hold a message that never reached us, which a multiple ack would remove.
-    gapped: bool,
-    window: u64,
-}
-
-impl Tags {
-    fn hold(&mut self, tag: u64) {
-        let index = tag.saturating_sub(self.base + 1) as usize;
-        self.gapped |= index != self.open.len();
-        self.open.resize(index, false);
-        self.open.push(true);
-        self.left += 1;
-    }
-
-    /// The acks that release `tags`, each with whether it covers all before it.
-    fn release(&mut self, mut tags: Vec<u64>) -> Vec<(u64, bool)> {
-        let base = self.base;
-        tags.sort_unstable();
-        tags.retain(|tag| {
-            let open = tag.checked_sub(base + 1).and_then(|at| self.open.get_mut(at as usize));
-            open.is_some_and(std::mem::take)
-        });
-        self.left -= tags.len();
-        let still_held = self.open.iter().position(|open| *open).unwrap_or(self.open.len());
-        let covered = tags.partition_point(|tag| !self.gapped && *tag <= base + still_held as u64);
-        let together = tags[..covered].last().map(|tag| (*tag, true));
-        together.into_iter().chain(tags[covered..].iter().map(|tag| (*tag, false))).collect()
-    }
-}
-
-impl Lane {
-    pub fn hold(&self, tag: u64) {
-        lock(&self.held).hold(tag);
-    }
-
-    pub fn receipt(&self, tag: u64) -> Receipt {
-        Receipt(self.number << TAG_BITS | tag)
-    }
-
-    /// Keeps it from being used for another window.
-    pub fn retire(&self) {
-        lock(&self.held).gapped = true;
-    }
-
-    /// The commit makes the acks one command to the queue, and tells us that they were taken.
-    pub async fn remove(&self, tags: Vec<u64>) -> lapin::Result<()> {
-        {
-            let mut held = lock(&self.held);
-            for (tag, multiple) in held.release(tags) {
-                // The first poll queues the frame; a failure shows in the commit.
-                self.channel.basic_ack(tag, BasicAckOptions { multiple }).now_or_never();
-            }
-        }
-        timed(self.channel.tx_commit()).await
-    }
-
-    async fn close(&self) -> lapin::Result<()> {
-        lock(&self.held).left = 0;
-        self.retire();
-        if !self.channel.status().connected() {
-            return Ok(());
-        }
-        timed(self.channel.close(REPLY_SUCCESS, "done".into())).await
-    }
-}
+type Opening = AbortOnDropHandle<lapin::Result<(Arc<Link>, Vec<Channel>)>>;
 
 pub struct Lanes {
     cluster: Arc<Cluster>,
     queue: String,
     kind: QueueType,
     pub acknowledging: bool,
-    lanes: Mutex<Vec<Arc<Lane>>>,
-    /// Opened when a connection runs out of channels.
-    more_links: Mutex<Vec<Arc<Link>>>,
+    /// About how many messages the scan will read.
+    expected: AtomicU64,
+    windows: AtomicU64,
+    /// Every lane that there has been, by number.
+    all: Mutex<Vec<Arc<Lane>>>,
+    reusable: tokio::sync::Mutex<Reusable>,
+}
+
+/// The lanes that take one window after another.
+#[derive(Default)]
+struct Reusable {
+    opening: Option<Opening>,
+    /// The one that took the last window comes last.
+    channels: Vec<Arc<Lane>>,
+    link: Option<Arc<Lane>>,
 }
 
 /// What a scan holds.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Holding {
     pub messages: u64,
-    pub lanes: u64,
+    /// Our share of the queue's count of consumers.
+    pub consumers: u64,
 }
 
 impl Lanes {
     pub fn new(cluster: Arc<Cluster>, queue: &str, kind: QueueType, acknowledging: bool) -> Self {
-        let (lanes, more_links) = Default::default();
-        Self { cluster, queue: queue.into(), kind, acknowledging, lanes, more_links }
+        let (expected, windows, all, reusable) = Default::default();
+        Self { cluster, queue: queue.into(), kind, acknowledging, expected, windows, all, reusable }
     }
 
-    /// A lane that holds nothing, for window number `window`.
-    pub async fn vacant(&self, window: u64) -> Result<Arc<Lane>> {
-        let lane = match self.find_vacant(None) {
-            Some(lane) => lane,
-            None => self.add().await?,
-        };
-        let mut held = lock(&lane.held);
-        *held = Tags { base: held.base + held.open.len() as u64, window, ..Tags::default() };
-        drop(held);
-        Ok(lane)
-    }
-
-    /// Has the next lane ready, so that no window waits for a channel.
-    pub async fn prepare_after(&self, current: &Lane) -> Result<()> {
-        match self.find_vacant(Some(current.number)) {
-            Some(_) => Ok(()),
-            None => self.add().await.map(drop),
+    /// Opens the channels for this many messages. A few open in the background. More test the user's
+    /// limit, which must not refuse a channel to another part of the run meanwhile.
+    pub async fn expect(&self, messages: u64) -> Result<()> {
+        self.expected.store(messages, Ordering::Relaxed);
+        let (wanted, mut reusable) = (self.channels_wanted(), self.reusable.lock().await);
+        let mut opening = self.open_channels(wanted);
+        match wanted > channels::FEW {
+            true => reusable.channels = self.add_channels(&mut opening).await?,
+            false => reusable.opening = Some(opening),
         }
+        Ok(())
     }
 
-    fn find_vacant(&self, except: Option<u64>) -> Option<Arc<Lane>> {
-        let vacant = |lane: &&Arc<Lane>| {
-            let held = lock(&lane.held);
-            held.left == 0 && !held.gapped && Some(lane.number) != except
-        };
-        lock(&self.lanes).iter().rev().find(vacant).cloned()
+    pub fn channels_wanted(&self) -> usize {
+        let expected = self.expected.load(Ordering::Relaxed);
+        let in_turn = if self.acknowledging { CHANNELS_IN_TURN.min(expected / 500) } else { 0 };
+        (1 + in_turn + expected / CHANNEL_LOAD).min(MAX_CHANNELS) as usize
     }
 
-    async fn add(&self) -> Result<Arc<Lane>> {
-        let link = lock(&self.more_links).last().unwrap_or(&self.cluster.link).clone();
-        let mut opened = link.channel().await;
-        if opened
-            .as_ref()
-            .is_err_and(|error| matches!(error.kind(), ErrorKind::ChannelsLimitReached))
+    fn open_channels(&self, wanted: usize) -> Opening {
+        let opening = channels::open(self.cluster.clone(), wanted, self.acknowledging);
+        AbortOnDropHandle::new(tokio::spawn(opening))
+    }
+
+    fn add(&self, carrier: Carrier) -> Arc<Lane> {
+        let mut all = lock(&self.all);
+        let lane = Arc::new(Lane::new(all.len(), carrier));
+        all.push(lane.clone());
+        lane
+    }
+
+    async fn add_channels(&self, opening: &mut Opening) -> Result<Vec<Arc<Lane>>> {
+        let opened = opening.await.unwrap_or_else(|_| Err(silence()));
+        let (link, channels) = opened.doing("read", &self.queue)?;
+        let is_transactional = self.acknowledging;
+        let lane =
+            |channel| self.add(Carrier::Channel { channel, link: link.clone(), is_transactional });
+        Ok(channels.into_iter().map(lane).collect())
+    }
+
+    /// A lane on a connection of its own, so that a crash of that connection harms no other.
+    pub async fn separate(&self, protocol: Protocol) -> Result<Arc<Lane>> {
+        if protocol == Protocol::Amqp091 {
+            let mut lanes = self.add_channels(&mut self.open_channels(1)).await?;
+            return lanes.pop().ok_or_else(silence).doing("read", &self.queue);
+        }
+        let Cluster { dialer, link, .. } = &*self.cluster;
+        let receiver = Receiver::open(dialer, &link.endpoint, &self.queue, None).await;
+        let receiver = receiver.doing("read", &self.queue).map_err(|mut error| {
+            let hint = "AMQP 1.0 is used to find messages that were published in it; if there are \
+                        none, add --published-in 0-9-1";
+            error.hint.get_or_insert(hint.into());
+            error
+        })?;
+        let ending = receiver.ending();
+        Ok(self.add(Carrier::Link { receiver: Box::new(receiver.into()), ending }))
+    }
+
+    /// The lane for the next window. `is_keeping` says that most of what is read stays held.
+    pub async fn reused(&self, protocol: Protocol, is_keeping: bool) -> Result<Arc<Lane>> {
+        let reusable = &mut *self.reusable.lock().await;
+        if protocol == Protocol::Amqp10 {
+            let lane = match reusable.link.take_if(|lane| !lane.is_ended()) {
+                Some(lane) => lane,
+                None => self.separate(protocol).await?,
+            };
+            return Ok(reusable.link.insert(lane).clone());
+        }
+        reusable.channels.retain(|lane| !lane.is_ended());
+        if reusable.channels.is_empty() {
+            let opening = reusable.opening.take();
+            let mut opening = opening.unwrap_or_else(|| self.open_channels(self.channels_wanted()));
+            reusable.channels = self.add_channels(&mut opening).await?;
+        }
+        let channels = &mut reusable.channels;
+        let share = self.expected.load(Ordering::Relaxed) / channels.len().max(1) as u64;
+        let has_room = |lane: &Arc<Lane>| (lane.holding() as u64) < CHANNEL_LOAD.max(share);
+        let is_vacant = |lane: &Arc<Lane>| lane.holding() == 0 && !lock(&lane.held).has_gap;
+        if !(is_keeping && channels.last().is_some_and(has_room))
+            && let Some(vacant) = channels.iter().rposition(is_vacant)
         {
-            let link = Arc::new(self.cluster.dialer.dial().await?);
-            lock(&self.more_links).push(link.clone());
-            opened = link.channel().await;
+            channels[vacant..].rotate_left(1);
         }
-        let channel = opened.doing("read", &self.queue)?;
-        if self.acknowledging {
-            timed(channel.tx_select()).await.doing("read", &self.queue)?;
+        channels.last().cloned().ok_or_else(silence).doing("read", &self.queue)
+    }
+
+    pub fn start_window(&self, lane: &Lane) {
+        let (window, mut held) = (self.windows.fetch_add(1, Ordering::Relaxed), lock(&lane.held));
+        if held.count == 0 {
+            lane.first_window.store(window, Ordering::Relaxed);
         }
-        let mut lanes = lock(&self.lanes);
-        let lane = Arc::new(Lane { number: lanes.len() as u64, channel, held: Mutex::default() });
-        lanes.push(lane.clone());
-        Ok(lane)
+        held.start_window();
+    }
+
+    /// The lanes that we have not closed.
+    pub fn open(&self) -> Vec<Arc<Lane>> {
+        lock(&self.all).iter().filter(|lane| !lane.is_ended()).cloned().collect()
     }
 
     pub fn holding(&self) -> Holding {
-        let lanes = lock(&self.lanes);
-        let counts = lanes.iter().map(|lane| lock(&lane.held).left as u64).filter(|left| *left > 0);
-        counts.fold(Holding::default(), |sum, left| Holding {
-            messages: sum.messages + left,
-            lanes: sum.lanes + 1,
+        self.open().iter().fold(Holding::default(), |sum, lane| {
+            // A classic queue does not count a cancelled consumer.
+            let is_counted = self.kind == QueueType::Quorum || lane.protocol() == Protocol::Amqp10;
+            Holding {
+                messages: sum.messages + lane.holding() as u64,
+                consumers: sum.consumers + if is_counted { lane.consumers() as u64 } else { 0 },
+            }
         })
     }
 
     /// Whether the broker has taken held messages back, so that they would be read twice.
     pub fn lost_any(&self) -> bool {
-        let lost =
-            |lane: &Arc<Lane>| !lane.channel.status().connected() && lock(&lane.held).left > 0;
-        lock(&self.lanes).iter().any(lost)
+        self.open().iter().any(|lane| !lane.is_connected() && lane.holding() > 0)
+    }
+
+    pub fn lane_of(&self, receipt: Receipt) -> Option<(Arc<Lane>, u64)> {
+        let (number, tag) = parts_of(receipt);
+        Some((lock(&self.all).get(number)?.clone(), tag))
+    }
+
+    /// Notes that the caller has answered for these, and returns their tags by lane.
+    pub fn answered(&self, receipts: &[Receipt]) -> Vec<(Arc<Lane>, Vec<u64>)> {
+        let mut by_lane: BTreeMap<usize, Vec<u64>> = BTreeMap::new();
+        for (number, tag) in receipts.iter().copied().map(parts_of) {
+            by_lane.entry(number).or_default().push(tag);
+        }
+        let all = lock(&self.all);
+        let answer = |(number, tags): (usize, Vec<u64>)| {
+            let lane: &Arc<Lane> = all.get(number)?;
+            lane.unanswered.send_modify(|count| *count = count.saturating_sub(tags.len()));
+            Some((lane.clone(), tags))
+        };
+        by_lane.into_iter().filter_map(answer).collect()
     }
 
     /// Returns those that may still be there.
     pub async fn remove(&self, receipts: &[Receipt]) -> Vec<(Receipt, String)> {
-        let mut by_lane: BTreeMap<u64, Vec<u64>> = BTreeMap::new();
-        for Receipt(number) in receipts {
-            by_lane.entry(number >> TAG_BITS).or_default().push(number & ((1 << TAG_BITS) - 1));
+        let mut by_lane: BTreeMap<usize, Vec<Receipt>> = BTreeMap::new();
+        for receipt in receipts {
+            by_lane.entry(parts_of(*receipt).0).or_default().push(*receipt);
         }
-        let removals = by_lane.into_iter().map(async |(number, tags)| {
-            let lane = lock(&self.lanes).get(number as usize).cloned()?;
-            let why = cause(&lane.remove(tags.clone()).await.err()?);
-            Some(tags.into_iter().map(|tag| (lane.receipt(tag), why.clone())).collect::<Vec<_>>())
+        let removals = by_lane.into_values().map(async |receipts| {
+            let (lane, _) = self.lane_of(receipts[0])?;
+            let removed = lane.remove(receipts.iter().map(|it| parts_of(*it).1).collect()).await;
+            self.answered(&receipts);
+            let why = cause(&removed.err()?);
+            Some(receipts.into_iter().map(|receipt| (receipt, why.clone())).collect::<Vec<_>>())
         });
         join_all(removals).await.into_iter().flatten().flatten().collect()
     }
 
-    pub async fn close(&self) -> Result<()> {
-        let lanes = lock(&self.lanes).clone();
-        let closed = self.hand_back(lanes).await;
-        let links = std::mem::take(&mut *lock(&self.more_links));
-        join_all(links.iter().map(|link| link.close())).await;
-        closed
+    /// Hands back these messages of a lane, and returns once the queue offers them again.
+    pub async fn hand_back_some(&self, lane: &Lane, tags: Vec<u64>) -> Result<()> {
+        let handing_back = async {
+            if lane.protocol() == Protocol::Amqp10 {
+                return lane.hand_back(tags).await;
+            }
+            let whole = self.cluster.link.count(&self.queue).await?.ready + tags.len() as u64;
+            lane.hand_back(tags).await?;
+            self.wait_for_length(whole).await
+        };
+        handing_back.await.doing("hand messages back to", &self.queue)
     }
 
-    /// Returns once the queue offers their messages again.
-    pub async fn hand_back(&self, lanes: Vec<Arc<Lane>>) -> Result<()> {
-        let (mut holding, empty): (Vec<_>, Vec<_>) =
-            lanes.into_iter().partition(|lane| lock(&lane.held).left > 0);
-        holding.sort_by_key(|lane| lock(&lane.held).window);
-        let closed = async {
-            match self.kind {
-                _ if holding.is_empty() => {}
-                QueueType::Quorum => self.return_in_order(&holding).await?,
-                _ => self.return_together(&holding).await?,
-            }
-            close_all(empty.iter()).await
-        };
-        let closed = closed.await;
-        if closed.is_err() {
-            // The broker takes everything back when the connection ends.
-            self.cluster.link.cut();
+    pub async fn close(&self) -> Result<()> {
+        let opening = self.reusable.lock().await.opening.take();
+        if let Some(mut opening) = opening {
+            // Channels that were never needed have nothing to fail.
+            _ = self.add_channels(&mut opening).await;
         }
+        self.close_lanes(self.open()).await
+    }
+
+    /// Closes the lanes and their connections. Returns once the queue offers their messages again.
+    pub async fn close_lanes(&self, lanes: Vec<Arc<Lane>>) -> Result<()> {
+        let link_of = |lane: &Arc<Lane>| match &lane.carrier {
+            Carrier::Channel { link, .. } => Some(link.clone()),
+            Carrier::Link { .. } => None,
+        };
+        let mut links: Vec<_> = lanes.iter().filter_map(link_of).collect();
+        links.dedup_by(|a, b| Arc::ptr_eq(a, b));
+        let (mut holding, empty): (Vec<_>, Vec<_>) =
+            lanes.into_iter().partition(|lane| lane.holding() > 0 && lane.is_connected());
+        holding.sort_by_key(|lane| lane.first_window.load(Ordering::Relaxed));
+        // A lane that looks empty may be taking messages for a window that was dropped. On a quorum
+        // queue those must go back last, and on a classic queue they must not upset the count.
+        let closed = match self.kind {
+            QueueType::Quorum => {
+                self.return_in_order(&holding).await.and(close_all(empty.iter()).await)
+            }
+            _ => close_all(empty.iter()).await.and(self.return_together(&holding).await),
+        };
+        // The broker takes everything back when a connection ends.
+        if closed.is_err() {
+            links.iter().for_each(|link| link.cut());
+        }
+        join_all(links.iter().map(|link| link.close())).await;
         closed.doing("hand messages back to", &self.queue)
     }
 
     /// A classic queue sorts messages back in from its head, which is quickest for the last one first.
     async fn return_together(&self, lanes: &[Arc<Lane>]) -> lapin::Result<()> {
-        let link = &self.cluster.link;
-        let held: usize = lanes.iter().map(|lane| lock(&lane.held).left).sum();
-        let mut count = link.count(&self.queue).await?;
-        let whole = count.ready + held as u64;
+        let held: usize = lanes.iter().map(|lane| lane.holding()).sum();
+        if held == 0 {
+            return Ok(());
+        }
+        let whole = self.cluster.link.count(&self.queue).await?.ready + held as u64;
         for lanes in lanes.rchunks(8) {
             close_all(lanes.iter().rev()).await?;
         }
-        let mut grew = Instant::now();
+        self.wait_for_length(whole).await
+    }
+
+    async fn wait_for_length(&self, whole: u64) -> lapin::Result<()> {
+        let link = &self.cluster.link;
+        let (mut count, mut grew) = (link.count(&self.queue).await?, Instant::now());
         while count.ready < whole && grew.elapsed() < PATIENCE {
             let before = std::mem::replace(&mut count, link.count(&self.queue).await?);
             if count.ready > before.ready {
@@ -262,11 +300,14 @@ impl Lanes {
     /// A quorum queue takes a channel's messages back a moment after it has closed, and would mix up
     /// the channels if the next one closed before that.
     async fn return_in_order(&self, lanes: &[Arc<Lane>]) -> lapin::Result<()> {
-        // It counts a cancelled consumer for as long as that holds messages.
         let consumers =
             async || Ok::<_, lapin::Error>(self.cluster.link.count(&self.queue).await?.consumers);
-        let (mut before, mut patience) = (consumers().await?, PATIENCE);
+        let (mut known, mut patience) = (None, PATIENCE);
         for lane in lanes {
+            let before = match known {
+                Some(before) => before,
+                None => consumers().await?,
+            };
             lane.close().await?;
             let closed = Instant::now();
             let mut now = consumers().await?;
@@ -278,7 +319,7 @@ impl Lanes {
             if now >= before {
                 patience /= 2;
             }
-            before = now;
+            known = Some(now);
         }
         Ok(())
     }
@@ -286,28 +327,4 @@ impl Lanes {
 
 async fn close_all(lanes: impl Iterator<Item = &Arc<Lane>>) -> lapin::Result<()> {
     join_all(lanes.map(|lane| lane.close())).await.into_iter().collect()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn holding(tags: &[u64]) -> Tags {
-        let mut held = Tags { base: 10, ..Tags::default() };
-        tags.iter().for_each(|tag| held.hold(*tag));
-        held
-    }
-
-    #[test]
-    fn one_ack_covers_a_run_only_when_nothing_before_it_is_held() {
-        let mut held = holding(&[11, 12, 13, 14, 15, 16]);
-        assert_eq!(held.release(vec![12, 11, 14]), [(12, true), (14, false)]);
-        assert_eq!(held.release(vec![15, 13, 14, 99]), [(15, true)]);
-        assert_eq!(held.left, 1);
-    }
-
-    #[test]
-    fn a_delivery_that_was_never_seen_is_never_acknowledged() {
-        assert_eq!(holding(&[12, 13]).release(vec![12, 13]), [(12, false), (13, false)]);
-    }
 }

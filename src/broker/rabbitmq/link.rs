@@ -9,23 +9,30 @@ use lapin::types::{FieldTable, ShortString};
 use lapin::uri::{AMQPUri, AMQPUserInfo, SASLMechanism};
 use lapin::{AsyncTcpStream, Channel, Connection, ConnectionProperties};
 use rustls::ClientConfig;
+use rustls::pki_types::ServerName;
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
 
-use super::errors::{login_failure, silence, timed};
-use super::frames::Version;
-use super::socket::{self, Handle, Socket};
+use super::errors::{NOT_FOUND, is_silence, login_failure, refusal, silence, timed};
+use super::frames::{Seen, Version};
+use super::socket::{self, Duplex, Socket};
 use crate::broker::{CONNECT_TIMEOUT, Secret, Settings};
 use crate::error::Result;
 use crate::sync::lock;
 
+pub const CLIENT_NAME: &str = "dlqctl";
 pub const REPLY_SUCCESS: u16 = 200;
 /// A quorum queue that takes 250 ms to count itself is reported as empty and unused.
-const COUNT_GIVES_UP: Duration = Duration::from_millis(240);
+pub const COUNT_GIVES_UP: Duration = Duration::from_millis(240);
+
+/// A host and a port.
+pub type Endpoint = (String, u16);
 
 /// How to reach the broker.
 pub struct Dialer {
-    endpoints: Vec<(String, u16)>,
+    pub endpoints: Vec<Endpoint>,
     tls: Option<Arc<ClientConfig>>,
-    by_certificate: bool,
+    pub by_certificate: bool,
     pub user: String,
     pub password: Secret,
     pub vhost: String,
@@ -56,18 +63,36 @@ impl Dialer {
     /// Connects to the first host that answers.
     pub async fn dial(&self) -> Result<Link> {
         let mut failure = silence();
-        for (host, port) in &self.endpoints {
-            match tokio::time::timeout(CONNECT_TIMEOUT, self.dial_one(host, *port)).await {
-                Ok(Ok(link)) => return Ok(link),
-                Ok(Err(error)) => failure = error,
-                Err(_) => failure = io::Error::other("no answer").into(),
+        for endpoint in &self.endpoints {
+            match self.dial_at(endpoint).await {
+                Ok(link) => return Ok(link),
+                Err(error) => failure = error,
             }
         }
         Err(login_failure(&self.identity(), &failure))
     }
 
-    async fn dial_one(&self, host: &str, port: u16) -> lapin::Result<Link> {
-        let (socket, handle) = Socket::open(host, port, self.tls.clone()).await?;
+    pub async fn dial_at(&self, endpoint: &Endpoint) -> lapin::Result<Link> {
+        let dialling = tokio::time::timeout(CONNECT_TIMEOUT, self.log_in(endpoint));
+        dialling.await.unwrap_or_else(|_| Err(io::Error::other("no answer").into()))
+    }
+
+    /// The stream for either protocol, and a handle that can cut it.
+    pub async fn connect(
+        &self,
+        (host, port): &Endpoint,
+    ) -> io::Result<(Box<dyn Duplex>, std::net::TcpStream)> {
+        let tcp = TcpStream::connect((host.as_str(), *port)).await?.into_std()?;
+        tcp.set_nodelay(true)?;
+        let plain = TcpStream::from_std(tcp.try_clone()?)?;
+        let Some(config) = self.tls.clone() else { return Ok((Box::new(plain), tcp)) };
+        let name = ServerName::try_from(host.clone()).map_err(io::Error::other)?;
+        Ok((Box::new(TlsConnector::from(config).connect(name, plain).await?), tcp))
+    }
+
+    async fn log_in(&self, endpoint: &Endpoint) -> lapin::Result<Link> {
+        let (stream, tcp) = self.connect(endpoint).await?;
+        let (socket, seen) = Socket::new(stream);
         let mut uri = AMQPUri { vhost: short(&self.vhost)?.into(), ..AMQPUri::default() };
         uri.authority.userinfo =
             AMQPUserInfo { username: self.user.clone(), password: self.password.expose().into() };
@@ -77,10 +102,10 @@ impl Dialer {
             let socket = socket.lock().ok().and_then(|mut socket| socket.take());
             socket.map(AsyncTcpStream::Plain).ok_or_else(silence)
         };
-        let properties = ConnectionProperties::default().with_connection_name("dlqctl".into());
+        let properties = ConnectionProperties::default().with_connection_name(CLIENT_NAME.into());
         let connection =
             Connection::connector(uri, socket::runtime(), hand_over, properties).await?;
-        Ok(Link { connection, handle, host: host.to_owned(), spare: Mutex::default() })
+        Ok(Link { connection, tcp, seen, endpoint: endpoint.clone(), spare: Mutex::default() })
     }
 }
 
@@ -96,8 +121,9 @@ pub fn short(name: &str) -> lapin::Result<ShortString> {
 
 pub struct Link {
     connection: Connection,
-    handle: Handle,
-    pub host: String,
+    tcp: std::net::TcpStream,
+    seen: Arc<Seen>,
+    pub endpoint: Endpoint,
     /// For questions, which close their channel when the answer is no.
     spare: Mutex<Option<Channel>>,
 }
@@ -120,17 +146,28 @@ impl Link {
             Some(channel) => channel,
             None => self.channel().await?,
         };
-        let count = count_on(&channel, queue).await?;
+        let count = match count_on(&channel, queue).await {
+            // The broker waits a minute for a classic queue whose node is down.
+            Err(error) if is_silence(&error) && self.answers().await => {
+                return Err(refusal(NOT_FOUND, "it does not answer, although the broker does"));
+            }
+            count => count?,
+        };
         *lock(&self.spare) = Some(channel);
         Ok(count)
     }
 
+    async fn answers(&self) -> bool {
+        let opening = tokio::time::timeout(Duration::from_secs(2), self.channel());
+        opening.await.is_ok_and(|channel| channel.is_ok())
+    }
+
     pub fn version(&self) -> Option<Version> {
-        Some(self.handle.greeting()?.version)
+        Some(self.seen.greeting.get()?.version)
     }
 
     pub fn cluster_name(&self) -> Option<String> {
-        self.handle.greeting()?.cluster.clone()
+        self.seen.greeting.get()?.cluster.clone()
     }
 
     pub fn frame_max(&self) -> usize {
@@ -141,8 +178,14 @@ impl Link {
         self.connection.status().blocked()
     }
 
+    /// The code that the broker closed the connection with, if it has.
+    pub fn closed_with(&self) -> Option<u16> {
+        self.seen.closed_with.get().copied()
+    }
+
+    /// Ends a connection that is too blocked or stalled to be closed.
     pub fn cut(&self) {
-        self.handle.cut();
+        let _ = self.tcp.shutdown(std::net::Shutdown::Both);
     }
 
     pub async fn close(&self) {

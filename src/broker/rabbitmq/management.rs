@@ -1,7 +1,12 @@
 //! The management API, which alone knows a queue's type, limits and bindings.
 
-use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use reqwest::{Method, StatusCode};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use futures_util::future::select_ok;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use reqwest::header::WWW_AUTHENTICATE;
+use reqwest::{Method, Response, StatusCode};
 use serde::de::DeserializeOwned;
 use tokio::sync::OnceCell;
 use url::Url;
@@ -16,10 +21,13 @@ const HINT: &str = "give --management-url, and a user with the management tag";
 #[derive(Clone)]
 pub struct Management {
     client: reqwest::Client,
-    /// Without credentials, and without a slash at the end.
-    base: String,
+    /// Where the API may be, the likeliest first: without credentials or a slash at the end.
+    candidates: Vec<String>,
+    base: OnceCell<String>,
     user: String,
     password: Secret,
+    /// The API has taken the password as an OAuth token.
+    is_bearer: Arc<AtomicBool>,
     vhost: String,
     /// The cluster that answered over AMQP, and whether this API has proved to be the same one.
     cluster: Option<String>,
@@ -28,7 +36,8 @@ pub struct Management {
 }
 
 pub fn escape(name: &str) -> String {
-    utf8_percent_encode(name, NON_ALPHANUMERIC).to_string()
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+    utf8_percent_encode(name, ESCAPED).to_string()
 }
 
 impl Management {
@@ -41,25 +50,63 @@ impl Management {
     ) -> Result<Self> {
         let mut url = locate(settings, host)?;
         let decode = |part: &str| percent_decode_str(part).decode_utf8_lossy().into_owned();
-        let (user, password) = match url.username() {
-            "" => (dialer.user.clone(), dialer.password.clone()),
-            user => (decode(user), decode(url.password().unwrap_or_default()).into()),
+        let (user, password) = match (url.username(), url.password()) {
+            ("", None) => (dialer.user.clone(), dialer.password.clone()),
+            (user, password) => (decode(user), decode(password.unwrap_or_default()).into()),
         };
         let _ = (url.set_username(""), url.set_password(None));
         url.set_query(None);
         url.set_fragment(None);
         let base = url.as_str().trim_end_matches('/').trim_end_matches("/api").to_owned();
+        let mut candidates = vec![base];
+        // Hosted brokers serve it on the usual HTTPS port.
+        if settings.management_url.is_none() && settings.address.tls {
+            candidates.push(format!("https://{}", authority(host, 443)));
+        }
         let client = settings.tls.http_client(url.scheme() == "https")?;
         Ok(Self {
             client,
-            base,
+            candidates,
+            base: OnceCell::new(),
             user,
             password,
+            is_bearer: Arc::default(),
             vhost: escape(&dialer.vhost),
             cluster,
             same_cluster: OnceCell::new(),
             nodes: OnceCell::new(),
         })
+    }
+
+    /// The API's URL, and the user that it knows us as.
+    pub async fn login(&self) -> (String, String) {
+        (self.base().await.to_owned(), self.user.clone())
+    }
+
+    /// A guessed port may belong to another service, which must not get the password. So each is
+    /// first asked without one.
+    async fn base(&self) -> &str {
+        let [first, others @ ..] = &self.candidates[..] else { return "" };
+        if others.is_empty() {
+            return first;
+        }
+        let ask = async |base: &String| {
+            let answer = self.client.get(format!("{base}/api/cluster-name")).send().await;
+            let challenge = answer.ok().and_then(|it| it.headers().get(WWW_AUTHENTICATE).cloned());
+            let is_ours =
+                challenge.is_some_and(|it| it.to_str().is_ok_and(|it| it.contains("RabbitMQ")));
+            if is_ours { Ok(base.clone()) } else { Err(()) }
+        };
+        let asking = self.candidates.iter().map(|base| Box::pin(ask(base)));
+        let find =
+            async || select_ok(asking).await.map_or_else(|()| first.clone(), |(base, _)| base);
+        self.base.get_or_init(find).await
+    }
+
+    /// The rows of `/api/vhosts/{vhost}/connections`. A user sees those of others only with the
+    /// monitoring tag.
+    pub async fn connections<T: DeserializeOwned>(&self, columns: &str) -> Result<Vec<T>> {
+        self.get_path(&format!("vhosts/{}/connections?columns={columns}", self.vhost)).await
     }
 
     /// `/api/{kind}/{vhost}{rest}`
@@ -123,15 +170,17 @@ impl Management {
         path: &str,
         body: Option<&serde_json::Value>,
     ) -> Result<bytes::Bytes> {
-        let mut request = self
-            .client
-            .request(method, format!("{}/api/{path}", self.base))
-            .basic_auth(&self.user, Some(self.password.expose()));
-        if let Some(body) = body {
-            request = request.json(body);
-        }
+        let url = format!("{}/api/{path}", self.base().await);
         let broken = |error: reqwest::Error| self.failure(&root_cause(&error.without_url()));
-        let response = request.send().await.map_err(broken)?;
+        let is_bearer = self.is_bearer.load(Ordering::Relaxed);
+        let mut response =
+            self.send(method.clone(), &url, body, is_bearer).await.map_err(broken)?;
+        // An API that has Basic authentication turned off takes the same token as a Bearer.
+        if response.status() == StatusCode::UNAUTHORIZED && !is_bearer && self.password_is_a_token()
+        {
+            response = self.send(method, &url, body, true).await.map_err(broken)?;
+            self.is_bearer.store(response.status() != StatusCode::UNAUTHORIZED, Ordering::Relaxed);
+        }
         let status = response.status();
         let body = response.bytes().await.map_err(broken)?;
         if status.is_success() {
@@ -145,8 +194,30 @@ impl Management {
         }))
     }
 
+    async fn send(
+        &self,
+        method: Method,
+        url: &str,
+        body: Option<&serde_json::Value>,
+        as_bearer: bool,
+    ) -> reqwest::Result<Response> {
+        let (request, password) = (self.client.request(method, url), self.password.expose());
+        let request = match as_bearer {
+            true => request.bearer_auth(password),
+            false => request.basic_auth(&self.user, Some(password)),
+        };
+        body.into_iter().fold(request, |request, body| request.json(body)).send().await
+    }
+
+    /// A JWT is three parts with dots between them, and the first is a JSON object in base64.
+    fn password_is_a_token(&self) -> bool {
+        let password = self.password.expose();
+        password.starts_with("ey") && password.split('.').count() == 3
+    }
+
     fn failure(&self, cause: &str) -> Error {
-        let message = format!("cannot use the management API at {}: {}", self.base, cause.trim());
+        let base = self.base.get().or(self.candidates.first()).map_or("", String::as_str);
+        let message = format!("cannot use the management API at {base}: {}", cause.trim());
         Error::failed(message).hint(HINT)
     }
 }
@@ -179,14 +250,48 @@ mod tests {
     fn located(broker: &str, given: Option<&str>) -> Result<String> {
         let mut settings = Settings::new(broker.parse().unwrap());
         settings.management_url = given.map(Secret::from);
-        Ok(Management::new(&settings, &Dialer::new(&settings)?, "::1", None)?.base)
+        Ok(Management::new(&settings, &Dialer::new(&settings)?, "::1", None)?.candidates.join(" "))
     }
 
     #[test]
     fn the_default_is_the_same_host_and_as_secure_as_the_broker_url() {
         assert_eq!(located("amqp://[::1]", None).unwrap(), "http://[::1]:15672");
-        assert_eq!(located("amqps://[::1]", None).unwrap(), "https://[::1]:15671");
+        assert_eq!(
+            located("amqps://[::1]", None).unwrap(),
+            "https://[::1]:15671 https://[::1]:443"
+        );
         assert!(located("amqps://[::1]", Some("http://[::1]:1")).is_err());
+    }
+
+    /// Answers every request with this challenge, and passes on what it was sent.
+    async fn challenging(realm: &'static str) -> (String, tokio::task::JoinHandle<String>) {
+        use tokio::io::{AsyncReadExt, AsyncWriteExt};
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let base = format!("http://{}", listener.local_addr().unwrap());
+        let serve = async move {
+            let (mut client, mut request) = (listener.accept().await.unwrap().0, vec![0; 4096]);
+            let length = client.read(&mut request).await.unwrap();
+            let answer = format!(
+                "HTTP/1.1 401 No\r\nwww-authenticate: Basic realm=\"{realm}\"\r\ncontent-length: 0\r\n\r\n"
+            );
+            client.write_all(answer.as_bytes()).await.unwrap();
+            String::from_utf8_lossy(&request[..length]).to_lowercase()
+        };
+        (base, tokio::spawn(serve))
+    }
+
+    #[tokio::test]
+    async fn a_guessed_port_is_used_only_if_rabbitmq_answers_there() {
+        for (realm, chosen) in [("RabbitMQ Management", 1), ("Intranet", 0)] {
+            let settings = Settings::new("amqp://ops:secret@127.0.0.1".parse().unwrap());
+            let dialer = Dialer::new(&settings).unwrap();
+            let mut api = Management::new(&settings, &dialer, "127.0.0.1", None).unwrap();
+            let ((usual, _), (guessed, request)) =
+                (challenging("Proxy").await, challenging(realm).await);
+            api.candidates = vec![usual, guessed];
+            assert_eq!(api.base().await, api.candidates[chosen]);
+            assert!(!request.await.unwrap().contains("authorization"));
+        }
     }
 
     #[test]

@@ -1,12 +1,19 @@
-//! RabbitMQ: AMQP 0-9-1 for messages, and the management API for what AMQP cannot tell.
+//! RabbitMQ: AMQP 0-9-1 and 1.0 for messages, and the management API for what AMQP cannot tell.
 
+mod accounts;
+mod amqp10;
+mod channels;
 mod cluster_name;
 pub mod config;
+mod confirms;
 mod convert;
+mod counting;
 mod discover;
 mod errors;
 mod frames;
 mod headroom;
+mod holdings;
+mod lane;
 mod lanes;
 mod link;
 mod management;
@@ -14,29 +21,38 @@ mod options;
 mod origin;
 mod parking;
 mod policy;
+mod private_exchange;
 pub mod properties;
+mod protocol_check;
 mod publisher;
+mod read_back;
 mod reader;
 mod renewal;
+mod rounds;
 mod router;
 mod routing;
 mod scan;
 mod setup;
+mod sieve;
 mod sink;
 mod socket;
 mod stream;
+mod stream_cursor;
 mod target;
 mod values;
+mod wear;
 mod window;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio::sync::OnceCell;
 
+pub use discover::setup_command;
+pub use management::escape;
 pub use options::{Limit, RabbitMqOptions};
 
-use self::errors::Doing;
 use super::{
     Broker, Change, Configuration, Dlq, Listing, Load, Scan, ScanOptions, Settings, SetupRequest,
     Sink, SinkOptions,
@@ -51,11 +67,13 @@ pub async fn connect(settings: &Settings) -> Result<Arc<dyn Broker>> {
         management: management::Management::new(
             settings,
             &dialer,
-            &link.host,
+            &link.endpoint.0,
             link.cluster_name(),
         )?,
         options: settings.options.rabbitmq.clone(),
+        read_only: settings.read_only,
         topology: OnceCell::new(),
+        final_dlqs: OnceCell::new(),
         dialer,
         link,
     }))))
@@ -64,11 +82,14 @@ pub async fn connect(settings: &Settings) -> Result<Arc<dyn Broker>> {
 /// One vhost of a broker, shared by its scans and sinks.
 struct Cluster {
     dialer: link::Dialer,
-    /// Reads and asks, and never publishes.
+    /// Only asks. Scans and publishers have connections of their own.
     link: Arc<link::Link>,
     management: management::Management,
     options: RabbitMqOptions,
+    read_only: bool,
     topology: OnceCell<Result<config::Topology>>,
+    /// The DLQs that `setup` knows as such.
+    final_dlqs: OnceCell<BTreeSet<String>>,
 }
 
 impl Cluster {
@@ -112,6 +133,11 @@ impl Broker for RabbitMq {
         self.0.describe(dlq).await
     }
 
+    async fn dlq_name(&self, dlq: &str) -> Result<String> {
+        let (count, _) = self.0.look_up(dlq).await;
+        count.map(|_| dlq.to_owned()).map_err(|error| self.0.count_failure("read", dlq, &error))
+    }
+
     async fn dlq_of(&self, group: &str) -> Result<String> {
         self.0.dlq_of(group).await
     }
@@ -125,7 +151,8 @@ impl Broker for RabbitMq {
     }
 
     async fn load(&self, target: &str) -> Result<Load> {
-        let count = self.0.link.count(target).await.doing("count", target)?;
+        let count = self.0.link.count(target).await;
+        let count = count.map_err(|error| self.0.count_failure("count", target, &error))?;
         let held = if count.consumers > 0 { self.0.held(target).await } else { None };
         Ok(Load {
             backlog: Some(count.ready + held.unwrap_or(0)),
@@ -134,7 +161,7 @@ impl Broker for RabbitMq {
     }
 
     async fn configuration(&self) -> Result<Configuration> {
-        self.0.configuration().await.map(Configuration::RabbitMq)
+        Ok(Configuration::RabbitMq(Box::new(self.0.configuration().await?)))
     }
 
     async fn plan_setup(&self, request: &SetupRequest) -> Result<Vec<Change>> {

@@ -16,6 +16,25 @@ pub struct RabbitMqOptions {
     /// has free, or 1024 if it does not say]
     #[arg(long, global = true, value_name = "MIB", help_heading = "RabbitMQ")]
     pub max_held: Option<u32>,
+
+    /// The protocol that the DLQ's messages were published in [default: check each message of a DLQ
+    /// of up to 10,000, and a sample of a deeper one]
+    #[arg(long, global = true, value_name = "PROTOCOL", help_heading = "RabbitMQ")]
+    pub published_in: Option<PublishedIn>,
+
+    /// Read a quorum DLQ even where its delivery limit may delete messages
+    #[arg(long, global = true, help_heading = "RabbitMQ")]
+    pub risk_delivery_limit: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum PublishedIn {
+    /// Check each message, however deep the DLQ is
+    #[value(alias = "1.0")]
+    Any,
+    /// Check none. A message that was published over AMQP 1.0 can lose fields
+    #[value(name = "0-9-1")]
+    Amqp091,
 }
 
 /// A limit that the user vouches for. `Limit(None)` says that there is none.

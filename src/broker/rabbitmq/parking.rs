@@ -1,23 +1,25 @@
 //! Putting a dead letter back in its DLQ so that it reads as the same dead letter.
 //!
-//! Publishing would change its route, copy it to the queues in `CC`, and be refused for another
-//! user's `user_id`. Those go into headers of our own, which reading takes off again.
+//! Publishing would change its route, and copy it to the queues in `CC`. Those go into a note of
+//! our own, which reading takes off again. A restored message also makes room there for another
+//! user's `user_id`, and for headers that are too large for a frame.
 
 use lapin::BasicProperties;
 use lapin::types::generation::gen_field_table;
 use lapin::types::{AMQPValue, FieldTable, ShortString};
 
-use super::convert::write_properties;
+use super::amqp10::is_amqp10;
+use super::convert::{properties_size, write_properties};
 use super::properties::read_table;
-use super::publisher::Publish;
+use super::publisher::{FRAME_OVERHEAD, Payload};
 use super::values::{table_size, write, write_table};
 use crate::model::{BrokerKind, DeadLetter, Fields, Value};
 
-const PARKED: &str = "dlqctl_parked";
+/// The note's name as a 0-9-1 header, and as a 1.0 annotation.
+const PARKED_HEADER: &str = "dlqctl_parked";
+pub const PARKED_ANNOTATION: &str = "x-opt-dlqctl-parked";
 const USER_ID: &str = "dlqctl_user_id";
 const ROUTING_HEADERS: [&str; 2] = ["CC", "BCC"];
-/// Room for the properties and our own header beside the message's headers.
-const RESERVED_BYTES: usize = 4096;
 
 /// Who parked a message.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -26,69 +28,86 @@ pub struct Parked {
     pub scan: i64,
     /// That scan has yet to hand it to its caller.
     pub owed: bool,
+    /// It is known to be an AMQP 1.0 message. Only reading sets this; the note takes it from the letter.
+    pub is_amqp10: bool,
 }
 
-pub struct Parking<'a> {
-    pub user: &'a str,
-    pub frame_max: usize,
+/// Whose `user_id` a parked message is sent with.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Signer<'a> {
+    /// The broker takes the message's own from us, or it has none.
+    Original,
+    /// Ours, which vouches for the header that keeps the original.
+    Us(&'a str),
+    /// We do not know the broker's name for us, as after a certificate or token login.
+    Nobody,
 }
 
-impl Parking<'_> {
-    /// `may_sign` says whether the broker accepts the letter's `user_id` from this user.
-    pub fn park(&self, letter: &DeadLetter, by: Parked, may_sign: bool) -> Publish {
-        let (routing, kept): (Vec<_>, Vec<_>) =
-            letter.headers.iter().partition(|(name, _)| ROUTING_HEADERS.contains(name));
-        let mut note = write_table(routing);
-        let mut add = |name: &str, value: Value| {
-            note.insert(name.into(), write(&value));
-        };
-        add("scan", Value::I64(by.scan));
-        add("owed", Value::Bool(by.owed));
-        if let Some(key) = letter.routing_key.as_deref() {
-            add("exchange", letter.topic.as_str().into());
-            add("routing-key", key.into());
-        }
-        let size = table_size(letter.headers.iter(), 0).unwrap_or(0);
-        let mut headers = write_table(kept);
-        let mut body = letter.body.clone();
-        // The broker's own marks can grow headers past the one frame that a publisher has for them.
-        if size + RESERVED_BYTES > self.frame_max {
-            add("body-size", Value::I64(body.len() as i64));
-            let packed = gen_field_table(&headers)(body.to_vec().into()).map(|out| out.write);
-            if let Ok(packed) = packed {
-                (body, headers) = (packed.into(), FieldTable::default());
-            }
-        }
-        headers.insert(PARKED.into(), AMQPValue::FieldTable(note));
-        let properties = self.properties(letter, may_sign, headers);
-        Publish { exchange: "".into(), key: ShortString::truncated(&*letter.dlq), properties, body }
+pub fn note(letter: &DeadLetter, by: Parked) -> Fields {
+    let routing = letter.headers.iter().filter(|(name, _)| ROUTING_HEADERS.contains(name));
+    let mut note: Fields = routing.map(|(name, value)| (name, value.clone())).collect();
+    note.set("scan", Value::I64(by.scan));
+    note.set("owed", Value::Bool(by.owed));
+    if is_amqp10(letter) {
+        note.set("amqp10", Value::Bool(true));
     }
-
-    fn properties(
-        &self,
-        letter: &DeadLetter,
-        may_sign: bool,
-        mut headers: FieldTable,
-    ) -> BasicProperties {
-        let native = letter.native.iter().filter(|(name, _)| may_sign || *name != "user_id");
-        let mut properties = write_properties(native, BasicProperties::default());
-        if letter.broker != Some(BrokerKind::RabbitMq) {
-            properties = properties.with_delivery_mode(2);
-        }
-        // Our own user_id vouches for the header. One that we did not write is not vouched for.
-        if let Some(user) = letter.native.get("user_id").filter(|_| !may_sign)
-            && !headers.contains_key(USER_ID)
-        {
-            headers.insert(USER_ID.into(), write(user));
-            properties = properties.with_user_id(ShortString::truncated(self.user));
-        }
-        properties.with_headers(headers)
+    if let Some(key) = letter.routing_key.as_deref() {
+        note.set("exchange", letter.topic.as_str());
+        note.set("routing-key", key);
     }
+    note
 }
 
-/// Undoes [`Parking::park`].
+/// The broker's own marks can grow headers past the one frame that a publisher has for them.
+pub fn fits_in_frame(letter: &DeadLetter, frame_max: usize) -> bool {
+    /// Enough for the names of our headers, and for our own user's.
+    const OUR_NAMES: usize = 320;
+    let tables = [&letter.headers, &note(letter, Parked::default())];
+    let tables: usize = tables.iter().map(|it| table_size(it.iter(), 0).unwrap_or(0)).sum();
+    let properties = properties_size(letter.native.iter()).unwrap_or(0);
+    FRAME_OVERHEAD + OUR_NAMES + tables + properties <= frame_max
+}
+
+/// A 0-9-1 message for the letter's own DLQ.
+pub fn park(letter: &DeadLetter, by: Parked, signer: Signer<'_>, frame_max: usize) -> Payload {
+    let mut note = note(letter, by);
+    let kept = letter.headers.iter().filter(|(name, _)| !ROUTING_HEADERS.contains(name));
+    let (mut headers, mut body) = (write_table(kept), letter.body.clone());
+    if !fits_in_frame(letter, frame_max) {
+        let packed = gen_field_table(&headers)(body.to_vec().into()).map(|out| out.write);
+        if let Ok(packed) = packed {
+            note.set("body-size", Value::I64(body.len() as i64));
+            (body, headers) = (packed.into(), FieldTable::default());
+        }
+    }
+    headers.insert(PARKED_HEADER.into(), AMQPValue::FieldTable(write_table(note.iter())));
+    Payload::Amqp091 { properties: Box::new(properties(letter, signer, headers)), body }
+}
+
+fn properties(letter: &DeadLetter, signer: Signer<'_>, mut headers: FieldTable) -> BasicProperties {
+    let keeps_user = signer == Signer::Original;
+    let native = letter.native.iter().filter(|(name, _)| keeps_user || *name != "user_id");
+    let mut properties = write_properties(native, BasicProperties::default());
+    if letter.broker != Some(BrokerKind::RabbitMq) {
+        properties = properties.with_delivery_mode(2);
+    }
+    // A header that we did not write is not vouched for.
+    if !keeps_user
+        && !headers.contains_key(USER_ID)
+        && let Some(original) = letter.native.get("user_id")
+    {
+        headers.insert(USER_ID.into(), write(original));
+        if let Signer::Us(user) = signer {
+            properties = properties.with_user_id(ShortString::truncated(user));
+        }
+    }
+    properties.with_headers(headers)
+}
+
+/// Takes the note off, and puts back what it kept.
 pub fn unpark(letter: &mut DeadLetter, user: &str) -> Parked {
-    let Some(Value::Table(mut note)) = letter.headers.remove(PARKED) else {
+    let notes = [PARKED_ANNOTATION, PARKED_HEADER].map(|name| letter.headers.remove(name));
+    let Some(mut note) = notes.iter().flatten().find_map(Value::as_table).cloned() else {
         return Parked::default();
     };
     if let Some((size, headers)) = packed_headers(letter, &note) {
@@ -110,7 +129,9 @@ pub fn unpark(letter: &mut DeadLetter, user: &str) -> Parked {
         letter.native.set("user_id", original);
     }
     let scan = note.get("scan").and_then(Value::as_i64).unwrap_or(0);
-    Parked { scan, owed: note.get("owed") == Some(&Value::Bool(true)) }
+    let [owed, is_amqp10] =
+        ["owed", "amqp10"].map(|flag| note.get(flag) == Some(&Value::Bool(true)));
+    Parked { scan, owed, is_amqp10 }
 }
 
 fn packed_headers(letter: &DeadLetter, note: &Fields) -> Option<(usize, Fields)> {

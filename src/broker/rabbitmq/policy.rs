@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value as Json};
 
 use super::config::{Exchange, Queue, QueueType};
+use super::frames::Version;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, Serialize)]
 pub struct Policy {
@@ -24,6 +25,7 @@ type Compiled = (Policy, Option<Regex>);
 pub struct Policies {
     ordinary: std::collections::BTreeMap<String, Policy>,
     operator: Vec<Compiled>,
+    version: Option<Version>,
 }
 
 fn compile(policy: Policy) -> Compiled {
@@ -31,22 +33,50 @@ fn compile(policy: Policy) -> Compiled {
     (policy, pattern)
 }
 
-/// A pattern that cannot be read counts as a match, which errs on the side of more limits.
-fn strongest<'a>(policies: &'a [Compiled], name: &str, kind: QueueType) -> Option<&'a Policy> {
-    let applying = policies.iter().filter(|(policy, pattern)| {
-        let own_type = policy.apply_to.starts_with(kind.name());
-        (own_type || ["all", "queues"].contains(&policy.apply_to.as_str()))
-            && pattern.as_ref().is_none_or(|pattern| pattern.is_match(name))
-    });
-    applying.map(|(policy, _)| policy).max_by_key(|policy| policy.priority)
+/// Whether a queue of this type takes the key. If not, it skips the whole policy that has it.
+fn supports(kind: QueueType, key: &str, version: Option<Version>) -> bool {
+    let is_among = |keys: &str| keys.split(' ').any(|known| known == key);
+    let of_streams = is_among("max-age stream-max-segment-size-bytes initial-cluster-size");
+    let of_classic =
+        key.starts_with("ha-") || is_among("max-priority queue-mode queue-master-locator");
+    let of_quorum = is_among(
+        "delivery-limit dead-letter-strategy max-in-memory-length max-in-memory-bytes target-group-size",
+    );
+    let of_queues = is_among(
+        "expires message-ttl dead-letter-exchange dead-letter-routing-key max-length overflow",
+    );
+    let is_v3 = version.is_some_and(|version| version < (4, 0, 0));
+    !match kind {
+        QueueType::Classic => of_streams || of_quorum || (is_v3 && key == "queue-leader-locator"),
+        QueueType::Quorum => of_streams || of_classic || key.starts_with("selector-field"),
+        QueueType::Stream => of_classic || of_quorum || of_queues,
+        QueueType::Other => false,
+    }
 }
 
 impl Policies {
-    pub fn new(ordinary: Vec<Policy>, operator: Vec<Policy>) -> Self {
+    pub fn new(ordinary: Vec<Policy>, operator: Vec<Policy>, version: Option<Version>) -> Self {
         Self {
             ordinary: ordinary.into_iter().map(|policy| (policy.name.clone(), policy)).collect(),
             operator: operator.into_iter().map(compile).collect(),
+            version,
         }
+    }
+
+    /// A pattern that cannot be read counts as a match, which errs on the side of more limits.
+    fn strongest<'a>(
+        &self,
+        among: &'a [Compiled],
+        name: &str,
+        kind: QueueType,
+    ) -> Option<&'a Policy> {
+        let applying = among.iter().filter(|(policy, pattern)| {
+            let own_type = policy.apply_to.starts_with(kind.name());
+            (own_type || ["all", "queues"].contains(&policy.apply_to.as_str()))
+                && policy.definition.keys().all(|key| supports(kind, key, self.version))
+                && pattern.as_ref().is_none_or(|pattern| pattern.is_match(name))
+        });
+        applying.map(|(policy, _)| policy).max_by_key(|policy| policy.priority)
     }
 
     pub fn named(&self, name: Option<&str>) -> Option<&Policy> {
@@ -55,13 +85,23 @@ impl Policies {
 
     /// The listing does not name a queue's operator policy, so it is matched here.
     pub fn operator_for(&self, queue: &Queue) -> Option<&Policy> {
-        strongest(&self.operator, &queue.name, queue.kind)
+        self.strongest(&self.operator, &queue.name, queue.kind)
     }
 
-    /// The policy that a queue would get if it were declared now.
-    pub fn awaiting(&self, name: &str, kind: QueueType) -> Option<Policy> {
+    /// A policy for a queue that does not exist yet, which says what that queue would get.
+    pub fn own_for_new_queue(&self, name: &str, kind: QueueType) -> Policy {
         let compiled: Vec<_> = self.ordinary.values().cloned().map(compile).collect();
-        strongest(&compiled, name, kind).cloned()
+        self.own_for(name, kind, self.strongest(&compiled, name, kind))
+    }
+
+    /// It names the queue's type where it can. Amazon MQ adds mirroring to a policy for all types,
+    /// and a quorum queue then skips that policy.
+    pub fn own_for(&self, name: &str, kind: QueueType, in_force: Option<&Policy>) -> Policy {
+        let mut policy = Policy::own("queues", name, in_force);
+        if kind == QueueType::Quorum && self.version >= Some((3, 12, 0)) {
+            policy.apply_to = "quorum_queues".into();
+        }
+        policy
     }
 
     /// Fills in [`Queue::definition`] where the broker left it out.
@@ -82,7 +122,7 @@ impl Policies {
 
     /// A policy for this queue alone that says what its present one says.
     pub fn own_for_queue(&self, queue: &Queue) -> Policy {
-        Policy::own("queues", &queue.name, self.named(queue.policy.as_deref()))
+        self.own_for(&queue.name, queue.kind, self.named(queue.policy.as_deref()))
     }
 
     pub fn own_for_exchange(&self, exchange: &Exchange) -> Policy {
@@ -92,7 +132,7 @@ impl Policies {
 
 impl Policy {
     /// For one queue or exchange, taking over from the policy `in_force`.
-    pub fn own(apply_to: &str, subject: &str, in_force: Option<&Policy>) -> Self {
+    fn own(apply_to: &str, subject: &str, in_force: Option<&Policy>) -> Self {
         let name = format!("dlqctl-{}-{subject}", apply_to.trim_end_matches('s'));
         Self {
             pattern: format!("^{}$", regex::escape(subject)),

@@ -1,6 +1,6 @@
 //! Reading a message's properties and headers from the bytes that the broker sent.
 
-use super::values::{BINARY_STRING, MAX_NESTING};
+use super::values::{MAX_NESTING, long_string};
 use crate::model::{Fields, Value};
 
 /// In the order of their flags and of their values on the wire.
@@ -50,13 +50,34 @@ pub fn read(bytes: &[u8]) -> Option<Properties> {
     Some(Properties { headers, native: native.into_iter().collect(), mended: input.mended })
 }
 
+/// The same properties without the headers in `names`. Returns `None` if they are malformed.
+pub(super) fn without_headers(bytes: &[u8], names: &[&str]) -> Option<Vec<u8>> {
+    let mut input = Input { rest: bytes, mended: false };
+    let flags = u16::from_be_bytes(input.array()?);
+    let is_set = |at: usize| flags & (0x8000 >> at) != 0;
+    for _ in (0..2).filter(|at| is_set(*at)) {
+        input.short_string()?;
+    }
+    let before = &bytes[2..bytes.len() - input.rest.len()];
+    let table = if is_set(2) { input.long_bytes()? } else { &[] };
+    let (mut headers, mut kept) = (Input { rest: table, mended: false }, Vec::<u8>::new());
+    while let field @ [_, ..] = headers.rest {
+        let (name, _) = (headers.short_string()?, headers.value(0)?);
+        if !names.contains(&name.as_str()) {
+            kept.extend(&field[..field.len() - headers.rest.len()]);
+        }
+    }
+    let (flags, size) = ((flags | 0x8000 >> 2).to_be_bytes(), (kept.len() as u32).to_be_bytes());
+    Some([&flags[..], before, &size, &kept, input.rest].concat())
+}
+
 /// A field table on its own.
 pub fn read_table(bytes: &[u8]) -> Option<Fields> {
     Input { rest: bytes, mended: false }.table(0)
 }
 
 /// Stored fingerprints depend on this order.
-fn rank(property: &str) -> Option<usize> {
+pub(super) fn rank(property: &str) -> Option<usize> {
     let texts = super::convert::TEXT_PROPERTIES.iter().map(|(name, _)| *name);
     texts.chain(["delivery_mode", "priority", "timestamp"]).position(|name| name == property)
 }
@@ -139,10 +160,7 @@ impl<'a> Input<'a> {
             }
             b'T' => Value::Timestamp(u64::from_be_bytes(self.array()?)),
             b'x' => Value::Bytes(self.long_bytes()?.into()),
-            b'S' => match String::from_utf8(self.long_bytes()?.into()) {
-                Ok(text) => text.into(),
-                Err(binary) => Value::tagged(BINARY_STRING, Value::Bytes(binary.into_bytes())),
-            },
+            b'S' => long_string(self.long_bytes()?),
             b'A' => Value::Array(self.members(depth + 1, |input| input.value(depth + 1))?),
             b'F' => Value::Table(self.table(depth + 1)?),
             _ => return None,

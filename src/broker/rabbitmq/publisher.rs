@@ -1,44 +1,61 @@
-//! Publishing with an outcome per message.
+//! Publishing in either protocol, with an outcome per message.
 //!
-//! It has a connection of its own: during an alarm the broker stops reading from a connection that
+//! It has connections of its own: during an alarm the broker stops reading from a connection that
 //! publishes, acknowledgements included.
 
-use std::collections::{HashMap, VecDeque};
-use std::pin::Pin;
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::FutureExt;
-use futures_util::future::{BoxFuture, MaybeDone, maybe_done};
-use lapin::options::{BasicPublishOptions, ConfirmSelectOptions};
 use lapin::types::ShortString;
-use lapin::{BasicProperties, Channel, Confirmation};
+use lapin::{BasicProperties, Channel};
 use tokio::sync::{mpsc, oneshot};
-use xxhash_rust::xxh3::xxh3_128;
 
-use super::errors::{self, PRECONDITION_FAILED, alarm, code, failure, silence, timed};
-use super::link::{Dialer, Link};
-use crate::broker::{Outcome, Pending, REPLY_TIMEOUT, Sent};
-use crate::error::{Error, Result};
+use super::Cluster;
+use super::amqp10::Sender;
+use super::confirms::{self, BasicPublish, Job, confirmed, confirming};
+use super::errors::{PRECONDITION_FAILED, alarm, code, failure, outcomes_from, silence, timed};
+use super::link::Link;
+use crate::broker::{Outcome, Pending, Sent};
+use crate::error::Result;
 
-/// An alarm often clears as soon as the broker has collected its garbage.
-const ALARM_PATIENCE: Duration = Duration::from_secs(10);
-/// RabbitMQ 4's default. Larger bodies are tried out first.
-const USUAL_MAX_BODY: usize = 16 << 20;
+/// What a content header frame takes beside the properties.
+pub const FRAME_OVERHEAD: usize = 20;
+/// Most messages are smaller than this, so one trial of this size answers for them all.
+const FIRST_TRIAL_BYTES: usize = 16 << 10;
 
 pub struct Publish {
-    pub exchange: ShortString,
-    pub key: ShortString,
-    pub properties: BasicProperties,
-    pub body: Bytes,
+    pub exchange: String,
+    pub key: String,
+    pub payload: Payload,
 }
 
-type Job = (Vec<Publish>, oneshot::Sender<Sent>);
+pub enum Payload {
+    Amqp091 {
+        properties: Box<BasicProperties>,
+        body: Bytes,
+    },
+    /// The whole message, encoded.
+    Amqp10(Bytes),
+}
+
+impl Payload {
+    /// What counts against the broker's `max_message_size`.
+    pub fn size(&self) -> usize {
+        let (Self::Amqp091 { body: bytes, .. } | Self::Amqp10(bytes)) = self;
+        bytes.len()
+    }
+}
 
 pub struct Publisher {
+    cluster: Arc<Cluster>,
     pub link: Arc<Link>,
     jobs: mpsc::UnboundedSender<Job>,
+    /// For trial messages. The broker closes it over one that it refuses.
+    trials: Option<Arc<Channel>>,
+    /// Connects when it is first needed.
+    amqp10: Option<Sender>,
     /// Completes "cannot …".
     action: String,
     signable: HashMap<String, bool>,
@@ -48,44 +65,74 @@ pub struct Publisher {
 
 impl Publisher {
     /// Fails unless a message published now would be taken.
-    pub async fn open(dialer: &Dialer, action: String) -> Result<Self> {
-        let link = Arc::new(dialer.dial().await?);
-        let (jobs, inbox) = mpsc::unbounded_channel();
-        let publisher = Self {
-            link: link.clone(),
-            jobs,
-            action: action.clone(),
+    pub async fn open(cluster: Arc<Cluster>, action: String) -> Result<Self> {
+        let link = Arc::new(cluster.dialer.dial().await?);
+        let channel = confirming(&link).await.map_err(|error| failure(&action, &error))?;
+        let mut publisher = Self {
+            cluster,
+            jobs: confirms::start(link.clone(), channel.clone(), action.clone()),
+            link,
+            trials: None,
+            amqp10: None,
+            action,
             signable: HashMap::new(),
-            largest_taken: USUAL_MAX_BODY,
+            largest_taken: 0,
             smallest_refused: usize::MAX,
         };
-        let channel = confirming(&link).await.map_err(|error| failure(&action, &error))?;
-        if let Err(error) = publisher.rehearse(&channel, BasicProperties::default(), 1).await {
+        if let Err(error) = publisher.try_out(&channel, BasicProperties::default(), 1).await {
             publisher.close().await;
             return Err(error);
         }
-        let ledger = Ledger {
-            link,
-            channel,
-            action,
-            open: VecDeque::new(),
-            returned: Tally::new(),
-            stop: None,
-        };
-        tokio::spawn(ledger.run(inbox));
         Ok(publisher)
     }
 
-    pub fn publish(&self, batch: Vec<Publish>) -> Pending {
-        let (count, action) = (batch.len(), self.action.clone());
-        let (reply, sent) = oneshot::channel();
-        let _ = self.jobs.send((batch, reply));
+    /// Messages of one protocol keep their order.
+    pub async fn publish(&mut self, batch: Vec<Publish>) -> Pending {
+        let count = batch.len();
+        let (mut basic, mut encoded, mut is_basic) = (Vec::new(), Vec::new(), Vec::new());
+        for Publish { exchange, key, payload } in batch {
+            is_basic.push(matches!(payload, Payload::Amqp091 { .. }));
+            match payload {
+                Payload::Amqp091 { properties, body } => {
+                    let [exchange, key] = [exchange, key].map(ShortString::truncated);
+                    basic.push(BasicPublish { exchange, key, properties: *properties, body });
+                }
+                Payload::Amqp10(bytes) => encoded.push((exchange, key, bytes)),
+            }
+        }
+        if encoded.is_empty() {
+            return self.publish_basic(basic);
+        }
+        let encoded = match self.sender().await {
+            Ok(sender) => sender.publish(encoded),
+            Err(error) => return Sent::stopped(count, error).ready(),
+        };
+        let basic = self.publish_basic(basic);
         Box::pin(async move {
-            sent.await.unwrap_or_else(|_| Sent {
-                outcomes: vec![Outcome::Unknown("the connection was closed".into()); count],
-                stop: Some(failure(&action, &silence())),
-            })
+            let (basic, encoded) = (basic.await, encoded.await);
+            let mut outcomes = [encoded.outcomes, basic.outcomes].map(Vec::into_iter);
+            let next =
+                |is_basic| outcomes[usize::from(is_basic)].next().unwrap_or(Outcome::NotSent);
+            Sent {
+                outcomes: is_basic.into_iter().map(next).collect(),
+                stop: basic.stop.or(encoded.stop),
+            }
         })
+    }
+
+    fn publish_basic(&self, batch: Vec<BasicPublish>) -> Pending {
+        let (reply, sent) = oneshot::channel();
+        let pending = outcomes_from(sent, batch.len(), &self.action);
+        let _ = self.jobs.send((batch, reply));
+        pending
+    }
+
+    async fn sender(&mut self) -> Result<&Sender> {
+        let sender = match self.amqp10.take() {
+            Some(sender) => sender,
+            None => Sender::open(&self.cluster.dialer, &self.link.endpoint, &self.action).await?,
+        };
+        Ok(self.amqp10.insert(sender))
     }
 
     /// Whether the broker lets this user send under that `user_id`. It closes the channel if not.
@@ -99,42 +146,54 @@ impl Publisher {
         Ok(accepted)
     }
 
-    pub async fn takes_body(&mut self, size: usize) -> Result<bool> {
-        if size > self.largest_taken && size < self.smallest_refused {
-            match self.accepts(BasicProperties::default(), size).await? {
-                true => self.largest_taken = size,
-                false => self.smallest_refused = size,
+    /// Whether the broker's `max_message_size` allows a payload of this size.
+    pub async fn takes_size(&mut self, size: usize) -> Result<bool> {
+        while size > self.largest_taken && size < self.smallest_refused {
+            // Each trial doubles what is known to pass, or halves what is in doubt.
+            let halfway = self.largest_taken.midpoint(self.smallest_refused);
+            let trial = size.max(FIRST_TRIAL_BYTES).next_power_of_two().min(halfway).max(size);
+            match self.accepts(BasicProperties::default(), trial).await? {
+                true => self.largest_taken = trial,
+                false => self.smallest_refused = trial,
             }
         }
         Ok(size <= self.largest_taken)
     }
 
-    pub async fn close(&self) {
+    pub async fn close(&mut self) {
+        if let Some(sender) = self.amqp10.take() {
+            sender.close().await;
+        }
         self.link.close().await;
     }
 
-    async fn accepts(&self, properties: BasicProperties, size: usize) -> Result<bool> {
-        let channel =
-            confirming(&self.link).await.map_err(|error| failure(&self.action, &error))?;
-        self.rehearse(&channel, properties, size).await
+    async fn accepts(&mut self, properties: BasicProperties, size: usize) -> Result<bool> {
+        let channel = match self.trials.take() {
+            Some(channel) => channel,
+            None => confirming(&self.link).await.map_err(|error| failure(&self.action, &error))?,
+        };
+        let accepted = self.try_out(&channel, properties, size).await?;
+        self.trials = accepted.then_some(channel);
+        Ok(accepted)
     }
 
     /// Publishes to a queue that does not exist, so that the broker checks the message and returns it.
-    async fn rehearse(
+    async fn try_out(
         &self,
         channel: &Arc<Channel>,
         properties: BasicProperties,
         size: usize,
     ) -> Result<bool> {
         let key = format!("dlqctl.nowhere.{:032x}", fastrand::u128(..)).into();
-        let probe = Publish { exchange: "".into(), key, properties, body: vec![0; size].into() };
+        let trial =
+            BasicPublish { exchange: "".into(), key, properties, body: vec![0; size].into() };
         let blocked = async {
             while !self.link.is_blocked() {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
         };
         let answer = tokio::select! {
-            answer = timed(confirmed(channel.clone(), probe)) => answer,
+            answer = timed(confirmed(channel.clone(), trial)) => answer,
             () = blocked => Err(silence()),
         };
         match answer {
@@ -144,181 +203,4 @@ impl Publisher {
             Err(error) => Err(failure(&self.action, &error)),
         }
     }
-}
-
-async fn confirming(link: &Link) -> lapin::Result<Arc<Channel>> {
-    let channel = link.channel().await?;
-    timed(channel.confirm_select(ConfirmSelectOptions::default())).await?;
-    Ok(Arc::new(channel))
-}
-
-async fn confirmed(channel: Arc<Channel>, message: Publish) -> lapin::Result<Confirmation> {
-    let Publish { exchange, key, properties, body } = message;
-    let mandatory = BasicPublishOptions { mandatory: true, immediate: false };
-    channel.basic_publish(exchange, key, mandatory, &body, properties).await?.await
-}
-
-/// Messages by their key and their body's digest.
-type Tally = HashMap<(String, u128), usize>;
-
-fn likeness(key: &ShortString, body: &[u8]) -> (String, u128) {
-    (key.to_string(), xxh3_128(body))
-}
-
-struct InFlight {
-    key: ShortString,
-    body: Bytes,
-    confirm: MaybeDone<BoxFuture<'static, lapin::Result<Confirmation>>>,
-}
-
-struct OpenBatch {
-    messages: Vec<InFlight>,
-    answered: usize,
-    reply: oneshot::Sender<Sent>,
-}
-
-/// Publishes in order, and matches confirms and returns to messages.
-struct Ledger {
-    link: Arc<Link>,
-    channel: Arc<Channel>,
-    action: String,
-    open: VecDeque<OpenBatch>,
-    /// What the broker could not route.
-    returned: Tally,
-    stop: Option<Error>,
-}
-
-impl Ledger {
-    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Job>) {
-        let mut progress = (0, Instant::now());
-        let mut clock = tokio::time::interval(Duration::from_millis(500));
-        loop {
-            tokio::select! {
-                Some(()) = oldest_answered(&mut self.open) => {
-                    self.settle_oldest();
-                    progress = (0, Instant::now());
-                }
-                job = inbox.recv() => match job {
-                    Some(job) => self.start(job),
-                    None => return,
-                },
-                _ = clock.tick() => self.watch(&mut progress),
-            }
-        }
-    }
-
-    fn start(&mut self, (batch, reply): Job) {
-        if let Some(stop) = &self.stop {
-            let _ = reply.send(Sent::stopped(batch.len(), stop.clone()));
-            return;
-        }
-        let start = |message: Publish| {
-            let (key, body) = (message.key.clone(), message.body.clone());
-            let mut confirm = maybe_done(confirmed(self.channel.clone(), message).boxed());
-            // The first poll queues the frames, which fixes their order.
-            Pin::new(&mut confirm).now_or_never();
-            InFlight { key, body, confirm }
-        };
-        let messages = batch.into_iter().map(start).collect();
-        self.open.push_back(OpenBatch { messages, answered: 0, reply });
-    }
-
-    /// Gives up when no confirm has come for too long.
-    fn watch(&mut self, (answered, since): &mut (usize, Instant)) {
-        let now = self.open.front().map(|batch| batch.answered);
-        if now != Some(*answered) {
-            (*answered, *since) = (now.unwrap_or(0), Instant::now());
-        }
-        let blocked = self.link.is_blocked();
-        if since.elapsed() > if blocked { ALARM_PATIENCE } else { REPLY_TIMEOUT } {
-            let why = if blocked { alarm(&self.action) } else { failure(&self.action, &silence()) };
-            self.stop.get_or_insert(why);
-            self.link.cut();
-            while !self.open.is_empty() {
-                self.settle_oldest();
-            }
-        }
-    }
-
-    fn settle_oldest(&mut self) {
-        self.collect_returns();
-        let mut twins = Tally::new();
-        if !self.returned.is_empty() {
-            for message in self.open.iter().flat_map(|batch| &batch.messages) {
-                *twins.entry(likeness(&message.key, &message.body)).or_default() += 1;
-            }
-        }
-        if let Some(batch) = self.open.pop_front() {
-            let outcomes: Vec<_> =
-                batch.messages.into_iter().map(|it| self.outcome(it, &mut twins)).collect();
-            let clean = outcomes.iter().all(|outcome| *outcome == Outcome::Confirmed);
-            let _ = batch.reply.send(Sent { outcomes, stop: self.stop.clone().filter(|_| !clean) });
-        }
-    }
-
-    /// lapin pins a return on the next confirm to complete, whichever message that is for. It does
-    /// so no later than the returned message's own confirm, so every answered one is searched.
-    fn collect_returns(&mut self) {
-        for message in self.open.iter_mut().flat_map(|batch| &mut batch.messages) {
-            Pin::new(&mut message.confirm).now_or_never();
-            if let MaybeDone::Done(Ok(Confirmation::Ack(attached) | Confirmation::Nack(attached))) =
-                &mut message.confirm
-                && let Some(back) = attached.take()
-            {
-                *self.returned.entry(likeness(&back.routing_key, &back.data)).or_default() += 1;
-            }
-        }
-    }
-
-    /// `None` if nothing like it came back; else whether all that are like it did.
-    fn came_back(&mut self, message: &InFlight, twins: &mut Tally) -> Option<bool> {
-        let like = (!twins.is_empty()).then(|| likeness(&message.key, &message.body))?;
-        let (returns, sent) =
-            (self.returned.get_mut(&like).filter(|count| **count > 0)?, twins.get_mut(&like)?);
-        let all = *returns >= *sent;
-        if all {
-            (*returns, *sent) = (*returns - 1, *sent - 1);
-        }
-        Some(all)
-    }
-
-    fn outcome(&mut self, message: InFlight, twins: &mut Tally) -> Outcome {
-        let came_back = self.came_back(&message, twins);
-        let rejected = |why: &str, hint: &str| {
-            let stop = Error::refused(format!("cannot {}: {why}", self.action)).hint(hint);
-            (Outcome::Rejected(why.into()), stop)
-        };
-        let unknown = |why: String, stop| (Outcome::Unknown(why), stop);
-        let (outcome, stop) = match message.confirm {
-            _ if came_back.is_some() => {
-                let (certain, stop) = rejected(
-                    "the broker found no queue to route to",
-                    "the target or its binding was deleted: put it back, or give --to",
-                );
-                let doubt = Outcome::Unknown("it or a message just like it came back".into());
-                (if came_back == Some(true) { certain } else { doubt }, stop)
-            }
-            MaybeDone::Done(Ok(Confirmation::Ack(_))) => return Outcome::Confirmed,
-            MaybeDone::Done(Ok(_)) => rejected(
-                "the queue is full or unavailable, and turned messages away",
-                "let the consumers catch up, then run the same command again",
-            ),
-            MaybeDone::Done(Err(error)) => {
-                unknown(errors::cause(&error), failure(&self.action, &error))
-            }
-            _ => unknown("the broker did not confirm it".into(), failure(&self.action, &silence())),
-        };
-        self.stop.get_or_insert(stop);
-        outcome
-    }
-}
-
-/// Waits for all confirms of the oldest batch, if there is one. Safe to drop.
-async fn oldest_answered(open: &mut VecDeque<OpenBatch>) -> Option<()> {
-    let batch = open.front_mut()?;
-    while let Some(message) = batch.messages.get_mut(batch.answered) {
-        (&mut message.confirm).await;
-        batch.answered += 1;
-    }
-    Some(())
 }

@@ -7,8 +7,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::Cluster;
+use super::amqp10::is_amqp10;
 use super::convert::UNROUTABLE;
-use super::errors::{NOT_FOUND, code};
+use super::errors::is_missing;
 use super::target::{Target, missing};
 use super::values::is_short_string;
 use crate::broker::Outgoing;
@@ -94,6 +95,8 @@ impl Router {
             Some(key) if !is_short_string(key) => {
                 return Ok(Err("its routing key is not valid".into()));
             }
+            // AMQP 1.0 has no blind copies.
+            Some(key) if key != name && is_amqp10(&message.letter) => Way::Private,
             Some(key) if key != name => self.way_with_key(target, key).await,
             _ => Way::ByName,
         };
@@ -156,7 +159,7 @@ impl Router {
             return false;
         }
         let Ok(topology) = self.cluster.topology().await else {
-            let absent = |error: lapin::Error| code(&error) == Some(NOT_FOUND);
+            let absent = |error: lapin::Error| is_missing(&error);
             return key.is_empty()
                 || (self.ways[target].len() < MAX_KEYS_ASKED
                     && self.cluster.link.count(key).await.is_err_and(absent));

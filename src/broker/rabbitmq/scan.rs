@@ -6,16 +6,18 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use lapin::options::BasicGetOptions;
 use tokio::sync::{Mutex, Notify, mpsc};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::Cluster;
 use super::config::{Queue, QueueType};
-use super::errors::{Doing, RESOURCE_LOCKED, code, timed};
+use super::counting::{Health, down_error};
+use super::errors::Doing;
 use super::lanes::Lanes;
-use super::link::{Count, REPLY_SUCCESS, short};
+use super::link::Count;
+use super::options::PublishedIn;
+use super::protocol_check::{Scope, likeness_of};
 use super::reader::Reader;
 use super::renewal::Renewal;
 use super::stream::StreamReader;
@@ -26,15 +28,15 @@ const DEFAULT_CONSUMER_TIMEOUT_MS: u64 = 30 * 60 * 1000;
 /// How long the broker may take to notice an ack, or that a killed process has gone.
 const SETTLING: Duration = Duration::from_secs(5);
 
-/// Acks reach a classic queue on another node by a detour, and a channel's closing can overtake them.
-/// Their messages would then come back. Nothing tells when they have arrived.
+/// How long acks get to reach another node, where nothing shows that they have.
 const ACK_DETOUR: Duration = Duration::from_millis(250);
 
 /// Reads a window at a time. A batch may be empty or large.
 #[async_trait]
 pub trait Pump: Send {
     async fn step(&mut self) -> Result<Step>;
-    async fn close(&mut self);
+    /// Called once the caller has done all its removing, and before the rest is handed back.
+    async fn close(&mut self) -> Result<()>;
 }
 
 /// What a scan and its reading task share.
@@ -48,8 +50,6 @@ pub struct Reading {
     pub contended: bool,
     pub sorts_by_priority: bool,
     pub round_trip: Duration,
-    /// Whether the management API answers.
-    managed: bool,
     /// Messages that stay held until the end.
     pub kept: AtomicU64,
     /// Locked while a window is read, so that it agrees with the queue's length.
@@ -61,6 +61,8 @@ pub struct Tally {
     pub taken: u64,
     /// Published by renewal.
     pub copies: u64,
+    /// Held only until the round ends, and not among those taken.
+    pub unsure: u64,
 }
 
 impl Reading {
@@ -68,26 +70,12 @@ impl Reading {
         self.cluster.link.count(&self.queue.name).await.doing("read", &self.queue.name)
     }
 
-    /// A quorum queue that has no leader says that it is empty, so that answer is put to the test.
-    async fn length(&self) -> Result<u64> {
+    /// The same, but a queue that is down does not pass for empty.
+    pub async fn count_or_fail(&self) -> Result<Count> {
         let name = &self.queue.name;
-        let count = self.count().await?;
-        if self.queue.kind != QueueType::Quorum || count.ready + count.consumers > 0 {
-            return Ok(count.ready);
-        }
-        let first = async {
-            let channel = self.cluster.link.channel().await?;
-            let first = channel.basic_get(short(name)?, BasicGetOptions::default()).await?;
-            channel.close(REPLY_SUCCESS, "done".into()).await.map(|()| first)
-        };
-        match timed(first).await {
-            // A queue with a single active consumer allows no basic.get.
-            Err(error) if code(&error) == Some(RESOURCE_LOCKED) => Ok(0),
-            Ok(Some(_)) => {
-                self.has_other_holders(true).await?;
-                Ok(self.count().await?.ready)
-            }
-            first => first.map(|_| 0).doing("read", name),
+        match self.cluster.health(&self.queue).await.doing("read", name)? {
+            Health::Up(count) => Ok(count),
+            Health::Down(why) => Err(down_error("read", name, &why)),
         }
     }
 
@@ -112,28 +100,67 @@ impl Reading {
     async fn others_now(&self) -> Result<bool> {
         if self.queue.kind == QueueType::Quorum {
             // It counts whoever holds a message as a consumer.
-            return Ok(self.count().await?.consumers > self.lanes.holding().lanes);
+            return Ok(self.count().await?.consumers > self.lanes.holding().consumers);
         }
-        if self.managed
+        if !self.queue.is_guessed
             && let Some(held) = self.cluster.held(&self.queue.name).await
         {
             return Ok(held > self.lanes.holding().messages);
         }
-        Ok(self.count().await?.consumers > 0)
+        Ok(self.count().await?.consumers > self.lanes.holding().consumers)
+    }
+
+    /// Acks reach a classic queue on another node by a detour, and a channel's closing can overtake
+    /// them. Their messages would then come back. AMQP 0-9-1 has no answer that takes the same way,
+    /// but the management API asks the queue itself how many messages are held.
+    async fn await_acks(&self) -> Result<()> {
+        let name = &self.queue.name;
+        if self.queue.is_guessed || self.contended || self.cluster.held(name).await.is_none() {
+            tokio::time::sleep(ACK_DETOUR).await;
+        } else if self.has_other_holders(true).await?
+            && self.count().await?.consumers == self.lanes.holding().consumers
+        {
+            return Err(Error::failed(format!(
+                "cannot tell whether {name:?} has taken every removal"
+            ))
+            .detail("messages that were sent or saved may be in the DLQ too")
+            .hint("look at what is left with `dlqctl query`"));
+        }
+        Ok(())
     }
 }
 
+/// Refuses a queue that a scan would harm whatever its length.
+async fn refuse_harm(cluster: &Cluster, queue: &Queue, options: &ScanOptions) -> Result<()> {
+    let name = &queue.name;
+    if queue.delays_returns() {
+        return Err(Error::refused(format!(
+            "cannot read {name:?} safely: it has delayed retry, so a look would hide its messages"
+        ))
+        .hint(format!("turn that off with `{}`", cluster.setup_command(name).await)));
+    }
+    let is_vouched_for = cluster.options.published_in == Some(PublishedIn::Amqp091);
+    if options.removing && queue.auto_delete && cluster.speaks_amqp10() && !is_vouched_for {
+        return Err(Error::refused(format!(
+            "cannot remove from {name:?} safely: its AMQP 1.0 messages would lose fields"
+        ))
+        .detail("it is or may be an auto-delete queue, which reading over AMQP 1.0 would delete")
+        .hint("if all its messages were published over 0-9-1, add --published-in 0-9-1"));
+    }
+    Ok(())
+}
+
 pub async fn open(cluster: Arc<Cluster>, dlq: &str, options: ScanOptions) -> Result<Box<dyn Scan>> {
-    let (queue, managed) = cluster.readable(dlq).await?;
-    let (kind, limit) = (queue.kind, queue.delivery_limit());
+    let queue = cluster.readable(dlq).await?;
+    refuse_harm(&cluster, &queue, &options).await?;
+    let (kind, limit, is_guessed) = (queue.kind, queue.delivery_limit(), queue.is_guessed);
     let mut reading = Reading {
         lanes: Lanes::new(cluster.clone(), dlq, kind, options.removing || limit.is_some()),
         sorts_by_priority: kind == QueueType::Quorum
-            || !managed
+            || is_guessed
             || queue.argument("max-priority").is_some(),
         cluster,
         queue,
-        managed,
         round_trip: Duration::ZERO,
         initial: 0,
         contended: false,
@@ -141,7 +168,7 @@ pub async fn open(cluster: Arc<Cluster>, dlq: &str, options: ScanOptions) -> Res
         tally: Mutex::default(),
     };
     reading.contended = kind != QueueType::Stream && reading.has_other_holders(true).await?;
-    reading.initial = reading.length().await?;
+    reading.initial = reading.count_or_fail().await?.ready;
     if options.removing {
         let asked = Instant::now();
         reading.count().await?;
@@ -150,22 +177,18 @@ pub async fn open(cluster: Arc<Cluster>, dlq: &str, options: ScanOptions) -> Res
     let acks_may_lag = options.removing
         && kind == QueueType::Classic
         && reading.initial > 0
-        && !(managed && reading.cluster.management.nodes().await.len() == 1);
-    let reading = Arc::new(reading);
+        && (is_guessed || reading.cluster.management.nodes().await.len() != 1);
+    let (reading, controls) = (Arc::new(reading), Arc::new(Controls::default()));
     let batch_size = options.batch_size;
-    let pump: Box<dyn Pump> = match (kind, limit) {
-        (QueueType::Stream, _) => Box::new(StreamReader::open(reading.clone()).await?),
-        (_, Some(limit)) if reading.initial > 0 || reading.contended => {
-            let renewal =
-                Renewal::prepare(&reading.cluster, &reading.queue, limit, reading.initial);
-            Box::new(Reader::new(reading.clone(), options, Some(renewal.await?)))
-        }
-        _ => Box::new(Reader::new(reading.clone(), options, None)),
+    let pump: Box<dyn Pump> = match kind {
+        QueueType::Stream => Box::new(StreamReader::open(reading.clone()).await?),
+        _ => Box::new(open_reader(reading.clone(), options, controls.stop.clone()).await?),
     };
     let (outbox, steps) = mpsc::channel(1);
-    let controls = Arc::new(Controls::default());
-    // Each read counts against a delivery limit, so a window under way must be seen through.
-    let task = tokio::spawn(pump_ahead(pump, outbox, controls.clone(), limit.is_none()));
+    // A window that is dropped leaves messages held that we have not seen. A delivery limit would be
+    // charged for them, and they would pass for acks that have yet to arrive.
+    let interruptible = limit.is_none() && !acks_may_lag;
+    let task = tokio::spawn(pump_ahead(pump, outbox, controls.clone(), interruptible));
     let inbox = Mutex::new(Inbox { steps, letters: VecDeque::new() });
     Ok(Box::new(QueueScan {
         reading,
@@ -177,20 +200,43 @@ pub async fn open(cluster: Arc<Cluster>, dlq: &str, options: ScanOptions) -> Res
     }))
 }
 
+async fn open_reader(
+    reading: Arc<Reading>,
+    options: ScanOptions,
+    stop: CancellationToken,
+) -> Result<Reader> {
+    let Reading { cluster, queue, initial, contended, lanes, .. } = &*reading;
+    let scope = Scope::of(cluster, queue, *initial).await;
+    // Even an empty queue is read if another consumer may hand messages back.
+    let renewal = match queue.delivery_limit() {
+        Some(limit) if *initial > 0 || *contended => {
+            let reads = if scope.is_checking() { 2 } else { 1 };
+            Some(Renewal::prepare(cluster, queue, &options, [limit, *initial, reads]).await?)
+        }
+        _ => None,
+    };
+    if *initial > 0 {
+        lanes.expect(options.hints.first.unwrap_or(u64::MAX).min(*initial)).await?;
+    }
+    Ok(Reader::new(reading, options, scope, renewal, stop))
+}
+
+type Pumped = (Box<dyn Pump>, Result<()>);
+
 #[derive(Default)]
 struct Controls {
     start: Notify,
     stop: CancellationToken,
 }
 
-/// Reads the next window once the caller has started on the last. Returns a failure that the
-/// caller has not been told of.
+/// Reads the next window once the caller has started on the last. Returns the pump, and a failure
+/// that the caller has not been told of.
 async fn pump_ahead(
     mut pump: Box<dyn Pump>,
     outbox: mpsc::Sender<Result<Step>>,
     controls: Arc<Controls>,
     interruptible: bool,
-) -> Result<()> {
+) -> Pumped {
     let stop = &controls.stop;
     let mut outcome = Ok(());
     stop.run_until_cancelled(controls.start.notified()).await;
@@ -210,8 +256,7 @@ async fn pump_ahead(
             break;
         }
     }
-    pump.close().await;
-    outcome
+    (pump, outcome)
 }
 
 struct Inbox {
@@ -225,7 +270,7 @@ struct QueueScan {
     acks_may_lag: bool,
     inbox: Mutex<Inbox>,
     controls: Arc<Controls>,
-    task: Mutex<Option<JoinHandle<Result<()>>>>,
+    task: Mutex<Option<JoinHandle<Pumped>>>,
 }
 
 #[async_trait]
@@ -257,11 +302,18 @@ impl Scan for QueueScan {
                 end => return Ok(end),
             }
         }
-        Ok(Step::Batch(Batch::cut_from(&mut inbox.letters, self.batch_size)))
+        let mut batch = Batch::cut_from(&mut inbox.letters, self.batch_size);
+        // After a crash the reader takes a lane's messages again, and skips those that were given.
+        batch.letters.retain(|Held { letter, receipt, .. }| {
+            let lane = self.reading.lanes.lane_of(*receipt);
+            lane.is_none_or(|(lane, tag)| lane.give(tag, likeness_of(letter)))
+        });
+        Ok(Step::Batch(batch))
     }
 
     fn keep(&self, receipts: &[Receipt]) {
         self.reading.kept.fetch_add(receipts.len() as u64, Ordering::Relaxed);
+        self.reading.lanes.answered(receipts);
     }
 
     async fn remove(&self, secured: Secured) -> Result<Vec<(Receipt, String)>> {
@@ -270,20 +322,22 @@ impl Scan for QueueScan {
 
     async fn arrivals(&self) -> Result<u64> {
         let tally = self.reading.tally.lock().await;
-        let ever = self.reading.count().await?.ready + tally.taken;
+        let ever = self.reading.count().await?.ready + tally.taken + tally.unsure;
         Ok(ever.saturating_sub(self.reading.initial + tally.copies))
     }
 
     async fn close(&self) -> Result<()> {
         self.controls.stop.cancel();
-        let read = match self.task.lock().await.take() {
-            Some(task) => task.await.unwrap_or(Ok(())),
-            None => Ok(()),
+        let Some(task) = self.task.lock().await.take() else { return Ok(()) };
+        let read = match task.await {
+            Ok((mut pump, read)) => pump.close().await.and(read),
+            Err(panic) => {
+                Err(Error::failed(format!("cannot read {:?}: {panic}", self.reading.queue.name)))
+            }
         };
-        if self.acks_may_lag {
-            tokio::time::sleep(ACK_DETOUR).await;
-        }
-        self.reading.lanes.close().await.and(read)
+        let acknowledged = if self.acks_may_lag { self.reading.await_acks().await } else { Ok(()) };
+        let closed = self.reading.lanes.close().await;
+        read.and(acknowledged).and(closed)
     }
 }
 

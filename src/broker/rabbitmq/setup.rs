@@ -3,6 +3,7 @@
 //! What catches messages is created before what sends them there.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::Method;
@@ -11,12 +12,13 @@ use serde_json::{Value as Json, json};
 use super::Cluster;
 use super::config::{Configuration, Policy, Queue, QueueType, is_wildcard};
 use super::management::escape;
+use super::read_back::{self, Goal};
 use super::routing::topic_matches;
 use crate::broker::{Change, SetupRequest};
 use crate::error::{Error, Result};
 
 /// What a policy written for work queues would do to a DLQ.
-const HARMFUL_TO_A_DLQ: [&str; 8] = [
+const HARMFUL_TO_A_DLQ: [&str; 11] = [
     "message-ttl",
     "expires",
     "max-length",
@@ -25,9 +27,13 @@ const HARMFUL_TO_A_DLQ: [&str; 8] = [
     "dead-letter-exchange",
     "dead-letter-routing-key",
     "dead-letter-strategy",
+    DELAYED_RETRY[0],
+    DELAYED_RETRY[1],
+    DELAYED_RETRY[2],
 ];
+const DELAYED_RETRY: [&str; 3] = ["delayed-retry-type", "delayed-retry-min", "delayed-retry-max"];
 
-pub async fn plan(cluster: &Cluster, request: &SetupRequest) -> Result<Vec<Change>> {
+pub async fn plan(cluster: &Arc<Cluster>, request: &SetupRequest) -> Result<Vec<Change>> {
     let now = cluster.configuration().await?;
     let Some(queue) = now.queues.get(&request.queue) else {
         return Err(Error::failed(format!(
@@ -36,14 +42,28 @@ pub async fn plan(cluster: &Cluster, request: &SetupRequest) -> Result<Vec<Chang
         ))
         .hint("let the application declare it first, and check the vhost"));
     };
-    let mut plan = Plan { cluster, now: &now, queue, request, changes: Vec::new() };
-    plan.check()?;
-    let exchange = plan.dead_lettering()?;
-    plan.work_policy(exchange)?;
-    if request.alternate_exchange {
-        plan.alternate_exchanges()?;
+    let mut plan =
+        Plan { cluster, now: &now, queue, request, changes: Vec::new(), goals: Vec::new() };
+    if plan.is_for_a_dlq() {
+        plan.dlq_alone()?;
+    } else {
+        plan.check()?;
+        let exchange = plan.dead_lettering()?;
+        plan.work_policy(exchange)?;
+        if request.alternate_exchange {
+            plan.alternate_exchanges()?;
+        }
     }
-    Ok(plan.changes)
+    let Plan { mut changes, goals, .. } = plan;
+    let verify = read_back::verify(cluster.clone(), goals);
+    match changes.pop() {
+        None => verify.await?,
+        Some(last) => changes.push(Change::new(last.description.clone(), async {
+            last.apply().await?;
+            verify.await
+        })),
+    }
+    Ok(changes)
 }
 
 struct Plan<'a> {
@@ -52,6 +72,7 @@ struct Plan<'a> {
     queue: &'a Queue,
     request: &'a SetupRequest,
     changes: Vec<Change>,
+    goals: Vec<Goal>,
 }
 
 impl<'a> Plan<'a> {
@@ -64,6 +85,32 @@ impl<'a> Plan<'a> {
             "its argument x-{key} stands in the way, and no policy overrides it"
         ))
         .hint("have the application declare the queue without that argument")
+    }
+
+    fn has_options_for_a_work_queue(&self) -> bool {
+        let SetupRequest { queue, dlq, max_attempts, retry, alternate_exchange } = self.request;
+        dlq.as_ref().is_some_and(|dlq| dlq != queue)
+            || max_attempts.is_some()
+            || retry.is_some()
+            || *alternate_exchange
+    }
+
+    fn is_for_a_dlq(&self) -> bool {
+        let name = &self.queue.name;
+        !self.has_options_for_a_work_queue()
+            && (self.request.dlq.is_some()
+                || self.now.dlqs_that_end_a_route().any(|dlq| dlq == name))
+    }
+
+    /// Makes the queue itself safe to read.
+    fn dlq_alone(&mut self) -> Result<()> {
+        if let Some(obstacle) = self.now.obstacle_to_lifting(self.queue) {
+            return Err(self.impossible(obstacle).hint(
+                "`dlqctl audit` prints the way round it; `dlqctl export --remove` empties the DLQ first",
+            ));
+        }
+        self.dlq(&self.queue.name);
+        Ok(())
     }
 
     fn check(&self) -> Result<()> {
@@ -211,7 +258,7 @@ impl<'a> Plan<'a> {
         self.fanout_to(&requeue, name)?;
         let wait = self.now.queues.get(&retry);
         let kind = wait.map_or(self.queue.kind, |wait| wait.kind);
-        let policy = self.policy_for_new(&retry, kind).without(&HARMFUL_TO_A_DLQ);
+        let policy = self.now.policies.own_for_new_queue(&retry, kind).without(&HARMFUL_TO_A_DLQ);
         let policy = policy
             .with("message-ttl", delay.as_millis() as u64)
             .with("dead-letter-exchange", requeue);
@@ -228,7 +275,7 @@ impl<'a> Plan<'a> {
         }
         self.exchange(&retry, "headers", json!({ "alternate-exchange": to_dlq }))?;
         let reason =
-            if self.cluster.before_v4() { "x-first-death-reason" } else { "x-last-death-reason" };
+            if self.queue.is_before_v4() { "x-first-death-reason" } else { "x-last-death-reason" };
         self.bind(&retry, &retry, "", json!({ "x-match": "all-with-x", reason: "rejected" }));
         Ok(retry)
     }
@@ -257,6 +304,13 @@ impl<'a> Plan<'a> {
         }
         if policy != before {
             self.put_policy(policy, &queue.name);
+        }
+        if self.request.max_attempts.is_some()
+            && queue.is_from_v4_3()
+            && let Some(change) = self.changes.last_mut()
+        {
+            change.description +=
+                "; this broker counts basic.reject and crashes as attempts, but not basic.nack";
         }
         Ok(())
     }
@@ -288,35 +342,35 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    /// Creates it, or lifts its delivery limit.
+    /// Creates it, or lifts its delivery limit and its delayed retry.
     fn dlq(&mut self, name: &str) {
-        let can_lift = !self.cluster.before_v4();
+        let can_lift = !self.queue.is_before_v4();
         if let Some(present) = self.now.queues.get(name) {
-            let policy = self.now.policies.own_for_queue(present);
-            if present.delivery_limit().is_some()
-                && present.argument("delivery-limit").and_then(Json::as_u64).is_none()
+            if (present.delivery_limit().is_some() || present.delays_returns())
+                && self.now.obstacle_to_lifting(present).is_none()
             {
-                let lifted = if can_lift {
-                    policy.with("delivery-limit", -1)
-                } else {
-                    policy.without(&["delivery-limit"])
+                let policy = self.now.policies.own_for_queue(present);
+                let mut lifted = match can_lift {
+                    true => policy.with("delivery-limit", -1).without(&DELAYED_RETRY),
+                    false => policy.without(&["delivery-limit"]),
                 };
+                if present.delays_returns() && present.argument(DELAYED_RETRY[0]).is_some() {
+                    lifted = lifted.with(DELAYED_RETRY[0], "disabled");
+                }
                 self.put_policy(lifted, name);
+                self.goals.push(Goal::SafeToRead(name.into()));
             }
             return;
         }
+        self.goals.push(Goal::SafeToRead(name.into()));
         let kind = self.queue.kind;
-        let inherited = self.policy_for_new(name, kind);
+        let inherited = self.now.policies.own_for_new_queue(name, kind);
         if HARMFUL_TO_A_DLQ.iter().any(|key| inherited.definition.contains_key(*key)) {
             self.put_policy(inherited.without(&HARMFUL_TO_A_DLQ), name);
         }
         let unlimited = kind == QueueType::Quorum && can_lift;
         let arguments = if unlimited { json!({ "x-delivery-limit": -1 }) } else { json!({}) };
         self.create_queue(name, arguments, "no delivery limit");
-    }
-
-    fn policy_for_new(&self, name: &str, kind: QueueType) -> Policy {
-        Policy::own("queues", name, self.now.policies.awaiting(name, kind).as_ref())
     }
 
     fn create_queue(&mut self, name: &str, mut arguments: Json, purpose: &str) {
@@ -366,6 +420,7 @@ impl<'a> Plan<'a> {
     }
 
     fn put_policy(&mut self, policy: Policy, subject: &str) {
+        self.goals.push(Goal::Policy(subject.into(), policy.clone()));
         if self.now.policies.named(Some(&policy.name)) != Some(&policy) {
             let definition = Json::from(policy.definition.clone());
             let description =

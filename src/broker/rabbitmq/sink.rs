@@ -1,32 +1,29 @@
 //! Sending dead letters to queues.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use lapin::options::{ExchangeDeclareOptions, ExchangeDeleteOptions, QueueBindOptions};
-use lapin::types::{AMQPValue, FieldTable, ShortString};
-use lapin::{BasicProperties, ExchangeKind};
+use lapin::BasicProperties;
+use lapin::types::{AMQPValue, ShortString};
 use tokio::task::JoinHandle;
 
 use super::Cluster;
-use super::convert::{original_expiration, properties_size, write_properties};
-use super::errors::{Doing, timed};
-use super::link::short;
-use super::parking::{Parked, Parking};
-use super::publisher::{Publish, Publisher};
+use super::amqp10::{compose, is_amqp10};
+use super::convert::{is_lifetime, original_expiration, properties_size, write_properties};
+use super::parking::{Parked, Signer, note, park};
+use super::private_exchange::PrivateExchanges;
+use super::publisher::{FRAME_OVERHEAD, Payload, Publish, Publisher};
 use super::router::{Route, Router, Way, own_key};
+use super::target::Size;
 use super::values::{table_size, write_table};
 use crate::broker::{Outcome, Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
 use crate::error::{Error, Result};
 use crate::model::{BrokerKind, STAMP_HEADER};
 
-/// What a content header frame takes beside the properties.
-const FRAME_OVERHEAD: usize = 20;
-/// Enough for our own headers and an expiration, beside the target's name.
-const ADDED_BYTES: usize = 128;
-/// What each edit adds to the stamp.
-const EDIT_BYTES: usize = 14;
+/// Enough for the names of our own headers and for an expiration.
+const ADDED_BYTES: usize = 64;
+const UNFIT_FOR_AMQP10: &str = "its fields were edited into something that AMQP 1.0 cannot hold";
 
 pub async fn open(cluster: Arc<Cluster>, options: SinkOptions) -> Result<Box<dyn Sink>> {
     let mut router = Router::new(cluster.clone(), options.to.clone());
@@ -36,12 +33,13 @@ pub async fn open(cluster: Arc<Cluster>, options: SinkOptions) -> Result<Box<dyn
         return Err(Error::failed(format!("cannot send to {to:?}: {why}"))
             .hint("check the name and the vhost; --to takes a queue, not an exchange"));
     }
-    let opening = Some(tokio::spawn(open_publisher(cluster.clone())));
-    Ok(Box::new(QueueSink { cluster, router, opening, publisher: None, private: HashMap::new() }))
+    let opening = (!cluster.read_only).then(|| tokio::spawn(open_publisher(cluster.clone())));
+    let private = PrivateExchanges::new(cluster.clone());
+    Ok(Box::new(QueueSink { cluster, router, opening, publisher: None, private }))
 }
 
 async fn open_publisher(cluster: Arc<Cluster>) -> Result<Publisher> {
-    Publisher::open(&cluster.dialer, "send messages".into()).await
+    Publisher::open(cluster, "send messages".into()).await
 }
 
 struct QueueSink {
@@ -50,8 +48,14 @@ struct QueueSink {
     /// Connects while the scan starts. Its failure counts only once there is something to send.
     opening: Option<JoinHandle<Result<Publisher>>>,
     publisher: Option<Publisher>,
-    /// Our own exchanges, by target.
-    private: HashMap<usize, ShortString>,
+    private: PrivateExchanges,
+}
+
+/// A message that waits for room in its targets.
+struct Waiting {
+    publish: Publish,
+    route: Route,
+    size: Size,
 }
 
 #[async_trait]
@@ -70,22 +74,26 @@ impl Sink for QueueSink {
 
     async fn send(&mut self, batch: Vec<(Outgoing, Arc<str>)>) -> Pending {
         let count = batch.len();
-        let mut publishes = Vec::with_capacity(count);
-        for (message, _) in &batch {
-            match self.encode(message).await {
-                Ok(publish) => publishes.push(publish),
+        let (mut waiting, mut is_capped) = (Vec::with_capacity(count), false);
+        for (message, target) in batch {
+            let (publish, route) = match self.encode(&message).await {
+                Ok(encoded) => encoded,
                 Err(error) => return Sent::stopped(count, error).ready(),
+            };
+            let mut size = Size { payload: publish.payload.size(), properties: 0 };
+            if route.targets.iter().any(|at| self.router.targets[*at].is_capped()) {
+                is_capped = true;
+                size.properties = header_frame_size(&message, &target).unwrap_or(0);
             }
+            waiting.push(Waiting { publish, route, size });
         }
-        drop(batch);
-        let capped = |(_, route): &(_, Route)| {
-            route.targets.iter().any(|at| self.router.targets[*at].is_capped())
-        };
-        if publishes.iter().any(capped) {
-            return self.send_as_room_allows(publishes).await.ready();
+        if is_capped {
+            return self.send_as_room_allows(waiting).await.ready();
         }
         match self.publisher().await {
-            Ok(publisher) => publisher.publish(publishes.into_iter().map(|(it, _)| it).collect()),
+            Ok(publisher) => {
+                publisher.publish(waiting.into_iter().map(|it| it.publish).collect()).await
+            }
             Err(error) => Sent::stopped(count, error).ready(),
         }
     }
@@ -96,14 +104,7 @@ impl Sink for QueueSink {
         {
             publisher.close().await;
         }
-        for (_, exchange) in self.private.drain() {
-            let delete = async {
-                let channel = self.cluster.link.channel().await?;
-                channel.exchange_delete(exchange.clone(), ExchangeDeleteOptions::default()).await
-            };
-            timed(delete).await.doing("delete the temporary exchange", exchange.as_str())?;
-        }
-        Ok(())
+        self.private.close().await
     }
 }
 
@@ -129,29 +130,54 @@ impl QueueSink {
         route: &Route,
         target: &str,
     ) -> Result<Option<String>> {
-        let letter = &message.letter;
-        let sizes = table_size(message.headers(), 0).map_err(str::to_owned).and_then(|headers| {
-            Ok(headers + properties_size(message.properties(BrokerKind::RabbitMq))?)
-        });
-        let edits = message.stamp.as_ref().map_or(0, |stamp| stamp.edits.len());
-        let size = match sizes {
-            Ok(size) => FRAME_OVERHEAD + size + ADDED_BYTES + edits * EDIT_BYTES + target.len(),
+        let size = match self.payload_size(message, route, target) {
+            Ok(size) => size,
             Err(why) => return Ok(Some(why)),
         };
+        // The remaining questions are asked by publishing trial messages.
+        if self.cluster.read_only {
+            return Ok(None);
+        }
         let publisher = self.publisher().await?;
-        let replay = route.way != Way::Parked;
-        if replay && size > publisher.link.frame_max() {
-            return Ok(Some("its headers do not fit in the broker's frame_max".into()));
+        if !publisher.takes_size(size).await? {
+            return Ok(Some("it is larger than the broker's max_message_size".into()));
         }
-        if !publisher.takes_body(letter.body.len()).await? {
-            return Ok(Some("its body is larger than the broker's max_message_size".into()));
-        }
+        let needs_own_user = route.way != Way::Parked || is_amqp10(&message.letter);
         Ok(match user_id(message) {
-            Some(user) if replay && !publisher.may_sign(user).await? => Some(format!(
+            Some(user) if needs_own_user && !publisher.may_sign(user).await? => Some(format!(
                 "its user_id is {user:?}: send it as that user, or as one with the impersonator tag"
             )),
             _ => None,
         })
+    }
+
+    /// What will count against `max_message_size`, or why the message cannot be encoded.
+    fn payload_size(
+        &self,
+        message: &Outgoing,
+        route: &Route,
+        target: &str,
+    ) -> Result<usize, String> {
+        let letter = &message.letter;
+        if is_amqp10(letter) {
+            if !self.cluster.speaks_amqp10() {
+                return Err("it is an AMQP 1.0 message, which only RabbitMQ 4 keeps whole".into());
+            }
+            if !letter.native.text("expiration").is_none_or(is_lifetime) {
+                return Err("its ttl is zero or not valid, so it would not arrive".into());
+            }
+            return Ok(amqp10_payload(message, route.way, target).ok_or(UNFIT_FOR_AMQP10)?.size());
+        }
+        let frame_max = self.cluster.link.frame_max();
+        match header_frame_size(message, target)? {
+            _ if route.way == Way::Parked => {
+                Ok(park(letter, Parked::default(), Signer::Nobody, frame_max).size())
+            }
+            size if size > frame_max => {
+                Err("its headers do not fit in the broker's frame_max".into())
+            }
+            _ => Ok(letter.body.len()),
+        }
     }
 
     async fn encode(&mut self, message: &Outgoing) -> Result<(Publish, Route)> {
@@ -159,80 +185,43 @@ impl QueueSink {
         let letter = &message.letter;
         let target = self.router.targets[route.targets[0]].name.clone();
         let (exchange, key) = match (route.way, own_key(letter).unwrap_or_default()) {
-            (Way::Parked, _) => return Ok((self.park(message, &target).await?, route)),
-            (Way::ByName, _) => ("".into(), &*target),
-            (Way::BlindCopy, key) => ("".into(), key),
-            (Way::Private, key) => (self.private_exchange(route.targets[0]).await?, key),
-            (Way::Exchange, key) => (ShortString::truncated(&*letter.topic), key),
+            (Way::Parked | Way::ByName, _) => (String::new(), &*target),
+            (Way::BlindCopy, key) => (String::new(), key),
+            (Way::Private, key) => (self.private.leading_to(&target).await?, key),
+            (Way::Exchange, key) => (letter.topic.clone(), key),
         };
-        let mut headers = write_table(
-            message.headers().into_iter().filter(|(name, _)| !["CC", "BCC"].contains(name)),
-        );
-        if let Some(stamp) = &message.stamp {
-            headers.insert(STAMP_HEADER.into(), AMQPValue::LongString(stamp.to_string().into()));
-        }
-        if route.way == Way::BlindCopy {
-            let only = vec![AMQPValue::LongString((*target).into())];
-            headers.insert("BCC".into(), AMQPValue::FieldArray(only.into()));
-        }
-        let mut start = BasicProperties::default().with_headers(headers);
-        if letter.broker != Some(BrokerKind::RabbitMq) {
-            start = start.with_delivery_mode(2);
-        } else if let Some(ttl) = original_expiration(letter, &target) {
-            start = start.with_expiration(ShortString::truncated(ttl));
-        }
-        let properties = write_properties(message.properties(BrokerKind::RabbitMq), start);
-        let key = ShortString::truncated(key);
-        Ok((Publish { exchange, key, properties, body: letter.body.clone() }, route))
+        let payload = match route.way {
+            way if is_amqp10(letter) => {
+                amqp10_payload(message, way, &target).ok_or(Error::refused(UNFIT_FOR_AMQP10))?
+            }
+            Way::Parked => self.restored(message).await?,
+            way => replayed(message, way, &target),
+        };
+        Ok((Publish { exchange, key: key.to_owned(), payload }, route))
     }
 
-    async fn park(&mut self, message: &Outgoing, target: &str) -> Result<Publish> {
+    async fn restored(&mut self, message: &Outgoing) -> Result<Payload> {
         let cluster = self.cluster.clone();
         let publisher = self.publisher().await?;
-        let may_sign = match user_id(message) {
-            Some(user) => publisher.may_sign(user).await?,
-            None => true,
+        let signer = match user_id(message) {
+            Some(user) if !publisher.may_sign(user).await? => {
+                let us = cluster.dialer.user.as_str();
+                if publisher.may_sign(us).await? { Signer::Us(us) } else { Signer::Nobody }
+            }
+            _ => Signer::Original,
         };
-        let parking = Parking { user: &cluster.dialer.user, frame_max: publisher.link.frame_max() };
-        let parked = parking.park(&message.letter, Parked::default(), may_sign);
-        Ok(Publish { key: ShortString::truncated(target), ..parked })
-    }
-
-    async fn private_exchange(&mut self, target: usize) -> Result<ShortString> {
-        if let Some(exchange) = self.private.get(&target) {
-            return Ok(exchange.clone());
-        }
-        let queue = &self.router.targets[target].name;
-        let exchange = ShortString::from(format!("dlqctl.redrive.{:016x}", fastrand::u64(..)));
-        let declare = async {
-            let channel = self.cluster.link.channel().await?;
-            let options = ExchangeDeclareOptions { auto_delete: true, ..Default::default() };
-            let none = FieldTable::default;
-            channel
-                .exchange_declare(exchange.clone(), ExchangeKind::Fanout, options, none())
-                .await?;
-            self.private.insert(target, exchange.clone());
-            let bind = QueueBindOptions::default();
-            channel.queue_bind(short(queue)?, exchange.clone(), "".into(), bind, none()).await
-        };
-        timed(declare).await.doing("keep the routing key when sending to", queue).map_err(
-            |error| {
-                error
-                    .hint("that takes full permissions on dlqctl.redrive.*, and write on the queue")
-            },
-        )?;
-        Ok(exchange)
+        Ok(park(&message.letter, Parked::default(), signer, cluster.link.frame_max()))
     }
 
     /// Sends what fits, waits for its confirms, and measures again.
-    async fn send_as_room_allows(&mut self, mut waiting: Vec<(Publish, Route)>) -> Sent {
+    async fn send_as_room_allows(&mut self, mut waiting: Vec<Waiting>) -> Sent {
         let count = waiting.len();
         let mut sent = Sent::default();
         while !waiting.is_empty() && sent.stop.is_none() {
             let round = async {
                 let fitting = self.fitting(&waiting).await?;
-                let batch = waiting.drain(..fitting).map(|(publish, _)| publish).collect();
-                Ok(self.publisher().await?.publish(batch).await)
+                let batch = waiting.drain(..fitting).map(|it| it.publish).collect();
+                Ok(self.publisher().await?.publish(batch).await.await)
             };
             let round = round.await.unwrap_or_else(|error| Sent::stopped(0, error));
             sent.outcomes.extend(round.outcomes);
@@ -243,15 +232,15 @@ impl QueueSink {
     }
 
     /// How many of the first messages every target has room for.
-    async fn fitting(&mut self, waiting: &[(Publish, Route)]) -> Result<usize> {
+    async fn fitting(&mut self, waiting: &[Waiting]) -> Result<usize> {
         let mut fitting = waiting.len();
         let targets: BTreeSet<usize> =
-            waiting.iter().flat_map(|(_, route)| &route.targets).copied().collect();
+            waiting.iter().flat_map(|it| &it.route.targets).copied().collect();
         for index in targets {
             let target = &mut self.router.targets[index];
-            let bound = (0..fitting).filter(|at| waiting[*at].1.targets.contains(&index));
-            let (places, sizes): (Vec<usize>, Vec<u64>) =
-                bound.map(|at| (at, waiting[at].0.body.len() as u64)).unzip();
+            let bound = (0..fitting).filter(|at| waiting[*at].route.targets.contains(&index));
+            let (places, sizes): (Vec<usize>, Vec<Size>) =
+                bound.map(|at| (at, waiting[at].size)).unzip();
             if !target.is_capped() || places.is_empty() {
                 continue;
             }
@@ -263,6 +252,45 @@ impl QueueSink {
         }
         Ok(fitting)
     }
+}
+
+/// The most that a 0-9-1 replay's properties take on the wire, or why RabbitMQ cannot carry them.
+fn header_frame_size(message: &Outgoing, target: &str) -> Result<usize, String> {
+    let stamp = message.stamp.as_ref().map_or(0, |stamp| stamp.to_string().len());
+    let properties = properties_size(message.properties(BrokerKind::RabbitMq))?;
+    let ours = ADDED_BYTES + stamp + target.len();
+    Ok(FRAME_OVERHEAD + table_size(message.headers(), 0)? + properties + ours)
+}
+
+fn amqp10_payload(message: &Outgoing, way: Way, target: &str) -> Option<Payload> {
+    let letter = &message.letter;
+    let encoded = match way {
+        Way::Parked => compose(message, None, Some(note(letter, Parked::default()))),
+        _ => compose(message, original_expiration(letter, target), None),
+    };
+    encoded.map(Payload::Amqp10)
+}
+
+fn replayed(message: &Outgoing, way: Way, target: &str) -> Payload {
+    let letter = &message.letter;
+    let mut headers = write_table(
+        message.headers().into_iter().filter(|(name, _)| !["CC", "BCC"].contains(name)),
+    );
+    if let Some(stamp) = &message.stamp {
+        headers.insert(STAMP_HEADER.into(), AMQPValue::LongString(stamp.to_string().into()));
+    }
+    if way == Way::BlindCopy {
+        let only = vec![AMQPValue::LongString(target.into())];
+        headers.insert("BCC".into(), AMQPValue::FieldArray(only.into()));
+    }
+    let mut start = BasicProperties::default().with_headers(headers);
+    if letter.broker != Some(BrokerKind::RabbitMq) {
+        start = start.with_delivery_mode(2);
+    } else if let Some(ttl) = original_expiration(letter, target) {
+        start = start.with_expiration(ShortString::truncated(ttl));
+    }
+    let properties = Box::new(write_properties(message.properties(BrokerKind::RabbitMq), start));
+    Payload::Amqp091 { properties, body: letter.body.clone() }
 }
 
 fn user_id(message: &Outgoing) -> Option<&str> {

@@ -1,9 +1,9 @@
-//! The stream under lapin: TCP, our own TLS settings, and the frame inspector.
+//! The stream under lapin: our own connection, read through the frame inspector.
 
 use std::io::{self, Read, Write};
 use std::net::SocketAddr;
 use std::pin::Pin;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::{Duration, Instant};
 
@@ -12,16 +12,12 @@ use async_rs::util::RuntimeParts;
 use async_rs::{Runtime, Tokio};
 use bytes::{Buf, Bytes};
 use futures_util::{Stream, StreamExt};
-use rustls::ClientConfig;
-use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
-use tokio_rustls::TlsConnector;
 use tokio_util::codec::FramedRead;
 
-use super::frames::{Greeting, Inspector};
+use super::frames::{Inspector, Seen};
 
-trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 
 pub struct Socket {
@@ -29,44 +25,12 @@ pub struct Socket {
     unread: Bytes,
 }
 
-/// What stays with us once lapin owns the [`Socket`].
-pub struct Handle {
-    tcp: std::net::TcpStream,
-    greeting: Arc<OnceLock<Greeting>>,
-}
-
-impl Handle {
-    /// `None` for a server that is not RabbitMQ.
-    pub fn greeting(&self) -> Option<&Greeting> {
-        self.greeting.get()
-    }
-
-    /// Ends a connection that is too blocked or stalled to be closed.
-    pub fn cut(&self) {
-        let _ = self.tcp.shutdown(std::net::Shutdown::Both);
-    }
-}
-
 impl Socket {
-    pub async fn open(
-        host: &str,
-        port: u16,
-        tls: Option<Arc<ClientConfig>>,
-    ) -> io::Result<(Self, Handle)> {
-        let tcp = TcpStream::connect((host, port)).await?.into_std()?;
-        tcp.set_nodelay(true)?;
-        let plain = TcpStream::from_std(tcp.try_clone()?)?;
-        let stream: Box<dyn Duplex> = match tls {
-            Some(config) => {
-                let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
-                Box::new(TlsConnector::from(config).connect(name, plain).await?)
-            }
-            None => Box::new(plain),
-        };
+    pub fn new(stream: Box<dyn Duplex>) -> (Self, Arc<Seen>) {
         let inspector = Inspector::default();
-        let handle = Handle { tcp, greeting: inspector.greeting.clone() };
+        let seen = inspector.seen.clone();
         let frames = FramedRead::with_capacity(stream, inspector, 256 << 10);
-        Ok((Self { frames, unread: Bytes::new() }, handle))
+        (Self { frames, unread: Bytes::new() }, seen)
     }
 
     fn writer(self: Pin<&mut Self>) -> Pin<&mut Box<dyn Duplex>> {

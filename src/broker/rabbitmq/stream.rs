@@ -4,107 +4,87 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
-use futures_util::{FutureExt, StreamExt};
-use lapin::message::Delivery;
-use lapin::types::{AMQPValue, FieldTable};
-use lapin::{Channel, Consumer};
 
 use super::convert::Source;
-use super::errors::{Doing, timed};
-use super::frames::unseal;
-use super::link::{REPLY_SUCCESS, count_on};
+use super::counting::down_error;
+use super::errors::{Doing, cause};
 use super::origin::Origins;
-use super::properties;
 use super::scan::{Pump, Reading};
-use super::window::{Sizer, consume, delivered};
-use crate::broker::{Batch, Held, Receipt, ScanOptions, Step, Verdict};
-use crate::error::Result;
-use crate::model::{Fingerprint, content_id};
+use super::stream_cursor::{Cursor, OFFSET};
+use super::window::Sizer;
+use crate::broker::{Batch, Held, Receipt, Step, Verdict};
+use crate::error::{Error, Result};
+use crate::model::{DeadLetter, Fingerprint, content_id};
 
-const OFFSET: &str = "x-stream-offset";
 /// How long a stream may take to offer messages that it has counted.
-const LAG: Duration = Duration::from_secs(1);
+const LAG: Duration = Duration::from_secs(5);
 
 pub struct StreamReader {
     reading: Arc<Reading>,
     source: Source,
     origins: Origins,
     sizer: Sizer,
-    /// Waits for the first message that arrives after the scan began.
-    lookout: (Channel, Consumer),
+    cursor: Cursor,
+    /// The offset of the first message that arrived after the scan began.
     end: Option<i64>,
+    first: Option<i64>,
     next: Option<i64>,
-    seen: u64,
     /// When the stream stopped offering more.
     idle_since: Option<Instant>,
 }
 
-fn from_offset(offset: AMQPValue) -> FieldTable {
-    let mut arguments = FieldTable::default();
-    arguments.insert(OFFSET.into(), offset);
-    arguments
-}
-
-fn offset_of(delivery: &Delivery) -> Option<i64> {
-    properties::read(unseal(delivery).0)?.headers.get(OFFSET)?.as_i64()
+fn offset_of(letter: &DeadLetter) -> Option<i64> {
+    letter.headers.get(OFFSET)?.as_i64()
 }
 
 impl StreamReader {
+    /// A node serves a stream only if it has a replica, so each host is tried.
     pub async fn open(reading: Arc<Reading>) -> Result<Self> {
-        let name = &reading.queue.name;
-        let channel = reading.cluster.link.channel().await.doing("read", name)?;
-        let at_the_end = from_offset(AMQPValue::LongString("next".into()));
-        let consumer = consume(&channel, name, 1, at_the_end).await.doing("read", name)?;
+        let Reading { cluster, queue, .. } = &*reading;
+        let others = cluster.dialer.endpoints.iter().filter(|it| **it != cluster.link.endpoint);
+        let mut opened = Cursor::open(cluster.clone(), &cluster.link.endpoint, &queue.name).await;
+        let has_no_replica = |error: &lapin::Error| cause(error).contains("running replica");
+        for endpoint in others {
+            if opened.as_ref().is_err_and(has_no_replica)
+                && let Ok(cursor) = Cursor::open(cluster.clone(), endpoint, &queue.name).await
+            {
+                opened = Ok(cursor);
+            }
+        }
+        let cursor = match opened {
+            Err(error) if has_no_replica(&error) && queue.members.is_empty() => {
+                return Err(down_error(
+                    "read",
+                    &queue.name,
+                    "or else no host in the URL has a replica",
+                ));
+            }
+            Err(error) if has_no_replica(&error) => {
+                return Err(Error::failed(format!(
+                    "cannot read {:?}: no host in the URL has a replica",
+                    queue.name
+                ))
+                .hint(format!(
+                    "add the host of one of these nodes: {}",
+                    queue.members.join(", ")
+                )));
+            }
+            opened => opened.doing("read", &queue.name)?,
+        };
         Ok(Self {
-            source: reading.cluster.source(&reading.queue),
-            origins: Origins::new(reading.cluster.clone()),
-            reading,
+            source: cluster.source(queue),
+            origins: Origins::new(cluster.clone()),
             sizer: Sizer::new(false),
-            lookout: (channel, consumer),
+            reading,
+            cursor,
             end: None,
+            first: None,
             next: None,
-            seen: 0,
             idle_since: None,
         })
     }
 
-    /// What the stream has from the next offset on, up to a window's worth.
-    async fn window(&mut self) -> lapin::Result<Vec<Delivery>> {
-        let name = &self.reading.queue.name;
-        let channel = self.reading.cluster.link.channel().await?;
-        let offset =
-            self.next.map_or(AMQPValue::LongString("first".into()), AMQPValue::LongLongInt);
-        let size = self.sizer.size();
-        let mut consumer = consume(&channel, name, size, from_offset(offset)).await?;
-        // The channel itself reads the log, so its deliveries come before its answers.
-        let caught_up = async {
-            count_on(&channel, name).await?;
-            count_on(&channel, name).await
-        };
-        let mut caught_up = Box::pin(caught_up);
-        let (mut deliveries, mut bytes) = (Vec::new(), 0);
-        while deliveries.len() < size && bytes < ScanOptions::READ_AHEAD_BYTES {
-            let delivery = tokio::select! {
-                biased;
-                next = consumer.next() => delivered(next)?,
-                answer = &mut caught_up => match answer.map(|_| consumer.next().now_or_never())? {
-                    Some(next) => {
-                        deliveries.push(delivered(next)?);
-                        break;
-                    }
-                    None => break,
-                },
-            };
-            bytes += delivery.data.len() + 1024;
-            deliveries.push(delivery);
-        }
-        self.sizer.learn(deliveries.len(), bytes);
-        timed(channel.close(REPLY_SUCCESS, "done".into())).await?;
-        Ok(deliveries)
-    }
-
-    async fn letter(&mut self, delivery: Delivery, offset: i64) -> Held {
-        let mut letter = self.source.read(delivery).letter;
+    async fn held(&mut self, mut letter: DeadLetter, offset: i64) -> Held {
         letter.headers.remove(OFFSET);
         // Only a stream shows the expiration that dead-lettering took off.
         if letter.group.is_some() {
@@ -118,38 +98,63 @@ impl StreamReader {
         self.origins.explain(&mut letter).await;
         Held { letter, receipt: Receipt(offset.unsigned_abs()), aliases: Vec::new() }
     }
+
+    /// The verdict, once the stream offers no more. Its count is a span of offsets, in which the
+    /// offsets that consumers have stored take a place each. Retention can lower it meanwhile.
+    async fn conclude(&mut self) -> Result<Option<Verdict>> {
+        let span = self.next.zip(self.first).map_or(0, |(next, first)| next.abs_diff(first));
+        let has_reached_the_end = self.end.is_some_and(|end| self.next >= Some(end));
+        if has_reached_the_end || span >= self.reading.initial {
+            return Ok(Some(Verdict::Complete));
+        }
+        if self.idle_since.get_or_insert_with(Instant::now).elapsed() < LAG {
+            tokio::time::sleep(Duration::from_millis(100)).await;
+            return Ok(None);
+        }
+        let count = self.reading.count_or_fail().await?.ready.min(self.reading.initial);
+        Ok(Some(match span >= count {
+            true => Verdict::Complete,
+            false => Verdict::incomplete(
+                format!("the stream counts {count} entries, and this node's replica gave {span}"),
+                "run the same command again, through the node of the stream's leader if you can; \
+                 offsets that its consumers stored after the last message count as entries too",
+            ),
+        }))
+    }
 }
 
 #[async_trait]
 impl Pump for StreamReader {
     async fn step(&mut self) -> Result<Step> {
-        let deliveries = self.window().await.doing("read", &self.reading.queue.name)?;
-        if let Some(Some(Ok(first_arrival))) = self.lookout.1.next().now_or_never() {
-            self.end = self.end.or(offset_of(&first_arrival));
+        let name = &self.reading.queue.name;
+        let letters = self
+            .cursor
+            .read(&self.source, self.next, self.sizer.size())
+            .await
+            .doing("read", name)?;
+        self.sizer.learn(letters.len(), letters.iter().map(DeadLetter::weight).sum());
+        if self.end.is_none() {
+            let arrival = self.cursor.first_arrival(&self.source).await.doing("read", name)?;
+            self.end = arrival.as_ref().and_then(offset_of);
         }
         let mut batch = Batch::default();
-        for delivery in deliveries {
-            let offset = offset_of(&delivery).or(self.next).unwrap_or(0);
-            self.next = Some(offset + 1);
+        for letter in letters {
+            let offset = offset_of(&letter).or(self.next).unwrap_or(0);
+            (self.first, self.next) = (self.first.or(Some(offset)), Some(offset + 1));
             if self.end.is_none_or(|end| offset < end) {
-                batch.letters.push(self.letter(delivery, offset).await);
+                batch.letters.push(self.held(letter, offset).await);
             }
         }
         if !batch.letters.is_empty() {
-            self.seen += batch.letters.len() as u64;
             self.idle_since = None;
-        } else if self.seen >= self.reading.initial
-            || self.idle_since.get_or_insert_with(Instant::now).elapsed() > LAG
-        {
-            // Its count also takes in the offsets that consumers have stored, so it may stay out of reach.
-            return Ok(Step::End(Verdict::Complete));
-        } else {
-            tokio::time::sleep(LAG / 10).await;
+        } else if let Some(verdict) = self.conclude().await? {
+            return Ok(Step::End(verdict));
         }
         Ok(Step::Batch(batch))
     }
 
-    async fn close(&mut self) {
-        let _ = timed(self.lookout.0.close(REPLY_SUCCESS, "done".into())).await;
+    async fn close(&mut self) -> Result<()> {
+        self.cursor.close().await;
+        Ok(())
     }
 }

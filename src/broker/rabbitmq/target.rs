@@ -6,19 +6,25 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::Value as Json;
-
 use super::Cluster;
 use super::config::{Queue, QueueType};
-use super::errors::{ACCESS_REFUSED, Doing, NOT_FOUND, RESOURCE_LOCKED, cause, code};
-use super::management::escape;
+use super::counting::{Health, down_error, is_down};
+use super::errors::{ACCESS_REFUSED, RESOURCE_LOCKED, cause, code, is_missing};
+use super::link::Count;
 use super::options::Limit;
 use crate::error::{Error, Result};
 
 /// How long a full queue's consumers get to make room.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// A little more than the broker's default.
-const STATISTICS_REFRESH: Duration = Duration::from_secs(6);
+/// What the broker reckons for a 1.0 message's annotations, whatever their size.
+const ANNOTATIONS_GUESS: usize = 100;
+
+/// A message's bytes.
+#[derive(Debug, Clone, Copy)]
+pub struct Size {
+    pub payload: usize,
+    pub properties: usize,
+}
 
 pub struct Target {
     pub name: Arc<str>,
@@ -38,21 +44,29 @@ pub fn missing(name: &str) -> String {
 impl Target {
     /// The queue, or why nothing can be sent to it.
     pub async fn find(cluster: &Cluster, name: &str) -> Result<Result<Self, String>> {
-        let (count, queue) = tokio::join!(cluster.link.count(name), cluster.queue(name));
-        if let Err(error) = &count {
-            match code(error) {
-                Some(NOT_FOUND) => return Ok(Err(missing(name))),
-                Some(ACCESS_REFUSED | RESOURCE_LOCKED) => return Ok(Err(cause(error))),
-                _ => {}
+        let (count, queue) = cluster.look_up(name).await;
+        // From 4.2.6 on, a count takes a permission on the queue that sending does not.
+        let may_count = !count.as_ref().is_err_and(|error| code(error) == Some(ACCESS_REFUSED));
+        match &count {
+            Err(error) if is_missing(error) => return Ok(Err(missing(name))),
+            Err(error) if code(error) == Some(RESOURCE_LOCKED) => return Ok(Err(cause(error))),
+            Err(error)
+                if is_down(error)
+                    || may_count
+                    || !queue.as_ref().is_ok_and(|it| !it.is_capped()) =>
+            {
+                return Err(cluster.count_failure("send to", name, error));
             }
+            _ => {}
         }
-        count.doing("send to", name)?;
         let (queue, max_length) = match (queue, cluster.options.max_length) {
             (Ok(queue), _) => {
                 let max_length = queue.limit("max-length");
                 (queue, max_length)
             }
-            (Err(_), Some(Limit(stated))) => (Queue::default(), stated),
+            // Its type matters only if it is capped, since a queue that is down looks empty.
+            (Err(_), Some(Limit(None))) => (Queue::guessed(name, QueueType::Classic), None),
+            (Err(_), Some(Limit(stated))) => (cluster.guess_queue(name).await?, stated),
             (Err(unmanaged), None) => {
                 return Err(Error::refused(format!(
                     "cannot send to {name:?} safely: a full queue evicts live messages, and its \
@@ -62,6 +76,13 @@ impl Target {
                 .hint("give --management-url, or state the limit: --max-length N or none"));
             }
         };
+        if queue.evicts_when_full() && queue.delays_returns() {
+            return Err(Error::refused(format!(
+                "cannot send to {name:?} safely: a full queue evicts live messages, and delayed \
+                 retry hides some of those that fill it"
+            ))
+            .hint("give the queue \"overflow\": \"reject-publish\", so that it evicts nothing"));
+        }
         if queue.limit("message-ttl") == Some(0) && queue.dead_letter_exchange().is_none() {
             let why = "drops what no consumer takes at once";
             return Ok(Err(format!("the queue {name:?} has a message-ttl of 0, and {why}")));
@@ -82,11 +103,26 @@ impl Target {
         self.max_length.or(self.max_bytes).is_some()
     }
 
-    /// How many bodies of these sizes fit, at least one. Everything sent before must be confirmed.
-    pub async fn room_for(&mut self, cluster: &Cluster, sizes: &[u64]) -> Result<usize> {
+    async fn count(&self, cluster: &Cluster) -> Result<Count> {
+        let health = cluster.health(&self.queue).await;
+        match health.map_err(|error| cluster.count_failure("send to", &self.name, &error))? {
+            Health::Up(count) => Ok(count),
+            Health::Down(why) => Err(down_error("send to", &self.name, &why)),
+        }
+    }
+
+    /// From 4.3 on, a quorum queue counts a message's properties against `max-length-bytes` too.
+    fn charge(&self, Size { payload, properties }: Size) -> u64 {
+        let counts_all = self.queue.kind == QueueType::Quorum && self.queue.is_from_v4_3();
+        (payload + if counts_all { properties.max(ANNOTATIONS_GUESS) } else { 0 }) as u64
+    }
+
+    /// How many messages of these sizes fit, at least one. Everything sent before must be confirmed.
+    pub async fn room_for(&mut self, cluster: &Cluster, sizes: &[Size]) -> Result<usize> {
         let began = Instant::now();
+        let sizes: Vec<u64> = sizes.iter().map(|size| self.charge(*size)).collect();
         loop {
-            let count = cluster.link.count(&self.name).await.doing("send to", &self.name)?;
+            let count = self.count(cluster).await?;
             if count.ready > self.expected {
                 self.free_bytes = None;
             }
@@ -145,36 +181,5 @@ impl Target {
             false => "sending would evict live messages",
         })
         .hint("let the consumers catch up, then run the same command again")
-    }
-}
-
-impl Cluster {
-    /// The bytes waiting in a queue, or more. Only its statistics know, and their count and their bytes
-    /// lag separately. So they are watched until they have agreed with its length for a whole refresh,
-    /// and the largest mean size seen is the one that counts.
-    pub(super) async fn ready_bytes(&self, name: &str) -> Result<Option<u64>> {
-        let path = format!("/{}?columns=messages_ready,message_bytes_ready", escape(name));
-        let began = Instant::now();
-        let (mut disagreed, mut mean) = (began, None);
-        loop {
-            let ready = self.link.count(name).await.doing("count", name)?.ready;
-            if ready == 0 {
-                return Ok(Some(0));
-            }
-            let known: Json = self.management.get("queues", &path).await?;
-            let [bytes, then] =
-                ["message_bytes_ready", "messages_ready"].map(|key| known[key].as_u64());
-            if let (Some(bytes), Some(then @ 1..)) = (bytes, then) {
-                mean = mean.max(Some(bytes.div_ceil(then)));
-            }
-            if then != Some(ready) {
-                disagreed = Instant::now();
-            }
-            if disagreed.elapsed() > STATISTICS_REFRESH || began.elapsed() > 3 * STATISTICS_REFRESH
-            {
-                return Ok(mean.map(|mean| mean.saturating_mul(ready)));
-            }
-            tokio::time::sleep(Duration::from_millis(250)).await;
-        }
     }
 }

@@ -1,12 +1,14 @@
 //! Taking an exact number of messages from a queue.
 //!
-//! A window is one consumer whose prefetch is that number. Nothing is acknowledged until it is
-//! cancelled, so the broker never charges a read to a message that we do not see.
+//! Over AMQP 1.0 a window is that much credit. Over 0-9-1 it is one consumer whose prefetch is that
+//! number. Nothing is acknowledged until that is cancelled, so the broker never charges a read to a
+//! message that we do not see.
 
 use std::collections::VecDeque;
 use std::io;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use futures_util::future::join_all;
 use futures_util::{FutureExt, StreamExt};
 use lapin::message::Delivery;
@@ -14,10 +16,13 @@ use lapin::options::{BasicCancelOptions, BasicConsumeOptions, BasicGetOptions, B
 use lapin::types::FieldTable;
 use lapin::{Channel, Consumer};
 
+use super::amqp10::Receiver;
+use super::config::{Queue, QueueType};
 use super::errors::timed;
-use super::lanes::Lane;
+use super::lane::{Carrier, Lane};
 use super::link::{count_on, short};
 use crate::broker::ScanOptions;
+use crate::sync::lock;
 
 const POLL: Duration = Duration::from_millis(50);
 /// How long a queue that says it is empty may still have deliveries on their way.
@@ -34,12 +39,14 @@ const GETS: usize = 8;
 pub struct Sizer {
     next: usize,
     ceiling: usize,
-    bytes: usize,
+    /// What a window should weigh.
+    pub bytes: usize,
+    pub has_backed_off: bool,
 }
 
 impl Sizer {
-    /// A window that grows past this is given back unread.
-    pub const TOO_MANY_BYTES: usize = 160 << 20;
+    /// Once a window has this much in memory, the rest of it is handed back unread.
+    pub const TOO_MANY_BYTES: usize = 32 << 20;
     const FIRST: usize = 10;
 
     /// The queue idles between windows, but every ack makes the broker walk its window. So they are
@@ -49,11 +56,19 @@ impl Sizer {
             true => (2000, ScanOptions::READ_AHEAD_BYTES / 2),
             false => (5000, ScanOptions::READ_AHEAD_BYTES),
         };
-        Self { next: Self::FIRST, ceiling, bytes }
+        Self { next: Self::FIRST, ceiling, bytes, has_backed_off: false }
     }
 
     pub fn size(&self) -> usize {
         self.next
+    }
+
+    pub fn ceiling(&self) -> usize {
+        self.ceiling
+    }
+
+    pub fn start_with_one(&mut self) {
+        self.next = 1;
     }
 
     pub fn learn(&mut self, messages: usize, bytes: usize) {
@@ -63,9 +78,11 @@ impl Sizer {
         }
     }
 
-    pub fn back_off(&mut self, failed: usize) {
-        self.ceiling = (failed / 2).max(1);
-        self.next = Self::FIRST.min(self.ceiling);
+    /// Follows a window of `failed` messages that were too large together.
+    pub fn back_off(&mut self, failed: usize, mean_bytes: usize) {
+        self.has_backed_off = true;
+        self.ceiling = (failed / 2).clamp(1, self.ceiling);
+        self.next = (self.bytes / mean_bytes.max(1)).clamp(1, self.ceiling);
     }
 }
 
@@ -86,8 +103,75 @@ pub fn delivered(next: Option<lapin::Result<Delivery>>) -> lapin::Result<Deliver
     next.unwrap_or_else(|| Err(io::Error::other("the queue was deleted or went down").into()))
 }
 
-pub struct Window<'a> {
+pub enum Delivered {
+    Amqp091(Box<Delivery>),
+    /// A tag, and the encoded message.
+    Amqp10(u64, Bytes),
+}
+
+impl Delivered {
+    /// About how many bytes it has.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Amqp091(delivery) => {
+                delivery.data.len() + super::frames::unseal(delivery).0.len()
+            }
+            Self::Amqp10(_, payload) => payload.len(),
+        }
+    }
+}
+
+pub enum Window<'a> {
+    Amqp091(Box<ChannelWindow<'a>>),
+    Amqp10(&'a Lane, tokio::sync::MutexGuard<'a, Receiver>),
+}
+
+impl<'a> Window<'a> {
+    pub async fn open(lane: &'a Lane, queue: &'a Queue, wanted: usize) -> lapin::Result<Self> {
+        let channel = match &lane.carrier {
+            Carrier::Channel { channel, .. } => channel,
+            Carrier::Link { receiver, .. } => {
+                let mut receiver = receiver.lock().await;
+                receiver.ask_for(wanted);
+                return Ok(Self::Amqp10(lane, receiver));
+            }
+        };
+        // A consumer's leaving would delete an auto-delete queue. A single active consumer may be
+        // our own 1.0 link, which basic.get passes on a classic queue.
+        let may_be_single = queue.has_single_active_consumer() || queue.is_guessed;
+        let consumer =
+            match queue.auto_delete || (may_be_single && queue.kind == QueueType::Classic) {
+                true => None,
+                false => Some(consume(channel, &queue.name, wanted, FieldTable::default()).await?),
+            };
+        let (queue, arrived) = (&queue.name, VecDeque::new());
+        Ok(Self::Amqp091(Box::new(ChannelWindow {
+            lane,
+            channel,
+            queue,
+            wanted,
+            consumer,
+            arrived,
+        })))
+    }
+
+    /// `None` when the window is full or the queue has no more for us. Acks may follow then.
+    pub async fn next(&mut self) -> lapin::Result<Option<Delivered>> {
+        Ok(match self {
+            Self::Amqp091(window) => {
+                window.next().await?.map(|it| Delivered::Amqp091(Box::new(it)))
+            }
+            Self::Amqp10(lane, receiver) => receiver.next().await?.map(|(tag, payload)| {
+                lock(&lane.held).hold(tag);
+                Delivered::Amqp10(tag, payload)
+            }),
+        })
+    }
+}
+
+pub struct ChannelWindow<'a> {
     lane: &'a Lane,
+    channel: &'a Channel,
     queue: &'a str,
     wanted: usize,
     /// `None` once it is cancelled, and where a consumer would do harm.
@@ -95,23 +179,8 @@ pub struct Window<'a> {
     arrived: VecDeque<Delivery>,
 }
 
-impl<'a> Window<'a> {
-    /// With `by_get` it starts no consumer, whose leaving would delete an auto-delete queue.
-    pub async fn open(
-        lane: &'a Lane,
-        queue: &'a str,
-        wanted: usize,
-        by_get: bool,
-    ) -> lapin::Result<Self> {
-        let consumer = match by_get {
-            true => None,
-            false => Some(consume(&lane.channel, queue, wanted, FieldTable::default()).await?),
-        };
-        Ok(Self { lane, queue, wanted, consumer, arrived: VecDeque::new() })
-    }
-
-    /// `None` when the window is full or the queue has no more for us. Acks may follow then.
-    pub async fn next(&mut self) -> lapin::Result<Option<Delivery>> {
+impl ChannelWindow<'_> {
+    async fn next(&mut self) -> lapin::Result<Option<Delivery>> {
         if self.arrived.is_empty() && self.wanted > 0 {
             match self.consumer.take() {
                 Some(consumer) => self.receive(consumer).await?,
@@ -122,7 +191,7 @@ impl<'a> Window<'a> {
     }
 
     fn hold(&mut self, delivery: Delivery) {
-        self.lane.hold(delivery.delivery_tag);
+        lock(&self.lane.held).hold(delivery.delivery_tag);
         self.wanted = self.wanted.saturating_sub(1);
         self.arrived.push_back(delivery);
     }
@@ -145,10 +214,7 @@ impl<'a> Window<'a> {
             self.consumer = Some(consumer);
         } else {
             // The first poll queues the frame ahead of any ack; nothing needs the answer.
-            self.lane
-                .channel
-                .basic_cancel(consumer.tag(), BasicCancelOptions::default())
-                .now_or_never();
+            self.channel.basic_cancel(consumer.tag(), BasicCancelOptions::default()).now_or_never();
         }
         Ok(())
     }
@@ -166,16 +232,15 @@ impl<'a> Window<'a> {
             if idle >= patience {
                 return Ok(None);
             }
-            let count = count_on(&self.lane.channel, self.queue).await?;
+            let count = count_on(self.channel, self.queue).await?;
             let drained = count.ready == 0 && count.consumers > 0;
             patience = if drained { patience.min(idle + DRAINED_AFTER) } else { STARVED_AFTER };
         }
     }
 
     async fn cut_short(&mut self, mut consumer: Consumer) -> lapin::Result<()> {
-        self.lane.retire();
-        timed(self.lane.channel.basic_cancel(consumer.tag(), BasicCancelOptions::default()))
-            .await?;
+        lock(&self.lane.held).has_gap = true;
+        timed(self.channel.basic_cancel(consumer.tag(), BasicCancelOptions::default())).await?;
         while let Some(Some(straggler)) = consumer.next().now_or_never() {
             self.hold(straggler?);
         }
@@ -184,7 +249,7 @@ impl<'a> Window<'a> {
     }
 
     async fn get(&mut self) -> lapin::Result<()> {
-        let (channel, queue) = (&self.lane.channel, short(self.queue)?);
+        let (channel, queue) = (self.channel, short(self.queue)?);
         let gets = (0..self.wanted.min(GETS))
             .map(|_| timed(channel.basic_get(queue.clone(), BasicGetOptions::default())));
         for answer in join_all(gets).await {
@@ -217,7 +282,7 @@ mod tests {
     #[test]
     fn backing_off_ends_at_one_message() {
         let mut sizer = Sizer::new(true);
-        (0..4).for_each(|_| sizer.back_off(sizer.size()));
+        (0..4).for_each(|_| sizer.back_off(sizer.size(), 1));
         assert_eq!(sizer.size(), 1);
     }
 }

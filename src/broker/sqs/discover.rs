@@ -228,6 +228,7 @@ fn as_dlq(queue: &Queue, groups: Vec<String>) -> Dlq {
         name: queue.name.clone(),
         kind: queue.kind().to_owned(),
         depth: queue.depth(),
+        unknown_depth: None,
         groups,
         retention: queue.retention.map_or(Retention::Unknown, Retention::For),
         // Only CloudWatch knows the oldest message without taking it.

@@ -10,10 +10,10 @@ use serde::Serialize;
 use crate::broker::{Broker, Dlq, Retention, Verdict};
 use crate::cli::render::{duration, grouped};
 use crate::cli::session::Session;
-use crate::error::Result;
+use crate::error::{Error, ErrorKind, Result};
 use crate::model::{Millis, now};
 use crate::select::{Criteria, parse_duration};
-use crate::transfer::{Journal, Source, read};
+use crate::transfer::{Context, Journal, Source, read};
 
 const THRESHOLDS: &str = "Thresholds";
 
@@ -132,7 +132,9 @@ impl Thresholds {
         if dlq.depth == Some(0) || !(needs_death || needs_expiry) {
             return [death, expiry];
         }
-        let scanned = read(source, Criteria::default(), session.context(), |letter| {
+        // A check runs every few minutes, so it must never use up a delivery limit or renew a message.
+        let context = Context { state: None, ..session.context() };
+        let scanned = read(source, Criteria::default(), context, |letter| {
             death.include(letter.died_at, "some dead letters have no time of death");
             if letter.expires_at.is_some() || dlq.retention != Retention::Forever {
                 expiry.include(letter.expires_at, "some dead letters have no known expiry");
@@ -141,6 +143,9 @@ impl Thresholds {
         });
         let doubt = match scanned.await.and_then(|tally| tally.error.clone().map_or(Ok(tally), Err))
         {
+            Err(Error { kind: ErrorKind::Refused, message, hint: Some(hint), .. }) => {
+                Some(format!("{message}; {hint}"))
+            }
             Err(error) => Some(error.message),
             Ok(tally) => match tally.verdict {
                 Some(Verdict::Incomplete { why, .. }) => Some(why),
@@ -173,11 +178,17 @@ impl Thresholds {
                     .or(doubt.map(|text| (Status::Unknown, text))),
             );
         };
-        judge(None, dlq.depth.is_none().then(|| "the depth is unknown".into()));
+        let unknown = dlq.unknown_depth.as_ref();
+        let why = unknown.map(|unknown| format!(": {}", unknown.why)).unwrap_or_default();
+        judge(None, dlq.depth.is_none().then(|| format!("the depth is unknown{why}")));
         if let Some(most) = self.max_depth {
-            let depth = dlq.depth.filter(|depth| *depth > most);
+            let depth =
+                dlq.depth.or(unknown.map(|unknown| unknown.at_least)).filter(|depth| *depth > most);
+            let or_more = if dlq.depth.is_none() { " or more" } else { "" };
             judge(
-                depth.map(|depth| format!("depth {} is above {}", grouped(depth), grouped(most))),
+                depth.map(|depth| {
+                    format!("depth {}{or_more} is above {}", grouped(depth), grouped(most))
+                }),
                 None,
             );
         }

@@ -5,7 +5,7 @@ use dlqctl::broker::{
 };
 use dlqctl::model::{Fingerprint, Stamp};
 
-use super::{bodies, expect_depth, numbered, with_dead};
+use super::{bodies, expect_depth, numbered, scan_options, with_dead};
 use crate::fixture::Fixture;
 use crate::support::eventually;
 
@@ -39,7 +39,7 @@ pub async fn a_scan_gives_each_message_once_and_hands_all_back<F: Fixture>() {
     let broker = connect(&fixture.settings()).await.unwrap();
     let dlq = broker.describe(&broker.dlq_of(fixture.group()).await.unwrap()).await.unwrap();
     assert_eq!(dlq.name, fixture.dlq());
-    let options = || ScanOptions { batch_size: 7, read_ahead: 20, ..ScanOptions::default() };
+    let options = || ScanOptions { batch_size: 7, read_ahead: 20, ..scan_options() };
 
     let abandoned = broker.scan(&dlq.name, options()).await.unwrap();
     assert_eq!(abandoned.info().removable, F::REMOVES);
@@ -66,7 +66,7 @@ pub async fn a_scan_gives_each_message_once_and_hands_all_back<F: Fixture>() {
 pub async fn a_scan_ends_while_more_arrive_and_counts_them<F: Fixture>() {
     let (fixture, _) = with_dead::<F>(&numbered(0..10)).await;
     let broker = connect(&fixture.settings()).await.unwrap();
-    let scan = broker.scan(fixture.dlq(), ScanOptions::default()).await.unwrap();
+    let scan = broker.scan(fixture.dlq(), scan_options()).await.unwrap();
     assert_eq!(scan.arrivals().await.unwrap(), 0);
     fixture.kill(&numbered(10..15)).await;
     eventually("five arrivals", || async { scan.arrivals().await.unwrap() == 5 }).await;
@@ -80,9 +80,8 @@ pub async fn a_scan_ends_while_more_arrive_and_counts_them<F: Fixture>() {
 pub async fn preparing_sends_nothing<F: Fixture>() {
     let (fixture, _) = with_dead::<F>(&numbered(0..1)).await;
     let broker = connect(&fixture.settings()).await.unwrap();
-    let held = drain(&*broker.scan(fixture.dlq(), ScanOptions::default()).await.unwrap(), 1)
-        .await
-        .remove(0);
+    let held =
+        drain(&*broker.scan(fixture.dlq(), scan_options()).await.unwrap(), 1).await.remove(0);
     let mut sink =
         broker.sink(SinkOptions { dry_run: true, ..SinkOptions::default() }).await.unwrap();
     let stamp = Some(Stamp::first("test".into()));

@@ -9,6 +9,8 @@ pub mod replaying;
 pub mod storing;
 pub mod unattended;
 
+use dlqctl::broker::ScanOptions;
+use dlqctl::transfer::{RescueFolder, StateDir};
 use serde_json::Value as Json;
 
 use crate::fixture::{Fixture, Message};
@@ -62,6 +64,13 @@ macro_rules! conformance {
             $crate::conformance::$module::$test::<$fixture>().await;
         }
     )*};
+}
+
+/// The default options, with a place for rescued messages that only a failing test will use.
+pub fn scan_options() -> ScanOptions {
+    let state = StateDir(std::path::Path::new(env!("CARGO_TARGET_TMPDIR")).join("state"));
+    let rescue = RescueFolder::new(&state, &crate::support::unique("scan"));
+    ScanOptions { rescue: Some(std::sync::Arc::new(rescue)), ..ScanOptions::default() }
 }
 
 /// Distinct JSON bodies, `{"n":0}` and up.

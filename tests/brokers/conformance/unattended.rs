@@ -47,7 +47,7 @@ pub async fn check_knows_the_depth<F: Fixture>() {
     );
     check(&["--max-growth", "1"]).await.exits(0);
 
-    if shell.query(&[fixture.dlq()]).await[0]["died_at"].is_null() {
+    if F::COUNTS_READS || shell.query(&[fixture.dlq()]).await[0]["died_at"].is_null() {
         check(&["--max-age", "1h"]).await.exits(3);
     } else {
         check(&["--max-age", "1h"]).await.exits(0);

@@ -3,12 +3,12 @@
 use reqwest::Method;
 use serde_json::{Value as Json, json};
 
-use super::app::{App, MemoryLimit, api, persistent};
+use super::app::{App, MemoryLimit, SINGLE, api, persistent};
 use super::fixture::{DLQ, WORK};
 use crate::support::{Run, eventually};
 
 async fn node() -> Json {
-    api(Method::GET, "nodes", Json::Null).await[0].take()
+    api(SINGLE, Method::GET, "nodes", Json::Null).await[0].take()
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]

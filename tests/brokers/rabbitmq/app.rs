@@ -17,11 +17,37 @@ use crate::support::{PATIENCE, Shell, broker_env, closed_port, eventually, uniqu
 
 pub const PASSWORD: &str = "other-users-password";
 
+/// A node that `scripts/brokers` runs, by the prefix of its exports.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Node(pub &'static str);
+
+/// The broker that most tests use.
+pub const SINGLE: Node = Node("DLQCTL_TEST_RABBITMQ");
+pub const VERSION_3: Node = Node("DLQCTL_TEST_RABBITMQ_3");
+pub const CLUSTER: [Node; 3] = [
+    Node("DLQCTL_TEST_RABBITMQ_NODE1"),
+    Node("DLQCTL_TEST_RABBITMQ_NODE2"),
+    Node("DLQCTL_TEST_RABBITMQ_NODE3"),
+];
+
+impl Node {
+    /// One of its exports, such as `_MANAGEMENT`.
+    pub fn export(self, suffix: &str) -> String {
+        broker_env(&format!("{}{suffix}", self.0))
+    }
+
+    pub fn rabbitmqctl(self, args: &[&str]) -> String {
+        let output = std::process::Command::new(self.export("_CTL")).args(args).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8_lossy(&output.stdout).trim().to_owned()
+    }
+}
+
 /// Calls the management API as the administrator. A `null` body sends none.
-pub async fn api(method: Method, path: &str, body: Json) -> Json {
-    let address: dlqctl::broker::Address = broker_env("DLQCTL_TEST_RABBITMQ").parse().unwrap();
+pub async fn api(node: Node, method: Method, path: &str, body: Json) -> Json {
+    let address: dlqctl::broker::Address = node.export("").parse().unwrap();
     let client = dlqctl::broker::tls::TlsFiles::default().http_client(false).unwrap();
-    let url = format!("{}/api/{path}", broker_env("DLQCTL_TEST_RABBITMQ_MANAGEMENT"));
+    let url = format!("{}/api/{path}", node.export("_MANAGEMENT"));
     let request = client
         .request(method, url)
         .timeout(PATIENCE)
@@ -39,21 +65,14 @@ fn finish(work: impl Future<Output = ()> + Send + 'static) {
     let _ = std::thread::spawn(move || runtime().block_on(work)).join();
 }
 
-fn rabbitmqctl(args: &[&str]) -> String {
-    let ctl = broker_env("DLQCTL_TEST_RABBITMQ_CTL");
-    let output = std::process::Command::new(ctl).args(args).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8_lossy(&output.stdout).trim().to_owned()
-}
-
 /// Makes new channels check their consumer timeout often, and not once a minute.
 pub fn check_timeouts_often() {
-    rabbitmqctl(&["eval", "application:set_env(rabbit, channel_tick_interval, 1000)."]);
+    SINGLE.rabbitmqctl(&["eval", "application:set_env(rabbit, channel_tick_interval, 1000)."]);
 }
 
 /// Only for a test whose name starts with `alone_`.
 pub fn restart() {
-    rabbitmqctl(&["eval", "rabbit:stop(), rabbit:start()."]);
+    SINGLE.rabbitmqctl(&["eval", "rabbit:stop(), rabbit:start()."]);
 }
 
 /// The broker's memory limit, lowered until this is dropped. It affects every other test, so a
@@ -67,14 +86,14 @@ impl MemoryLimit {
     }
 
     pub fn of(bytes: u64) -> Self {
-        rabbitmqctl(&["set_vm_memory_high_watermark", "absolute", &bytes.to_string()]);
+        SINGLE.rabbitmqctl(&["set_vm_memory_high_watermark", "absolute", &bytes.to_string()]);
         Self
     }
 }
 
 impl Drop for MemoryLimit {
     fn drop(&mut self) {
-        rabbitmqctl(&["set_vm_memory_high_watermark", "0.6"]);
+        SINGLE.rabbitmqctl(&["set_vm_memory_high_watermark", "0.6"]);
     }
 }
 
@@ -96,29 +115,41 @@ pub fn text(delivery: &Delivery) -> String {
 
 pub struct App {
     pub vhost: String,
+    /// The application's node, which so holds its queues.
+    pub node: Node,
+    /// The node that dlqctl connects to.
+    pub entry: Node,
     connection: tokio::sync::Mutex<Option<Connection>>,
     users: std::sync::Mutex<Vec<String>>,
 }
 
 impl App {
     pub async fn new() -> Self {
+        Self::on(SINGLE, SINGLE).await
+    }
+
+    pub async fn on(node: Node, entry: Node) -> Self {
         let vhost = unique("test");
-        api(Method::PUT, &format!("vhosts/{vhost}"), json!({})).await;
-        Self { vhost, connection: Default::default(), users: Default::default() }
+        api(node, Method::PUT, &format!("vhosts/{vhost}"), json!({})).await;
+        Self { vhost, node, entry, connection: Default::default(), users: Default::default() }
     }
 
     pub fn url(&self) -> String {
-        format!("{}/{}", broker_env("DLQCTL_TEST_RABBITMQ"), self.vhost)
+        self.url_at(self.node)
+    }
+
+    pub fn url_at(&self, node: Node) -> String {
+        format!("{}/{}", node.export(""), self.vhost)
     }
 
     pub fn env(&self) -> Vec<(String, String)> {
-        let management = broker_env("DLQCTL_TEST_RABBITMQ_MANAGEMENT");
-        vec![("DLQCTL_BROKER".into(), self.url()), ("DLQCTL_MANAGEMENT_URL".into(), management)]
+        let (url, management) = (self.url_at(self.entry), self.entry.export("_MANAGEMENT"));
+        vec![("DLQCTL_BROKER".into(), url), ("DLQCTL_MANAGEMENT_URL".into(), management)]
     }
 
     pub fn settings(&self) -> Settings {
-        let mut settings = Settings::new(self.url().parse().unwrap());
-        settings.management_url = Some(broker_env("DLQCTL_TEST_RABBITMQ_MANAGEMENT").into());
+        let mut settings = Settings::new(self.url_at(self.entry).parse().unwrap());
+        settings.management_url = Some(self.entry.export("_MANAGEMENT").into());
         settings
     }
 
@@ -135,9 +166,17 @@ impl App {
 
     /// A new user who may read everything here and write what `write` matches: its name and URL.
     pub async fn user(&self, tags: &str, write: &str) -> (String, String) {
-        let name = unique("user");
-        api(Method::PUT, &format!("users/{name}"), json!({"password": PASSWORD, "tags": tags}))
-            .await;
+        self.user_named(unique("user"), tags, write).await
+    }
+
+    pub async fn user_named(&self, name: String, tags: &str, write: &str) -> (String, String) {
+        api(
+            self.node,
+            Method::PUT,
+            &format!("users/{name}"),
+            json!({"password": PASSWORD, "tags": tags}),
+        )
+        .await;
         self.users.lock().unwrap().push(name.clone());
         let permissions = json!({"configure": "", "write": write, "read": ".*"});
         self.put("permissions", &name, permissions).await;
@@ -146,18 +185,18 @@ impl App {
     }
 
     pub async fn is_version_4(&self) -> bool {
-        let overview = api(Method::GET, "overview", Json::Null).await;
+        let overview = api(self.node, Method::GET, "overview", Json::Null).await;
         !overview["rabbitmq_version"].as_str().unwrap().starts_with("3.")
     }
 
     pub async fn put(&self, kind: &str, name: &str, body: Json) {
         let name = percent_encoding::utf8_percent_encode(name, percent_encoding::NON_ALPHANUMERIC);
-        api(Method::PUT, &format!("{kind}/{}/{name}", self.vhost), body).await;
+        api(self.node, Method::PUT, &format!("{kind}/{}/{name}", self.vhost), body).await;
     }
 
     pub async fn get(&self, kind: &str) -> Vec<Json> {
         let path = format!("{kind}/{}?disable_stats=true", self.vhost);
-        serde_json::from_value(api(Method::GET, &path, Json::Null).await).unwrap()
+        serde_json::from_value(api(self.node, Method::GET, &path, Json::Null).await).unwrap()
     }
 
     pub async fn queue(&self, name: &str, arguments: Json) {
@@ -304,9 +343,10 @@ impl Drop for App {
     fn drop(&mut self) {
         let users = self.users.get_mut().unwrap().drain(..).map(|user| format!("users/{user}"));
         let paths: Vec<String> = users.chain([format!("vhosts/{}", self.vhost)]).collect();
+        let node = self.node;
         finish(async move {
             for path in paths {
-                api(Method::DELETE, &path, Json::Null).await;
+                api(node, Method::DELETE, &path, Json::Null).await;
             }
         });
     }

@@ -5,7 +5,6 @@ use serde_json::{Value as Json, json};
 
 use super::app::{App, header, persistent, table};
 use super::fixture::{DLQ, EXCHANGE, KEY, SIBLING, WORK};
-use crate::support::broker_env;
 
 async fn findings(app: &App) -> Vec<Json> {
     let report = app.shell().run(&["audit", "--format", "json"]).await.json();
@@ -24,12 +23,14 @@ async fn flagged(app: &App, rule: &str, subject: &str) -> String {
 /// Pastes the finding's fix into a shell, and expects the finding to go.
 async fn mended(app: &App, rule: &str, subject: &str) {
     let fix = flagged(app, rule, subject).await;
-    let script =
-        format!(r#"dlqctl() {{ "$OURS" "$@" --yes; }}; rabbitmqctl() {{ "$CTL" "$@"; }}; {fix}"#);
-    let shell = app.shell();
+    let script = format!(
+        r#"dlqctl() {{ "$OURS" "$@" --yes; }}; curl() {{ command curl "$@" --user "$LOGIN"; }}; {fix}"#
+    );
+    let (shell, url) = (app.shell(), app.url());
+    let login = url.trim_start_matches("amqp://").rsplit_once('@').unwrap().0;
     let mut command = shell.program("sh");
     command.args(["-c", &script]).env("OURS", env!("CARGO_BIN_EXE_dlqctl"));
-    let output = command.env("CTL", broker_env("DLQCTL_TEST_RABBITMQ_CTL")).output().await.unwrap();
+    let output = command.env("LOGIN", login).output().await.unwrap();
     assert!(output.status.success(), "{fix}: {output:?}");
     let left = findings(app).await;
     assert!(
@@ -188,7 +189,8 @@ async fn a_quorum_queue_loses_a_dead_letter_that_the_dlq_turns_away() {
     let app = App::shop(json!({"x-queue-type": "quorum"}), full).await;
     let kept = async || {
         let path = format!("queues/{}/{WORK}", app.vhost);
-        super::app::api(reqwest::Method::GET, &path, Json::Null).await["messages_dlx"].take()
+        super::app::api(app.node, reqwest::Method::GET, &path, Json::Null).await["messages_dlx"]
+            .take()
     };
     app.publish_numbers(EXCHANGE, KEY, 1).await;
     app.reject(WORK, 1).await;

@@ -1,8 +1,9 @@
 //! TLS, and mistakes in how the broker is named.
 
+use hmac::{Hmac, KeyInit, Mac};
 use serde_json::json;
 
-use super::app::{App, PASSWORD};
+use super::app::{App, CLUSTER, PASSWORD, SINGLE, header, persistent};
 use super::fixture::{DLQ, WORK};
 use crate::support::{broker_env, closed_port};
 
@@ -78,4 +79,94 @@ async fn the_management_api_of_another_broker_is_not_believed() {
     let app = App::shop(json!({}), json!({"x-queue-type": "quorum"})).await;
     let url = super::relay::swapping(&app.url(), b"dlqctl@", b"tunnel@").await;
     app.shell().run(&["-b", &url, "query", DLQ]).await.exits(4).says("another broker");
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn a_certificate_login_renews_and_restores_under_no_false_name() {
+    let app = App::shop(json!({}), json!({"x-queue-type": "quorum", "x-delivery-limit": 4})).await;
+    app.user_named("client".into(), "", ".*").await;
+    app.fail_numbers(20).await;
+    app.fail_amqp10(vec![super::amqp10::with_subject("new")]).await;
+    let file = |name: &str| format!("{}/{name}", broker_env("DLQCTL_TEST_TLS"));
+    let (ca, cert, key) = (file("ca.pem"), file("client.pem"), file("client.key"));
+    let (url, mut shell) = (SINGLE.export("_TLS"), app.shell());
+    let (login, host) = url.trim_start_matches("amqps://").split_once('@').unwrap();
+    shell.set("DLQCTL_BROKER", &format!("amqps://{host}/{}", app.vhost));
+    shell.set(
+        "DLQCTL_MANAGEMENT_URL",
+        &SINGLE.export("_MANAGEMENT_TLS").replace("//", &format!("//{login}@")),
+    );
+    let run = async |args: &[&str]| {
+        shell
+            .run(&[args, &["--tls-ca", &ca, "--tls-cert", &cert, "--tls-key", &key]].concat())
+            .await
+    };
+    for _ in 0..5 {
+        run(&["query", DLQ]).await.exits(0).says("21 dead letters");
+    }
+    app.fail(vec![(b"signed".to_vec(), persistent().with_user_id("dlqctl".into()))]).await;
+    run(&["export", DLQ, "--remove", "--out", "a.csv", "--yes"]).await.exits(0);
+    run(&["resend", "--file", "a.csv", "--to", DLQ, "--yes"]).await.exits(0);
+    let restored = app.take(DLQ, 22).await.into_iter().find(|it| it.data == b"signed").unwrap();
+    assert_eq!(
+        header(&restored, "dlqctl_user_id").unwrap().as_long_string().unwrap().to_string(),
+        "dlqctl"
+    );
+}
+
+fn token(key: &str) -> String {
+    let encode = |bytes: &[u8]| base64_simd::URL_SAFE_NO_PAD.encode_to_string(bytes);
+    let scope = ["tag:management", "read:*/*", "write:*/*", "configure:*/*"]
+        .map(|it| format!("rabbitmq.{it}"));
+    let claims = json!({"sub": "robot", "aud": "rabbitmq", "exp": dlqctl::model::now() / 1000 + 3600, "scope": scope});
+    let parts = [json!({"alg": "HS256", "kid": "test"}), claims]
+        .map(|part| encode(part.to_string().as_bytes()))
+        .join(".");
+    let signature = Hmac::<sha2::Sha256>::new_from_slice(key.as_bytes())
+        .unwrap()
+        .chain_update(&parts)
+        .finalize();
+    format!("{parts}.{}", encode(&signature.into_bytes()))
+}
+
+/// No other test uses this node's management API.
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn a_token_logs_in_also_where_the_management_api_takes_only_bearers() {
+    let node = CLUSTER[2];
+    node.rabbitmqctl(&[
+        "eval",
+        "application:set_env(rabbitmq_management, disable_basic_auth, true).",
+    ]);
+    let app = App::on(CLUSTER[0], node)
+        .await
+        .with_shop(json!({}), json!({"x-queue-type": "quorum"}))
+        .await;
+    app.fail_numbers(5).await;
+    let (mut shell, token) = (app.shell(), token(&node.export("_TOKEN_KEY")));
+    shell.run(&["list"]).await.exits(1).says("refuses user");
+    let host = app.url_at(node).rsplit_once('@').unwrap().1.to_owned();
+    shell.set("DLQCTL_BROKER", &format!("amqp://:{token}@{host}"));
+    assert_eq!(shell.json(&["list"]).await[0]["depth"], 5);
+    assert!(!shell.run(&["-vv", "redrive", DLQ, "--yes"]).await.exits(0).stderr.contains(&token));
+    assert_eq!(app.depth(WORK).await, 5);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn alone_a_time_that_the_broker_puts_on_each_delivery_changes_no_id() {
+    let app = App::shop(json!({}), json!({})).await;
+    app.fail_numbers(1).await;
+    let intercept = |list: &str| {
+        SINGLE
+            .rabbitmqctl(&["eval", &format!("persistent_term:put(message_interceptors, {list}).")])
+    };
+    intercept("[{rabbit_msg_interceptor_timestamp, #{outgoing => true}}]");
+    let stamped = header(&app.peek(DLQ, 1).await[0], "x-opt-rabbitmq-sent-time").is_some();
+    let shell = app.shell();
+    let looks = [shell.query(&[DLQ]).await, shell.query(&[DLQ]).await];
+    intercept("[]");
+    assert!(stamped);
+    assert_eq!(looks, [shell.query(&[DLQ]).await, shell.query(&[DLQ]).await]);
 }

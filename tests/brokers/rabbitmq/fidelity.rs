@@ -8,7 +8,7 @@ use super::app::{App, header, persistent, table};
 use super::fixture::{DLQ, EXCHANGE, KEY, WORK};
 use super::relay;
 
-fn every_header_type() -> FieldTable {
+pub fn every_header_type() -> FieldTable {
     let scalars = [
         ("bool", AMQPValue::Boolean(true)),
         ("i8", AMQPValue::ShortShortInt(i8::MIN)),
@@ -37,7 +37,7 @@ fn every_header_type() -> FieldTable {
     table(scalars.into_iter().chain([("array", array), ("table", nested)]))
 }
 
-fn every_property() -> BasicProperties {
+pub fn every_property() -> BasicProperties {
     persistent()
         .with_headers(every_header_type())
         .with_content_type("application/x-thing".into())
@@ -110,7 +110,7 @@ async fn another_users_message_stays_unless_we_may_impersonate() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs a broker: run scripts/test"]
 async fn an_id_that_is_not_text_blocks_no_scan_and_is_never_sent_changed() {
-    let app = App::shop(json!({}), json!({"x-queue-type": "quorum", "x-delivery-limit": 2})).await;
+    let app = App::shop(json!({}), json!({})).await;
     let url = relay::swapping(&app.url(), b"id-@@", b"id-\xff\xfe").await;
     let sender = Connection::connect(&url, Default::default()).await.unwrap();
     let channel = sender.create_channel().await.unwrap();
@@ -157,8 +157,8 @@ async fn a_routing_key_that_is_not_text_blocks_no_scan() {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs a broker: run scripts/test"]
-async fn headers_that_outgrew_a_frame_are_read_renewed_and_replayed() {
-    let app = App::shop(json!({}), json!({"x-queue-type": "quorum", "x-delivery-limit": 2})).await;
+async fn headers_that_outgrew_a_frame_are_read_restored_and_replayed() {
+    let app = App::shop(json!({}), json!({})).await;
     let large = AMQPValue::LongString("h".repeat(130_850).into());
     app.fail(vec![(
         b"body".to_vec(),
@@ -167,9 +167,9 @@ async fn headers_that_outgrew_a_frame_are_read_renewed_and_replayed() {
     .await;
     let shell = app.shell();
     let first = shell.query(&[DLQ]).await;
-    for _ in 0..4 {
-        assert_eq!(shell.query(&[DLQ]).await, first);
-    }
+    shell.run(&["export", DLQ, "--remove", "--out", "a.csv", "--yes"]).await.exits(0);
+    shell.run(&["resend", "--file", "a.csv", "--to", DLQ, "--yes"]).await.exits(0);
+    assert_eq!(shell.query(&[DLQ]).await[0]["id"], first[0]["id"]);
     shell.run(&["redrive", DLQ, "--yes"]).await.exits(0);
     let replayed = &app.take(WORK, 1).await[0];
     assert_eq!((&replayed.data[..], header(replayed, "large")), (&b"body"[..], Some(&large)));

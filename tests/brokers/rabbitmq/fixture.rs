@@ -16,7 +16,7 @@ use lapin::message::Delivery;
 use lapin::types::{AMQPValue, FieldTable};
 use serde_json::{Value as Json, json};
 
-use super::app::{App, persistent, text};
+use super::app::{App, CLUSTER, Node, SINGLE, VERSION_3, persistent, text};
 use crate::fixture::{Fixture, Message};
 use crate::support::{PATIENCE, eventually};
 
@@ -26,11 +26,20 @@ pub const WORK: &str = "orders";
 pub const SIBLING: &str = "analytics";
 pub const DLQ: &str = "orders.dlq";
 
-pub type RabbitMq = Shop<false>;
-/// With a default quorum queue as its DLQ.
-pub type RabbitMqQuorum = Shop<true>;
+/// The application's node and dlqctl's.
+const SITES: [(Node, Node); 3] =
+    [(SINGLE, SINGLE), (CLUSTER[0], CLUSTER[1]), (VERSION_3, VERSION_3)];
 
-pub struct Shop<const QUORUM: bool> {
+pub type RabbitMq = Shop<false, 0>;
+/// With a default quorum queue as its DLQ.
+pub type RabbitMqQuorum = Shop<true, 0>;
+/// Reached through a node that does not hold the DLQ.
+pub type Clustered = Shop<false, 1>;
+pub type ClusteredQuorum = Shop<true, 1>;
+pub type Version3 = Shop<false, 2>;
+pub type Version3Quorum = Shop<true, 2>;
+
+pub struct Shop<const QUORUM: bool, const SITE: usize> {
     pub app: App,
     first_copies: AtomicUsize,
     failing: std::sync::Mutex<Weak<()>>,
@@ -39,8 +48,12 @@ pub struct Shop<const QUORUM: bool> {
 
 impl App {
     /// The fixture's queues, with more arguments for the work queue and the DLQ.
-    pub async fn shop(mut work: Json, dlq: Json) -> Self {
-        let app = Self::new().await;
+    pub async fn shop(work: Json, dlq: Json) -> Self {
+        Self::new().await.with_shop(work, dlq).await
+    }
+
+    pub async fn with_shop(self, mut work: Json, dlq: Json) -> Self {
+        let app = self;
         work["x-dead-letter-exchange"] = "dlx".into();
         tokio::join!(
             app.exchange(EXCHANGE, "topic", json!({})),
@@ -71,7 +84,7 @@ impl App {
     }
 }
 
-impl<const QUORUM: bool> Shop<QUORUM> {
+impl<const QUORUM: bool, const SITE: usize> Shop<QUORUM, SITE> {
     async fn publish_and_reject(&self, messages: &[Message]) {
         let wire = messages.iter().map(|message| {
             let mut headers = FieldTable::default();
@@ -113,13 +126,15 @@ fn message(delivery: &Delivery) -> Message {
 }
 
 #[async_trait]
-impl<const QUORUM: bool> Fixture for Shop<QUORUM> {
-    const BROKER: &'static str = "rabbitmq";
+impl<const QUORUM: bool, const SITE: usize> Fixture for Shop<QUORUM, SITE> {
+    const BROKER: &'static str = ["rabbitmq", "rabbitmq-cluster", "rabbitmq-3"][SITE];
     const REMOVES: bool = true;
+    const COUNTS_READS: bool = QUORUM && SITE != 2;
 
     async fn new() -> Self {
         let kind = if QUORUM { "quorum" } else { "classic" };
-        let app = App::shop(json!({}), json!({"x-queue-type": kind})).await;
+        let app = App::on(SITES[SITE].0, SITES[SITE].1).await;
+        let app = app.with_shop(json!({}), json!({"x-queue-type": kind})).await;
         Self {
             app,
             first_copies: 0.into(),

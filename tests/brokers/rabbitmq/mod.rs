@@ -1,21 +1,31 @@
 //! RabbitMQ: the shared suite on classic and quorum DLQs, and this broker's own traps.
 
 mod alarms;
+mod amqp10;
 mod app;
 mod auditing;
+mod cluster;
 mod connecting;
 mod delivery_limit;
 mod fidelity;
 mod fixture;
+mod odd_messages;
+mod protocols;
 mod reading;
 mod relay;
 mod routing;
 mod setup;
 mod targets;
+mod versions;
 
 #[allow(unused_imports, reason = "for the shared suites")]
 pub use app::MemoryLimit;
+use fixture::{Clustered, ClusteredQuorum, Version3, Version3Quorum};
 pub use fixture::{RabbitMq, RabbitMqQuorum};
 
 conformance!(conformance, RabbitMq);
 conformance!(conformance_quorum, RabbitMqQuorum);
+conformance!(conformance_cluster, Clustered);
+conformance!(conformance_cluster_quorum, ClusteredQuorum);
+conformance!(conformance_v3, Version3);
+conformance!(conformance_v3_quorum, Version3Quorum);

@@ -3,11 +3,13 @@
 use dlqctl::broker::{ScanOptions, Step, connect};
 use lapin::options::{BasicConsumeOptions, QueueDeclareOptions};
 use lapin::types::FieldTable;
+use reqwest::Method;
 use serde_json::{Value as Json, json};
 
-use super::app::{App, persistent};
+use super::app::{App, api, persistent};
 use super::fixture::{DLQ, EXCHANGE, KEY, WORK};
 use super::relay;
+use crate::conformance::scan_options;
 use crate::support::eventually;
 
 fn numbers(range: impl IntoIterator<Item = usize>) -> Vec<String> {
@@ -78,7 +80,10 @@ async fn an_auto_delete_dlq_survives_a_query() {
     for shell in [app.shell(), app.unmanaged_shell()] {
         assert_eq!(shell.query(&[DLQ]).await.len(), 150);
     }
-    assert_eq!(app.bodies(DLQ, 150).await, numbers(0..150));
+    app.shell().run(&["purge", DLQ, "--yes"]).await.exits(4).says("--published-in 0-9-1");
+    let purge = ["purge", DLQ, "--limit", "50", "--published-in", "0-9-1", "--yes"];
+    assert_eq!(app.shell().json(&purge).await["removed"], 50);
+    assert_eq!(app.bodies(DLQ, 100).await, numbers(50..150));
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -142,7 +147,7 @@ async fn arrivals_of_higher_priority_hide_no_older_message() {
     let app = App::shop(json!({}), json!({"x-max-priority": 5})).await;
     app.fail_numbers(20).await;
     let broker = connect(&app.settings()).await.unwrap();
-    let scan = broker.scan(DLQ, ScanOptions::default()).await.unwrap();
+    let scan = broker.scan(DLQ, scan_options()).await.unwrap();
     app.publish("", DLQ, vec![(b"urgent".to_vec(), persistent().with_priority(5)); 5]).await;
     let mut old = 0;
     while let Step::Batch(batch) = scan.next().await.unwrap() {
@@ -155,13 +160,13 @@ async fn arrivals_of_higher_priority_hide_no_older_message() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs a broker: run scripts/test"]
 async fn alone_large_messages_behind_small_ones_are_read_once_each() {
-    for dlq in [json!({}), json!({"x-queue-type": "quorum", "x-delivery-limit": 2})] {
+    for dlq in [json!({}), json!({"x-queue-type": "quorum", "x-delivery-limit": 3})] {
         let app = App::shop(json!({}), dlq).await;
         app.publish_numbers("", DLQ, 10).await;
         let large = |n: u8| (vec![n; 12 << 20], persistent().with_message_id(n.to_string().into()));
         app.publish("", DLQ, (0..16).map(large)).await;
         let broker = connect(&app.settings()).await.unwrap();
-        let scan = broker.scan(DLQ, ScanOptions::default()).await.unwrap();
+        let scan = broker.scan(DLQ, scan_options()).await.unwrap();
         let mut ids = Vec::new();
         while let Step::Batch(batch) = scan.next().await.unwrap() {
             ids.extend(batch.letters.into_iter().map(|held| held.letter.id));
@@ -174,13 +179,20 @@ async fn alone_large_messages_behind_small_ones_are_read_once_each() {
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs a broker: run scripts/test"]
-async fn a_broker_with_few_channels_gets_more_connections() {
+async fn a_scan_makes_do_with_few_channels() {
     let app = App::shop(json!({}), json!({})).await;
-    app.fail_numbers(1500).await;
+    app.publish_numbers("", DLQ, 9000).await;
     let (tune_2047, tune_3) = (b"\x00\x0a\x00\x1e\x07\xff", b"\x00\x0a\x00\x1e\x00\x03");
     let url = relay::swapping(&app.url(), tune_2047, tune_3).await;
-    assert_eq!(app.shell().query(&[DLQ, "-b", &url]).await.len(), 1500);
-    assert_eq!(app.depth(DLQ).await, 1500);
+    assert_eq!(app.shell().query(&[DLQ, "-b", &url]).await.len(), 9000);
+
+    let (user, url) = app.user("management", ".*").await;
+    let limit = format!("user-limits/{user}/max-channels");
+    api(app.node, Method::PUT, &limit, json!({"value": 5})).await;
+    assert_eq!(app.shell().query(&[DLQ, "-b", &url]).await.len(), 9000);
+    let redrive = ["-b", &url, "redrive", DLQ, "--grep", "7$", "--to", WORK, "--yes"];
+    assert_eq!(app.shell().json(&redrive).await["removed"], 900);
+    assert_eq!([app.depth(DLQ).await, app.depth(WORK).await], [8100, 900]);
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
@@ -260,9 +272,9 @@ async fn messages_that_the_broker_takes_back_are_not_read_twice() {
     let options = ScanOptions { read_ahead: 10, ..ScanOptions::default() };
     let scan = broker.scan(DLQ, options).await.unwrap();
     let mut step = scan.next().await.unwrap();
-    // Older brokers have one timeout for all queues, so there the connection is ended instead.
+    // Older brokers have one timeout for all queues, so there the connections are ended instead.
     if !app.is_version_4().await {
-        broker.close().await;
+        app.node.rabbitmqctl(&["close_all_connections", "--vhost", &app.vhost, "test"]);
     }
     app.reaches(DLQ, 100).await;
     let mut seen = std::collections::HashSet::new();

@@ -91,7 +91,7 @@ async fn after_a_retry_loop_or_a_delay_the_group_is_the_work_queue() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 #[ignore = "needs a broker: run scripts/test"]
 async fn what_an_alternate_exchange_caught_goes_back_only_once_it_would_be_routed() {
-    let app = App::shop(json!({}), json!({"x-queue-type": "quorum", "x-delivery-limit": 2})).await;
+    let app = App::shop(json!({}), json!({"x-queue-type": "quorum", "x-delivery-limit": 3})).await;
     app.exchange("rest", "fanout", json!({})).await;
     app.bind("rest", DLQ, "").await;
     app.policy("catch", "^events$", json!({"alternate-exchange": "rest"})).await;
@@ -140,4 +140,22 @@ async fn a_message_with_no_history_is_never_sent_on_a_guess() {
     app.publish_numbers("dlx", KEY, 1).await;
     app.shell().run(&["redrive", DLQ, "--yes"]).await.exits(3).says("--to");
     assert_eq!([app.depth(DLQ).await, app.depth(WORK).await], [2, 0]);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn the_private_exchange_of_a_killed_run_goes_with_the_next_run() {
+    let app = App::shop(json!({}), json!({})).await;
+    app.queue(KEY, json!({})).await;
+    app.fail_numbers(50).await;
+    let (shell, inventory) = (app.shell(), app.inventory().await);
+    let mut child = shell.spawn(&["redrive", DLQ, "--rate", "1", "--yes"]);
+    crate::support::eventually("one is sent", || async { app.depth(WORK).await > 0 }).await;
+    child.kill().await.unwrap();
+    crate::support::eventually("only the exchange is left", || async {
+        app.inventory().await.len() == inventory.len() + 1
+    })
+    .await;
+    shell.run(&["redrive", DLQ, "--again", "--yes"]).await.exits(0);
+    assert_eq!(app.inventory().await, inventory);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::app::App;
+use super::app::{App, VERSION_3};
 use super::fixture::{DLQ, EXCHANGE, KEY, WORK};
 
 async fn bare(kind: &str) -> App {
@@ -138,4 +138,60 @@ async fn no_dlq_is_bound_where_it_would_get_second_copies() {
     shell.run(&["setup", "mail.retry", "--yes"]).await.exits(2).says("only wait");
     shell.run(&["setup", "sms", "--dlq", "sms.dlq", "--yes"]).await.exits(2).says("also get");
     assert_eq!(app.inventory().await, before);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn a_policy_that_the_queue_type_skips_is_not_built_on() {
+    let app = App::new().await;
+    app.policy("hosted", ".*", json!({"queue-mode": "lazy"})).await;
+    app.queue("mail", json!({"x-queue-type": "quorum"})).await;
+    app.shell().run(&["setup", "mail", "--retry", "1s", "--yes"]).await.exits(0);
+    app.publish_numbers("", "mail", 1).await;
+    app.reject("mail", 1).await;
+    assert_eq!(app.bodies("mail", 1).await, ["0"]);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn setup_fails_if_the_broker_does_not_apply_what_it_was_sent() {
+    let app = App::on(VERSION_3, VERSION_3).await;
+    app.queue("mail", json!({"x-queue-type": "quorum"})).await;
+    // A host that adds mirroring to each policy makes a quorum queue skip it.
+    let (from, to) = (
+        br#""dead-letter-strategy":"at-least-once""#,
+        br#""ha-mode":"all"                       "#,
+    );
+    let mut shell = app.shell();
+    shell.set(
+        "DLQCTL_MANAGEMENT_URL",
+        &super::relay::swapping(&app.node.export("_MANAGEMENT"), from, to).await,
+    );
+    for _ in 0..2 {
+        shell.run(&["setup", "mail", "--yes"]).await.exits(1).says("does not apply the policy");
+    }
+    app.shell().run(&["setup", "mail", "--yes"]).await.exits(0);
+    app.publish_numbers("", "mail", 1).await;
+    app.reject("mail", 1).await;
+    app.reaches("mail.dlq", 1).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn on_version_3_an_operator_policy_that_is_skipped_hides_no_limit() {
+    let app = App::on(VERSION_3, VERSION_3)
+        .await
+        .with_shop(json!({}), json!({"x-queue-type": "quorum"}))
+        .await;
+    for (priority, definition) in
+        [(1, json!({"delivery-limit": 4})), (2, json!({"ha-mode": "all"}))]
+    {
+        let policy = json!({"pattern": "dlq", "priority": priority, "definition": definition});
+        app.put("operator-policies", &format!("p{priority}"), policy).await;
+    }
+    app.fail_numbers(3).await;
+    for _ in 0..8 {
+        assert_eq!(app.shell().query(&["orders.dlq"]).await.len(), 3);
+    }
+    assert_eq!(app.depth("orders.dlq").await, 3);
 }

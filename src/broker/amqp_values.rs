@@ -1,4 +1,4 @@
-//! AMQP values to and from the model's, keeping their types.
+//! AMQP 1.0 values to and from the model's, keeping their types.
 
 use fe2o3_amqp::types::messaging::MessageId;
 use fe2o3_amqp::types::primitives::{Binary, Symbol, Timestamp, Uuid, Value as Amqp};
