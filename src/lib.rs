@@ -8,6 +8,7 @@ pub mod broker;
 pub mod cli;
 pub mod error;
 pub mod model;
+mod private;
 pub mod select;
 mod shell;
 mod sync;

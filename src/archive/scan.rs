@@ -212,6 +212,11 @@ impl Scan for ArchiveScan {
         }
     }
 
+    /// A replayed message that fails again goes to a DLQ, never back into the archive.
+    async fn arrivals(&self) -> Result<u64> {
+        Ok(0)
+    }
+
     fn recycle(&self, letters: Vec<Held>) {
         if let Ok(Progress { bin: Some(bin), .. }) = self.progress.try_lock().as_deref() {
             let _ = bin.send(letters);

@@ -33,7 +33,7 @@ pub use scan::{
 };
 pub use settings::{AdapterOptions, Settings};
 pub use setup::{Change, SetupRequest};
-pub use sink::{Outcome, Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
+pub use sink::{Outcome, Outgoing, Pending, Prepared, Purpose, Sent, Sink, SinkOptions};
 
 use crate::error::{Error, Result};
 use crate::model::{BrokerKind, Millis};
@@ -95,15 +95,28 @@ pub trait Broker: Send + Sync {
     /// How busy a target that [`Sink::prepare`] named is now. Cheap enough to ask twice a second.
     async fn load(&self, target: &str) -> Result<Load>;
 
-    /// Everything that the audit rules need. Takes no message.
-    async fn configuration(&self) -> Result<Configuration>;
-
-    /// What would give a work queue safe dead-lettering, in order; nothing if it has that already.
-    /// No change deletes or recreates a queue.
-    async fn plan_setup(&self, request: &SetupRequest) -> Result<Vec<Change>>;
+    /// Gives access to the broker's configuration, for `audit` and `setup`.
+    fn admin(&self) -> Result<&dyn Admin> {
+        Err(Error::usage(format!(
+            "cannot audit or set up {}: dlqctl has no rules for it",
+            self.kind()
+        ))
+        .hint("check its dead-letter settings with the broker's own tools"))
+    }
 
     /// Says goodbye, so that the broker logs no lost connection. Called once, last.
     async fn close(&self) {}
+}
+
+/// Reads and changes how a broker dead-letters. An adapter can move messages without it.
+#[async_trait]
+pub trait Admin: Send + Sync {
+    /// Collects everything that the audit rules need. Takes no message.
+    async fn configuration(&self) -> Result<Configuration>;
+
+    /// Lists, in order, the changes that would give a work queue safe dead-lettering. The list is
+    /// empty if it has that already. No change deletes or recreates a queue.
+    async fn plan_setup(&self, request: &SetupRequest) -> Result<Vec<Change>>;
 }
 
 #[derive(Debug, Clone)]

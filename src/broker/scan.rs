@@ -43,9 +43,7 @@ pub trait Scan: Send + Sync {
 
     /// How many messages have reached the DLQ since the scan was opened, as nearly as the broker
     /// can tell. Asked about twice a second, also of a scan that is never read.
-    async fn arrivals(&self) -> Result<u64> {
-        Ok(0)
-    }
+    async fn arrivals(&self) -> Result<u64>;
 
     /// A sink that moves this scan's messages inside the broker, where that is more faithful than a
     /// copy. What it confirms has left the DLQ, and is answered with neither `remove` nor `keep`.
@@ -116,6 +114,9 @@ pub struct ScanInfo {
     pub expected: Option<u64>,
     /// False for logs and files.
     pub removable: bool,
+    /// Whether a message that one scan holds is hidden from every other scan, so that two removing
+    /// runs may work at once.
+    pub exclusive_delivery: bool,
     /// How long the broker lets a message be held before it takes it back.
     pub hold_limit: Option<Duration>,
 }

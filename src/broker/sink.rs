@@ -31,8 +31,6 @@ pub struct SinkOptions {
     /// Where everything goes. Without it, each message goes to its own group and to no one else,
     /// and one whose group is unknown is refused, never guessed at.
     pub to: Option<String>,
-    /// Nothing will be sent, so nothing may be declared.
-    pub dry_run: bool,
     /// Each original is removed once its copy is confirmed, so a second copy is never wanted.
     pub moving: bool,
 }
@@ -41,17 +39,34 @@ pub struct SinkOptions {
 pub struct Outgoing {
     pub letter: DeadLetter,
     pub receipt: Receipt,
-    /// To be sent as the header [`STAMP_HEADER`](crate::model::STAMP_HEADER). `None` when the
-    /// message is stored or put back in its DLQ, where it keeps its death marks.
-    pub stamp: Option<Stamp>,
+    pub purpose: Purpose,
+}
+
+/// Why a message is being sent.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Purpose {
+    /// It goes to be processed again. It loses its death marks, and carries the stamp as the header
+    /// [`STAMP_HEADER`](crate::model::STAMP_HEADER).
+    Replay(Stamp),
+    /// It is put back in its DLQ, and keeps its death marks.
+    Restore,
+    /// It is written to a file, and keeps its death marks.
+    Archive,
 }
 
 impl Outgoing {
+    pub fn stamp(&self) -> Option<&Stamp> {
+        match &self.purpose {
+            Purpose::Replay(stamp) => Some(stamp),
+            Purpose::Restore | Purpose::Archive => None,
+        }
+    }
+
     /// The headers to send, apart from the stamp.
     pub fn headers(&self) -> Vec<(&str, &Value)> {
-        match self.stamp {
-            Some(_) => self.letter.headers_without_marks().collect(),
-            None => self.letter.headers.iter().collect(),
+        match self.purpose {
+            Purpose::Replay(_) => self.letter.headers_without_marks().collect(),
+            Purpose::Restore | Purpose::Archive => self.letter.headers.iter().collect(),
         }
     }
 

@@ -68,7 +68,7 @@ impl Setup {
         let broker = session.connect(&[&Some(queue.clone())], consent.access()).await?;
         let request =
             SetupRequest { queue: queue.clone(), dlq, max_attempts, retry, alternate_exchange };
-        let changes = session.interruptible(broker.plan_setup(&request)).await?;
+        let changes = session.interruptible(broker.admin()?.plan_setup(&request)).await?;
         let mut rows: Vec<ChangeRow> = changes
             .iter()
             .map(|change| ChangeRow { change: change.description.clone(), applied: false })

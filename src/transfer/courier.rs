@@ -14,7 +14,7 @@ use super::pace::Pace;
 use super::pipeline::{Skip, Ticket};
 use super::plan::Origins;
 use super::{Fate, Observer, Replay, Run};
-use crate::broker::{Held, Outgoing};
+use crate::broker::{Held, Outgoing, Purpose};
 use crate::error::Result;
 use crate::model::{DeadLetter, Fingerprint, Millis, Multiset, Stamp, is_wrapper, now};
 
@@ -162,7 +162,7 @@ impl<'a> Courier<'a> {
     fn apply_edit(&self, message: &mut Outgoing, memo: &mut Memo) -> Result<(), Skip> {
         let Some(edit) = &self.replay.edit else { return Ok(()) };
         let digest = edit.digest();
-        if let Some(stamp) = &mut message.stamp {
+        if let Purpose::Replay(stamp) = &mut message.purpose {
             if !self.replay.again && stamp.edits.last() == Some(&digest) {
                 memo.edited_before = true;
                 return Ok(());
@@ -175,7 +175,8 @@ impl<'a> Courier<'a> {
         }
         let body = edit.apply(&message.letter.body).map_err(|why| (Fate::EditFailed, Some(why)))?;
         if self.originals.is_some() {
-            memo.original = Some(Box::new(Outgoing { stamp: None, ..message.clone() }));
+            memo.original =
+                Some(Box::new(Outgoing { purpose: Purpose::Archive, ..message.clone() }));
         } else {
             self.observer.edited(&message.letter.id, &message.letter.body, &body);
         }
@@ -229,7 +230,8 @@ impl<'a> Courier<'a> {
             Some(earlier) => earlier.next(self.run_id.clone()),
             None => Stamp::first(self.run_id.clone()),
         });
-        let mut message = Outgoing { letter, receipt, stamp };
+        let mut message =
+            Outgoing { letter, receipt, purpose: stamp.map_or(Purpose::Restore, Purpose::Replay) };
         self.apply_edit(&mut message, memo)?;
         Ok(message)
     }

@@ -210,14 +210,14 @@ impl<'a> Progress<'a> {
         let moving = self.replay.remove && info.removable;
         self.removable = info.removable;
         if !self.dry_run && self.lock.is_none() {
-            self.lock = Some(state.lock(&record.source, moving && info.hold_limit.is_some())?);
+            self.lock = Some(state.lock(&record.source, moving && info.exclusive_delivery)?);
         }
         let on_one_broker = source.dlq_on(&**target).is_some();
         if on_one_broker && to.as_ref().is_some_and(|to| target.group_name(to) == info.name) {
             return Err(Error::usage(format!("cannot replay {:?} into itself", info.name))
                 .hint("leave out --to, and each message goes to the group that failed"));
         }
-        let options = SinkOptions { to: to.clone(), dry_run: self.dry_run, moving };
+        let options = SinkOptions { to: to.clone(), moving };
         if moving
             && on_one_broker
             && self.replay.edit.is_none()

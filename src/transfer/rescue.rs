@@ -11,7 +11,7 @@ use rustix::fs::Access;
 use super::StateDir;
 use super::originals::Originals;
 use super::state::unusable;
-use crate::broker::{Outgoing, Receipt, Rescue};
+use crate::broker::{Outgoing, Purpose, Receipt, Rescue};
 use crate::error::Result;
 use crate::model::{DeadLetter, Fingerprint};
 
@@ -86,7 +86,8 @@ impl Rescue for RescueFolder {
         if letters.is_empty() {
             return Ok(());
         }
-        let unchanged = |letter| Outgoing { letter, receipt: Receipt(0), stamp: None };
+        let unchanged =
+            |letter| Outgoing { letter, receipt: Receipt(0), purpose: Purpose::Archive };
         self.writer.save(letters.into_iter().map(unchanged).collect()).await
     }
 

@@ -13,7 +13,7 @@ use super::pipeline::{Limits, Mode, Pipeline, Policy, Skip};
 use super::reader::scan_options;
 use super::{Fate, Source, StateDir, Tally};
 use crate::archive::{self, WriteOptions};
-use crate::broker::{Held, Outgoing, Pending, Prepared, Scan, Sent, Sink};
+use crate::broker::{Held, Outgoing, Pending, Prepared, Purpose, Scan, Sent, Sink};
 use crate::error::{Error, Result};
 use crate::model::{DeadLetter, Fingerprint, Multiset};
 use crate::select::{Criteria, Selector};
@@ -132,7 +132,7 @@ impl Store<'_> {
         books: &Books<'_>,
         places: Arc<Semaphore>,
     ) -> Result<()> {
-        let competing = scan.info().hold_limit.is_some();
+        let competing = scan.info().exclusive_delivery;
         let _lock =
             self.remove.then(|| self.state.lock(&self.source.identity(), competing)).transpose()?;
         let mode = if self.remove { Mode::CopyThenRemove } else { Mode::Copy };
@@ -209,7 +209,7 @@ impl Policy for Keeper {
         {
             return Err((Fate::AlreadyExported, None));
         }
-        Ok(Outgoing { letter, receipt, stamp: None })
+        Ok(Outgoing { letter, receipt, purpose: Purpose::Archive })
     }
 }
 

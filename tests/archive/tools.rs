@@ -3,7 +3,9 @@
 use std::path::Path;
 
 use dlqctl::archive::{self, WriteOptions};
-use dlqctl::broker::{Damaged, Outcome, Outgoing, Pending, Receipt, ScanOptions, Sink, Step};
+use dlqctl::broker::{
+    Damaged, Outcome, Outgoing, Pending, Purpose, Receipt, ScanOptions, Sink, Step,
+};
 use dlqctl::error::{Error, Result};
 use dlqctl::model::{DeadLetter, Fingerprint};
 use tokio::process::{Child, Command};
@@ -17,8 +19,11 @@ pub fn durable() -> WriteOptions {
 }
 
 pub async fn start_sending(sink: &mut dyn Sink, letters: &[DeadLetter]) -> Pending {
-    let outgoing =
-        |letter: &DeadLetter| Outgoing { letter: letter.clone(), receipt: Receipt(0), stamp: None };
+    let outgoing = |letter: &DeadLetter| Outgoing {
+        letter: letter.clone(),
+        receipt: Receipt(0),
+        purpose: Purpose::Archive,
+    };
     sink.send(letters.iter().map(|letter| (outgoing(letter), "".into())).collect()).await
 }
 

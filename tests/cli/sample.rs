@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dlqctl::archive::{self, WriteOptions};
-use dlqctl::broker::{Outgoing, Receipt};
+use dlqctl::broker::{Outgoing, Purpose, Receipt};
 use dlqctl::model::{BrokerKind, DeadLetter, Fields, Value};
 
 use crate::support::Shell;
@@ -61,7 +61,9 @@ pub fn orders() -> Vec<DeadLetter> {
 pub async fn shell_with(letters: Vec<DeadLetter>) -> Shell {
     let shell = Shell::new();
     let mut sink = archive::create(&shell.path("dead.csv"), WriteOptions::default()).unwrap();
-    let outgoing = |letter| (Outgoing { letter, receipt: Receipt(0), stamp: None }, Arc::default());
+    let outgoing = |letter| {
+        (Outgoing { letter, receipt: Receipt(0), purpose: Purpose::Archive }, Arc::default())
+    };
     sink.send(letters.into_iter().map(outgoing).collect()).await.await;
     sink.close(true).await.unwrap();
     shell

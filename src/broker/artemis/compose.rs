@@ -12,8 +12,8 @@ use super::config::Queue;
 use super::convert::{MARKS, ORIGINAL_ADDRESS, Wire};
 use super::key::RESTORE_ANNOTATION;
 use super::target::Target;
-use crate::broker::Outgoing;
 use crate::broker::amqp_values::{to_amqp, to_id};
+use crate::broker::{Outgoing, Purpose};
 use crate::model::{BrokerKind, DeadLetter, STAMP_HEADER, Value};
 
 /// Properties that steer the broker, and would have it discard, delay, misroute or misread a copy.
@@ -32,7 +32,7 @@ pub fn compose(message: &Outgoing, to: &Target) -> Result<Wire, String> {
     let priority = native("priority").and_then(|value| value.as_i64()?.try_into().ok());
     let mut annotations = annotations_in(native("annotations"))?;
     let mut properties = application_properties(message, target, &mut annotations)?;
-    if to.has_own_dlq && message.stamp.is_some() {
+    if to.has_own_dlq && message.purpose != Purpose::Restore {
         // Its next death will record `address::queue`, which that DLQ's filter would turn away.
         // Filters read this property before the mark.
         properties.insert(ORIGINAL_ADDRESS.to_owned(), target.address.clone().into());
@@ -101,7 +101,7 @@ fn application_properties(
         }
         properties.insert(name.to_owned(), SimpleValue::try_from(value).map_err(|_| unfit(name))?);
     }
-    if let Some(stamp) = &message.stamp {
+    if let Some(stamp) = message.stamp() {
         properties.insert(STAMP_HEADER.to_owned(), stamp.to_string().into());
     }
     Ok(properties)

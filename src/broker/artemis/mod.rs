@@ -32,8 +32,8 @@ use self::client::Client;
 use self::config::Queue;
 use self::discover::DlqOf;
 use super::{
-    Broker, Change, Configuration, Dlq, Listing, Load, Scan, ScanOptions, Settings, SetupRequest,
-    Sink, SinkOptions, Verdict,
+    Admin, Broker, Change, Configuration, Dlq, Listing, Load, Scan, ScanOptions, Settings,
+    SetupRequest, Sink, SinkOptions, Verdict,
 };
 use crate::error::Result;
 use crate::model::BrokerKind;
@@ -115,15 +115,22 @@ impl Broker for Artemis {
         Ok(Load { backlog: Some(queue.depth()), consumers: queue.consumer_count.try_into().ok() })
     }
 
+    fn admin(&self) -> Result<&dyn Admin> {
+        Ok(self)
+    }
+
+    async fn close(&self) {
+        self.client.connection.close().await;
+    }
+}
+
+#[async_trait]
+impl Admin for Artemis {
     async fn configuration(&self) -> Result<Configuration> {
         Ok(Configuration::Artemis(discover::configuration(&self.client).await?))
     }
 
     async fn plan_setup(&self, request: &SetupRequest) -> Result<Vec<Change>> {
         setup::plan(&self.client, request).await
-    }
-
-    async fn close(&self) {
-        self.client.connection.close().await;
     }
 }

@@ -129,7 +129,13 @@ async fn refuse_if_reading_discards(client: &Client, queue: &Queue) -> Result<()
 impl Scan for ArtemisScan {
     fn info(&self) -> ScanInfo {
         let expected = Some(self.queue.visible());
-        ScanInfo { name: self.queue.name.clone(), expected, removable: true, hold_limit: None }
+        ScanInfo {
+            name: self.queue.name.clone(),
+            expected,
+            removable: true,
+            exclusive_delivery: false,
+            hold_limit: None,
+        }
     }
 
     async fn next(&self) -> Result<Step> {

@@ -54,8 +54,8 @@ pub use management::escape;
 pub use options::{Limit, RabbitMqOptions};
 
 use super::{
-    Broker, Change, Configuration, Dlq, Listing, Load, Scan, ScanOptions, Settings, SetupRequest,
-    Sink, SinkOptions,
+    Admin, Broker, Change, Configuration, Dlq, Listing, Load, Scan, ScanOptions, Settings,
+    SetupRequest, Sink, SinkOptions,
 };
 use crate::error::Result;
 use crate::model::BrokerKind;
@@ -160,15 +160,22 @@ impl Broker for RabbitMq {
         })
     }
 
+    fn admin(&self) -> Result<&dyn Admin> {
+        Ok(self)
+    }
+
+    async fn close(&self) {
+        self.0.link.close().await;
+    }
+}
+
+#[async_trait]
+impl Admin for RabbitMq {
     async fn configuration(&self) -> Result<Configuration> {
         Ok(Configuration::RabbitMq(Box::new(self.0.configuration().await?)))
     }
 
     async fn plan_setup(&self, request: &SetupRequest) -> Result<Vec<Change>> {
         setup::plan(&self.0, request).await
-    }
-
-    async fn close(&self) {
-        self.0.link.close().await;
     }
 }

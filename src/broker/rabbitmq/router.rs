@@ -12,7 +12,7 @@ use super::convert::UNROUTABLE;
 use super::errors::is_missing;
 use super::target::{Target, missing};
 use super::values::is_short_string;
-use crate::broker::Outgoing;
+use crate::broker::{Outgoing, Purpose};
 use crate::error::Result;
 use crate::model::{BrokerKind, DeadLetter};
 
@@ -91,7 +91,7 @@ impl Router {
             Err(why) => return Ok(Err(format!("{why}; mend that, or give --to"))),
         };
         let way = match own_key(&message.letter) {
-            _ if message.stamp.is_none() => Way::Parked,
+            _ if message.purpose == Purpose::Restore => Way::Parked,
             Some(key) if !is_short_string(key) => {
                 return Ok(Err("its routing key is not valid".into()));
             }

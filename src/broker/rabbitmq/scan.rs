@@ -283,6 +283,7 @@ impl Scan for QueueScan {
             name: queue.name.clone(),
             expected: Some(self.reading.initial),
             removable,
+            exclusive_delivery: removable,
             hold_limit: removable.then(|| Duration::from_millis(timeout)),
         }
     }

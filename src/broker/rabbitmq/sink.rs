@@ -256,7 +256,7 @@ impl QueueSink {
 
 /// The most that a 0-9-1 replay's properties take on the wire, or why RabbitMQ cannot carry them.
 fn header_frame_size(message: &Outgoing, target: &str) -> Result<usize, String> {
-    let stamp = message.stamp.as_ref().map_or(0, |stamp| stamp.to_string().len());
+    let stamp = message.stamp().map_or(0, |stamp| stamp.to_string().len());
     let properties = properties_size(message.properties(BrokerKind::RabbitMq))?;
     let ours = ADDED_BYTES + stamp + target.len();
     Ok(FRAME_OVERHEAD + table_size(message.headers(), 0)? + properties + ours)
@@ -276,7 +276,7 @@ fn replayed(message: &Outgoing, way: Way, target: &str) -> Payload {
     let mut headers = write_table(
         message.headers().into_iter().filter(|(name, _)| !["CC", "BCC"].contains(name)),
     );
-    if let Some(stamp) = &message.stamp {
+    if let Some(stamp) = message.stamp() {
         headers.insert(STAMP_HEADER.into(), AMQPValue::LongString(stamp.to_string().into()));
     }
     if way == Way::BlindCopy {

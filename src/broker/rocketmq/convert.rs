@@ -198,7 +198,7 @@ fn properties(message: &Outgoing, shown_topic: Option<&str>) -> Result<String, S
     if let Some(topic) = shown_topic {
         append(&mut out, RETRY_TOPIC, &topic.into())?;
     }
-    if let Some(stamp) = &message.stamp {
+    if let Some(stamp) = message.stamp() {
         let _ = write!(out, "{STAMP_HEADER}{NAME_END}{stamp}{VALUE_END}");
     }
     if out.len() > MAX_PROPERTIES {
@@ -231,13 +231,14 @@ fn append(out: &mut String, name: &str, value: &Value) -> Result<(), String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::broker::Purpose;
     use crate::model::Stamp;
 
     fn outgoing(broker: BrokerKind, name: &str, value: Value) -> Outgoing {
         let headers = Fields::from_iter([(name, value)]);
         let letter =
             DeadLetter { broker: Some(broker), id: "m".into(), headers, ..DeadLetter::default() };
-        Outgoing { letter, receipt: Receipt(0), stamp: Some(Stamp::first("r".into())) }
+        Outgoing { letter, receipt: Receipt(0), purpose: Purpose::Replay(Stamp::first("r".into())) }
     }
 
     #[test]
@@ -260,8 +261,10 @@ mod tests {
     #[test]
     fn a_restore_keeps_marks_and_drops_instructions() {
         let restored = |name| {
-            let message =
-                Outgoing { stamp: None, ..outgoing(BrokerKind::RocketMq, name, "4".into()) };
+            let message = Outgoing {
+                purpose: Purpose::Restore,
+                ..outgoing(BrokerKind::RocketMq, name, "4".into())
+            };
             properties(&message, None).unwrap().contains(name)
         };
         assert!(restored(RETRY_TOPIC));

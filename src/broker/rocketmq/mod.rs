@@ -24,8 +24,8 @@ use async_trait::async_trait;
 use self::cluster::Cluster;
 pub use self::options::{ConsumerType, RocketMqOptions};
 use super::{
-    Broker, Change, Configuration, Dlq, Listing, Load, Scan, ScanOptions, Settings, SetupRequest,
-    Sink, SinkOptions,
+    Admin, Broker, Change, Configuration, Dlq, Listing, Load, Scan, ScanOptions, Settings,
+    SetupRequest, Sink, SinkOptions,
 };
 use crate::error::Result;
 use crate::model::BrokerKind;
@@ -79,6 +79,13 @@ impl Broker for RocketMq {
         discover::load(&self.0, target).await
     }
 
+    fn admin(&self) -> Result<&dyn Admin> {
+        Ok(self)
+    }
+}
+
+#[async_trait]
+impl Admin for RocketMq {
     async fn configuration(&self) -> Result<Configuration> {
         Ok(Configuration::RocketMq(config::collect(&self.0).await?))
     }

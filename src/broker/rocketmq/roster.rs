@@ -3,9 +3,8 @@
 //!
 //! Each is an empty file, whose time says when it was last met.
 
-use std::fs::{self, DirBuilder, File};
+use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -13,6 +12,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_perc
 
 use crate::error::Error;
 use crate::model::Fingerprint;
+use crate::private::create_private_folder;
 use crate::shell::shell_quote;
 
 /// A broker's default retention. By then it would delete what it holds, even if it came back.
@@ -47,7 +47,7 @@ impl Roster {
 
     fn note(&self, present: &[&str]) -> io::Result<()> {
         // This may be the first use of the state directory, which is private.
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.0)?;
+        create_private_folder(&self.0)?;
         present.iter().try_for_each(|name| {
             let path = self.0.join(utf8_percent_encode(name, UNSAFE_IN_A_NAME).to_string());
             File::create(path)?.set_modified(SystemTime::now())

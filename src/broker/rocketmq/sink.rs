@@ -11,7 +11,7 @@ use super::deliver::{Parcel, deliver};
 use super::names::Namespace;
 use super::options::ConsumerType;
 use super::target::{Choice, Destination, Target, trace};
-use crate::broker::{Outcome, Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
+use crate::broker::{Outcome, Outgoing, Pending, Prepared, Purpose, Sent, Sink, SinkOptions};
 use crate::error::{Error, Result};
 use crate::model::{BrokerKind, DeadLetter, now};
 
@@ -85,7 +85,7 @@ impl TopicSink {
 
     fn check(&self, message: &Outgoing, target: &Target) -> Result<(), String> {
         let letter = &message.letter;
-        if message.stamp.is_some()
+        if message.purpose != Purpose::Restore
             && convert::is_ordered(letter)
             && !self.cluster.options.allow_ordered
         {
@@ -93,7 +93,7 @@ impl TopicSink {
                         `dlqctl export` saves it, and --allow-ordered sends it anyway"
                 .into());
         }
-        if message.stamp.is_some() && convert::is_diverted_copy(letter) {
+        if message.purpose != Purpose::Restore && convert::is_diverted_copy(letter) {
             return Err("it is a copy that the broker diverted from an earlier resend, \
                         and its original is sent instead"
                 .into());
@@ -107,7 +107,7 @@ impl TopicSink {
     fn parcel(&mut self, message: &Outgoing, target: &str) -> Result<Parcel, String> {
         let target = self.targets.get(target).ok_or("it was not prepared")?.clone();
         let letter = &message.letter;
-        let ordered = message.stamp.is_some() && convert::is_ordered(letter);
+        let ordered = message.purpose != Purpose::Restore && convert::is_ordered(letter);
         self.turn += 1;
         // Messages that must stay in order share a queue.
         let key = letter.headers.text(SHARDING_KEY).unwrap_or_default();
@@ -126,7 +126,10 @@ impl TopicSink {
             queue: (spread / brokers % u64::from(queues)) as u32,
             born_at: letter.born_at.unwrap_or_else(now),
             // A replay gets a fresh retry budget; a restore keeps its count.
-            reconsume_times: letter.failures.filter(|_| message.stamp.is_none()).unwrap_or(0),
+            reconsume_times: letter
+                .failures
+                .filter(|_| message.purpose == Purpose::Restore)
+                .unwrap_or(0),
             original_stays: letter.broker == Some(BrokerKind::RocketMq),
             ordered,
             target,

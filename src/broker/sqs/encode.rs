@@ -45,7 +45,7 @@ pub fn encode<'a>(message: &'a Outgoing, target: &Queue) -> Result<Encoded<'a>, 
     if target.is_fifo() && encoded.message_group.is_none() {
         return Err(format!("it has no message group, which the FIFO queue {name:?} needs"));
     }
-    let note = match &message.stamp {
+    let note = match message.stamp() {
         Some(stamp) => Some((STAMP_HEADER, stamp.to_string())),
         None => letter.group.clone().filter(|_| letter.dlq == *name).map(|g| (SOURCE_ATTRIBUTE, g)),
     };
@@ -138,7 +138,7 @@ fn is_attribute_name(name: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::broker::Receipt;
+    use crate::broker::{Purpose, Receipt};
     use crate::model::{DeadLetter, Fields, Stamp};
 
     fn foreign(body: &'static [u8], headers: &[(&str, Value)]) -> Outgoing {
@@ -148,7 +148,7 @@ mod tests {
             body: body.into(),
             ..DeadLetter::default()
         };
-        Outgoing { letter, receipt: Receipt(0), stamp: Some(Stamp::first("r".into())) }
+        Outgoing { letter, receipt: Receipt(0), purpose: Purpose::Replay(Stamp::first("r".into())) }
     }
 
     fn target(name: &str, largest_message: usize) -> Queue {

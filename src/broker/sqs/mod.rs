@@ -29,8 +29,8 @@ use self::client::Api;
 use self::names::QueueRef;
 use self::recent::RecentSends;
 use super::{
-    Broker, Change, Configuration, Dlq, Listing, Load, Scan, ScanOptions, Settings, SetupRequest,
-    Sink, SinkOptions,
+    Admin, Broker, Change, Configuration, Dlq, Listing, Load, Scan, ScanOptions, Settings,
+    SetupRequest, Sink, SinkOptions,
 };
 use crate::error::Result;
 use crate::model::BrokerKind;
@@ -83,6 +83,13 @@ impl Broker for Sqs {
         Ok(Load { backlog: self.api.queue(target).await?.depth(), consumers: None })
     }
 
+    fn admin(&self) -> Result<&dyn Admin> {
+        Ok(self)
+    }
+}
+
+#[async_trait]
+impl Admin for Sqs {
     async fn configuration(&self) -> Result<Configuration> {
         Ok(Configuration::Sqs(self.api.configuration().await?))
     }

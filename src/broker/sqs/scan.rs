@@ -275,6 +275,7 @@ impl Scan for SqsScan {
             name: self.queue.name.clone(),
             expected: self.queue.depth(),
             removable: true,
+            exclusive_delivery: true,
             hold_limit: Some(HOLD_LIMIT),
         }
     }

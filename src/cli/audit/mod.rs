@@ -96,7 +96,7 @@ impl Audit {
             None => {
                 let broker = session.connect(&[&self.queue], Access::Look).await?;
                 (
-                    audit::audit(&broker.configuration().await?),
+                    audit::audit(&broker.admin()?.configuration().await?),
                     self.queue.as_deref().map(|name| broker.group_name(name)),
                 )
             }

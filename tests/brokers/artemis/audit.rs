@@ -142,7 +142,7 @@ async fn setup_gives_a_clean_audit_and_a_working_dlq_and_keeps_other_settings() 
     assert_eq!([&now["maxSizeBytes"], &now["redeliveryDelay"]], [50_000_000, 2000]);
     let broker = dlqctl::broker::connect(&Artemis::new().await.settings()).await.unwrap();
     let again = dlqctl::broker::SetupRequest { queue: work.clone(), ..Default::default() };
-    assert!(broker.plan_setup(&again).await.unwrap().is_empty());
+    assert!(broker.admin().unwrap().plan_setup(&again).await.unwrap().is_empty());
 
     jms::send(&work, json!([{"copies": 2}])).await;
     jms::fail(&work, 2).await;

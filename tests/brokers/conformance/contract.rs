@@ -1,7 +1,7 @@
 //! What the traits' docs say, without the command line.
 
 use dlqctl::broker::{
-    Held, Outgoing, Prepared, Scan, ScanOptions, SinkOptions, Step, Verdict, connect,
+    Held, Outgoing, Prepared, Purpose, Scan, ScanOptions, SinkOptions, Step, Verdict, connect,
 };
 use dlqctl::model::{Fingerprint, Stamp};
 
@@ -82,10 +82,9 @@ pub async fn preparing_sends_nothing<F: Fixture>() {
     let broker = connect(&fixture.settings()).await.unwrap();
     let held =
         drain(&*broker.scan(fixture.dlq(), scan_options()).await.unwrap(), 1).await.remove(0);
-    let mut sink =
-        broker.sink(SinkOptions { dry_run: true, ..SinkOptions::default() }).await.unwrap();
-    let stamp = Some(Stamp::first("test".into()));
-    let mut message = Outgoing { letter: held.letter, receipt: held.receipt, stamp };
+    let mut sink = broker.sink(SinkOptions::default()).await.unwrap();
+    let purpose = Purpose::Replay(Stamp::first("test".into()));
+    let mut message = Outgoing { letter: held.letter, receipt: held.receipt, purpose };
     let Prepared::Ready(target) = sink.prepare(&message).await.unwrap() else { panic!("refused") };
     assert!(broker.load(&target).await.unwrap().backlog.is_some());
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use dlqctl::broker::{Outcome, Outgoing, Prepared, Receipt, SinkOptions, connect};
+use dlqctl::broker::{Outcome, Outgoing, Prepared, Purpose, Receipt, SinkOptions, connect};
 use dlqctl::model::{DeadLetter, Stamp};
 use futures_util::future::join_all;
 use serde_json::json;
@@ -44,8 +44,8 @@ async fn a_returned_message_is_never_taken_for_confirmed() {
     for n in 0..3000 {
         let group = Some(if n % 7 == 0 { "gone" } else { "kept" }.into());
         let letter = DeadLetter { group, body: n.to_string().into(), ..DeadLetter::default() };
-        let stamp = Some(Stamp::first("test".into()));
-        let message = Outgoing { letter, receipt: Receipt(n), stamp };
+        let purpose = Purpose::Replay(Stamp::first("test".into()));
+        let message = Outgoing { letter, receipt: Receipt(n), purpose };
         let Prepared::Ready(target) = sink.prepare(&message).await.unwrap() else {
             panic!("refused")
         };

@@ -27,7 +27,7 @@ async fn set_up<const V: u8>(mq: &Version<V>, flags: &[&str]) {
     shell.run(&[&["setup", &mq.group, "--yes"], flags].concat()).await.exits(0);
     let broker = dlqctl::broker::connect(&mq.settings()).await.unwrap();
     let request = dlqctl::broker::SetupRequest { queue: mq.group.clone(), ..Default::default() };
-    assert!(broker.plan_setup(&request).await.unwrap().is_empty());
+    assert!(broker.admin().unwrap().plan_setup(&request).await.unwrap().is_empty());
     assert_eq!(findings(mq).await, [""; 0]);
 }
 

@@ -12,10 +12,10 @@ use super::message::{
     ANNOTATIONS, APPLICATION_PROPERTIES, DATA, HEADER, Message, PROPERTIES, PROPERTY_FIELDS, VALUE,
 };
 use super::{CC, DEATHS, EXCHANGE, ROUTING_KEY};
-use crate::broker::Outgoing;
 use crate::broker::amqp_values::to_id;
 use crate::broker::rabbitmq::convert::CHANGED_BY_READING;
 use crate::broker::rabbitmq::parking::PARKED_ANNOTATION;
+use crate::broker::{Outgoing, Purpose};
 use crate::model::{BrokerKind, DeadLetter, Fields, STAMP_HEADER, Value};
 
 pub fn is_amqp10(letter: &DeadLetter) -> bool {
@@ -74,7 +74,8 @@ pub fn compose(message: &Outgoing, ttl: Option<&str>, note: Option<Fields>) -> O
     let layout = letter.native.get(LAYOUT)?.as_table()?;
     let x_properties = layout.get(X_PROPERTIES).and_then(Value::as_array).unwrap_or_default();
     let (mut annotations, mut properties) = (Entries::default(), Entries::default());
-    let marks: &[&str] = if message.stamp.is_some() { &[DEATHS, "x-death"] } else { &[] };
+    let marks: &[&str] =
+        if message.purpose != Purpose::Restore { &[DEATHS, "x-death"] } else { &[] };
     annotations.add_more(layout.get(MORE_ANNOTATIONS), marks)?;
     properties.add_more(layout.get(MORE_PROPERTIES), &[])?;
     let has_deaths = memchr::memmem::find(&annotations.encoded, DEATHS.as_bytes()).is_some();
@@ -90,7 +91,7 @@ pub fn compose(message: &Outgoing, ttl: Option<&str>, note: Option<Fields>) -> O
             _ => properties.add(Type::String, name, value)?,
         }
     }
-    if let Some(stamp) = &message.stamp {
+    if let Some(stamp) = message.stamp() {
         properties.add(Type::String, STAMP_HEADER, &stamp.to_string().into())?;
     }
     if let Some(note) = note {
