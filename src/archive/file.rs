@@ -8,6 +8,7 @@ use super::encode;
 use super::format::{Compressor, Kind};
 use super::sink::Medium;
 use crate::error::{Error, Result};
+use crate::output::Output;
 
 /// An archive file that appears when it is published.
 pub struct NewFile {
@@ -44,7 +45,7 @@ impl Medium for NewFile {
 
 /// Standard output, a pipe or a device.
 pub struct Stream {
-    out: Compressor<Box<dyn Write + Send>>,
+    out: Compressor<Output>,
     name: PathBuf,
 }
 
@@ -54,7 +55,8 @@ impl Stream {
         out: io::Result<impl Write + Send + 'static>,
         kind: Kind,
     ) -> Result<Self> {
-        let out = out.and_then(|out| begin(Box::new(out) as Box<dyn Write + Send>, kind));
+        let out =
+            out.and_then(|mut out| begin(Output::start(move |rows| out.write_all(rows)), kind));
         Ok(Self { out: out.map_err(|cause| unwritable(name, &cause))?, name: name.to_owned() })
     }
 }

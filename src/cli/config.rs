@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
 use serde::Deserialize;
 
+use super::password_command;
 use crate::broker::tls::TlsFiles;
 use crate::broker::{Address, Secret, Settings};
 use crate::error::{Error, Result};
@@ -43,7 +43,7 @@ pub struct Profile {
 impl Profile {
     pub fn load(path: &Path, name: &str) -> Result<Self> {
         let url_hint = "give -b a URL, such as amqp://user:pass@host:5672/vhost";
-        // What is not a profile's name may be a mistyped URL, password and all.
+        // The name may be a mistyped URL that holds a password.
         let shown =
             if name.contains([':', '@']) { "of that name".to_owned() } else { format!("{name:?}") };
         let unknown = |why: String| Error::usage(format!("there is no profile {shown}: {why}"));
@@ -63,9 +63,9 @@ impl Profile {
         Ok(Self { directory: path.parent().unwrap_or(path).to_owned(), ..profile })
     }
 
-    pub fn settings(&self) -> Result<Settings> {
+    pub async fn settings(&self) -> Result<Settings> {
         let mut address: Address = self.broker.expose().parse()?;
-        address.password = self.password()?.or(address.password);
+        address.password = self.password().await?.or(address.password);
         let file = |path: &Option<PathBuf>| path.as_deref().map(|path| self.resolve(path));
         Ok(Settings {
             management_url: self.management_url.clone(),
@@ -87,15 +87,20 @@ impl Profile {
         }
     }
 
-    fn password(&self) -> Result<Option<Secret>> {
+    async fn password(&self) -> Result<Option<Secret>> {
         let text = match (&self.password_env, &self.password_file, &self.password_command) {
             (None, None, None) => return Ok(None),
             (Some(name), None, None) => std::env::var(name).map_err(|_| {
                 Error::usage(format!("the profile's password_env, {name}, is not set"))
             })?,
-            (None, Some(path), None) => text::read_file(&self.resolve(path), MAX_FILE_BYTES)
-                .map_err(|error| Error::usage(error.message))?,
-            (None, None, Some(command)) => run_for_password(command)?,
+            (None, Some(path), None) => {
+                // The file may be a pipe that nobody writes to.
+                let path = self.resolve(path);
+                let read =
+                    tokio::task::spawn_blocking(move || text::read_file(&path, MAX_FILE_BYTES));
+                read.await.map_err(Error::failed)?.map_err(|error| Error::usage(error.message))?
+            }
+            (None, None, Some(command)) => password_command::run(command).await?,
             _ => {
                 return Err(Error::usage(
                     "the profile has more than one of password_env, password_file and password_command",
@@ -104,22 +109,6 @@ impl Profile {
         };
         Ok(Some(text.lines().next().unwrap_or_default().into()))
     }
-}
-
-/// The command keeps the terminal's stderr, for prompts; stdin may be carrying an archive.
-fn run_for_password(command: &str) -> Result<String> {
-    let failed =
-        |why: String| Error::usage(format!("the profile's password_command failed: {why}"));
-    let (shell, flag) = if cfg!(windows) { ("cmd", "/C") } else { ("sh", "-c") };
-    let output = Command::new(shell)
-        .args([flag, command])
-        .stderr(Stdio::inherit())
-        .output()
-        .map_err(|cause| failed(cause.to_string()))?;
-    if !output.status.success() {
-        return Err(failed(output.status.to_string()));
-    }
-    String::from_utf8(output.stdout).map_err(|_| failed("it did not print text".into()))
 }
 
 /// The library's own rendering quotes the line, which may hold a password.

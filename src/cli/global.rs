@@ -78,7 +78,7 @@ pub struct Global {
 }
 
 impl Global {
-    /// A value from the environment may be meant for another broker, so it gives way.
+    /// Notes which values came from the environment, where they may be meant for another broker.
     pub fn note_sources(&mut self, matches: &ArgMatches) {
         let inherited = |name| matches.value_source(name) == Some(ValueSource::EnvVariable);
         self.broker_is_inherited = inherited("broker");

@@ -12,6 +12,7 @@ mod history;
 mod list;
 mod man;
 mod metrics;
+mod password_command;
 mod purge;
 mod query;
 mod queues;
@@ -29,6 +30,7 @@ mod verify;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use tokio::signal::unix::{SignalKind, signal};
 
 use self::exit::Exit;
 use self::global::{Format, Global};
@@ -106,6 +108,7 @@ impl Command {
 
 /// Parses the arguments, runs the command and gives its exit code.
 pub fn main() -> ExitCode {
+    crate::select::enable_jq_limits();
     let parsed = Cli::command().try_get_matches().and_then(|matches| {
         let mut cli = Cli::from_arg_matches(&matches)?;
         cli.global.note_sources(&matches);
@@ -116,9 +119,9 @@ pub fn main() -> ExitCode {
         Err(error) => return check::for_nagios(render::print_usage_error(&error)).into(),
     };
     let session = Session::new(global);
-    let result = runtime().map_err(Error::failed).and_then(|runtime| {
+    let runtime = listen_for_signals(session.interrupt.clone()).and_then(|()| runtime());
+    let result = runtime.map_err(Error::failed).and_then(|runtime| {
         let result = runtime.block_on(async {
-            listen_for_signals(&session.interrupt).map_err(Error::failed)?;
             let result = command.run(&session).await;
             session.disconnect().await;
             result
@@ -127,7 +130,9 @@ pub fn main() -> ExitCode {
         runtime.shutdown_background();
         result
     });
-    session.conclude(result).into()
+    let exit = session.conclude(result);
+    session.ui.close();
+    session.exit(exit).into()
 }
 
 /// The main thread runs the transfer loop, and so counts as one of the workers.
@@ -140,31 +145,29 @@ fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
 }
 
 /// The first signal asks for a clean stop. A second ends the process, which loses nothing either.
-fn listen_for_signals(interrupt: &Interrupt) -> std::io::Result<()> {
-    let react = |interrupt: &Interrupt, exit: Exit| match interrupt.exit_code() {
-        None => interrupt.raise(exit.0),
-        Some(_) => std::process::exit(exit.0.into()),
-    };
-    #[cfg(unix)]
-    let listeners = {
-        use tokio::signal::unix::{SignalKind, signal};
+///
+/// The listener has its own thread, because every other one may be waiting for a full pipe.
+fn listen_for_signals(interrupt: Interrupt) -> std::io::Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let (mut sigint, mut sigterm) = {
+        let _context = runtime.enter();
         // Once caught, passing `ulimit -f` fails the write like a full disk, and kills nothing.
         _ = signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?;
-        [
-            (signal(SignalKind::interrupt())?, Exit::INTERRUPTED),
-            (signal(SignalKind::terminate())?, Exit::TERMINATED),
-        ]
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?)
     };
-    #[cfg(windows)]
-    let listeners = [(tokio::signal::windows::ctrl_c()?, Exit::INTERRUPTED)];
-    for (mut signals, exit) in listeners {
-        let interrupt = interrupt.clone();
-        tokio::spawn(async move {
-            while signals.recv().await.is_some() {
-                react(&interrupt, exit);
+    let mut next = move || {
+        runtime.block_on(async {
+            tokio::select! {
+                _ = sigint.recv() => Exit::INTERRUPTED,
+                _ = sigterm.recv() => Exit::TERMINATED,
             }
-        });
-    }
+        })
+    };
+    std::thread::Builder::new().spawn(move || {
+        interrupt.raise(next().0);
+        crate::stopping::request();
+        std::process::exit(next().0.into());
+    })?;
     Ok(())
 }
 

@@ -122,14 +122,14 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// The source and the criteria, for a command that only looks.
+    /// Returns the source and the criteria, for a command that only looks.
     pub async fn resolve(&self, session: &Session) -> Result<(Source, Criteria)> {
         let mut criteria = self.criteria(session).await?;
         let source = self.source(session, Access::Look, &mut criteria).await?;
         Ok((source, criteria))
     }
 
-    /// Also spells the group in `criteria` as the broker does.
+    /// Returns the source, and respells the group in `criteria` as the broker does.
     pub async fn source(
         &self,
         session: &Session,
@@ -216,7 +216,7 @@ impl Selection {
         Ok(ids)
     }
 
-    /// The selectors as they could be typed again.
+    /// Returns the selectors as they could be typed again.
     pub fn describe(&self) -> Vec<String> {
         let path =
             |path: &Option<PathBuf>| path.iter().map(|path| path.display().to_string()).collect();

@@ -108,7 +108,7 @@ impl Session {
         names: &[&Option<String>],
         access: Access,
     ) -> Result<Arc<dyn Broker>> {
-        self.open(&self.settings(names, access)?).await
+        self.open(&self.settings(names, access).await?).await
     }
 
     /// Connects to `--to-broker`.
@@ -118,7 +118,7 @@ impl Session {
         to: &Option<String>,
         access: Access,
     ) -> Result<Arc<dyn Broker>> {
-        let mut settings = self.settings_of(name, &[to], access)?;
+        let mut settings = self.settings_of(name, &[to], access).await?;
         if settings.management_url.is_none() && self.management_url_is_for(&settings.address) {
             settings.management_url = self.global.management_url.clone().map(Into::into);
         }
@@ -155,17 +155,17 @@ impl Session {
         }
     }
 
-    fn settings(&self, names: &[&Option<String>], access: Access) -> Result<Settings> {
+    async fn settings(&self, names: &[&Option<String>], access: Access) -> Result<Settings> {
         let names_sqs = names.iter().copied().flatten().any(|name| is_queue_address(name));
         let Some(name) = self.global.broker.as_deref().or(names_sqs.then_some("sqs://")) else {
             return Err(Error::usage("no broker is given").hint(
                 "add -b amqp://user:pass@host:5672/vhost (or sqs://, rocketmq://, artemis://), or set DLQCTL_BROKER",
             ));
         };
-        let mut settings = self.settings_of(name, names, access)?;
+        let mut settings = self.settings_of(name, names, access).await?;
         if names_sqs && self.global.broker_is_inherited && settings.address.kind != BrokerKind::Sqs
         {
-            settings = self.settings_of("sqs://", names, access)?;
+            settings = self.settings_of("sqs://", names, access).await?;
         }
         if settings.management_url.is_none() || !self.global.management_url_is_inherited {
             settings.management_url =
@@ -174,7 +174,7 @@ impl Session {
         Ok(settings)
     }
 
-    fn settings_of(
+    async fn settings_of(
         &self,
         name: &str,
         queues: &[&Option<String>],
@@ -188,7 +188,7 @@ impl Session {
                 return Err(Error::refused(format!("the profile {name:?} is read-only"))
                     .hint("use a profile without read_only = true, or add --dry-run"));
             }
-            profile.settings()?
+            self.interruptible(profile.settings()).await?
         };
         let Global { tls_ca, tls_cert, tls_key, tls_insecure, adapters, .. } = &self.global;
         let tls = &mut settings.tls;

@@ -96,7 +96,7 @@ impl Summary {
         let mut summary =
             select::Summary::new(self.by.clone(), Histogram::new(Millis::from(offset) * 1000));
         let tally = read(&source, criteria, session.context(), |letter| {
-            summary.add(letter);
+            summary.add(letter)?;
             Ok(ControlFlow::Continue(()))
         })
         .await?;

@@ -21,7 +21,7 @@ impl Cause {
         self.key
     }
 
-    /// The same in every run and on every machine.
+    /// The id is the same in every run and on every machine.
     pub fn id(&self) -> String {
         format!("c{:09x}", self.key >> 28)
     }

@@ -3,9 +3,8 @@
 use std::str::FromStr;
 
 use bytes::Bytes;
-use jaq_json::{Rc, Val};
 
-use super::jq::{Jq, parse_json};
+use super::Jq;
 use crate::model::Fingerprint;
 
 #[derive(Debug, Clone)]
@@ -20,7 +19,7 @@ impl FromStr for Edit {
 }
 
 impl Edit {
-    /// The same for the same program, however it is spaced.
+    /// Identifies the program, however it is spaced.
     pub fn digest(&self) -> u32 {
         let mut quoted = false;
         let mut escaped = false;
@@ -33,46 +32,9 @@ impl Edit {
             as u32
     }
 
-    /// The new body as compact JSON, or the same bytes if the edit changes nothing.
+    /// Returns the new body as compact JSON, or the same bytes if the edit changes nothing.
     pub fn apply(&self, body: &Bytes) -> Result<Bytes, String> {
-        let original = parse_json(body).ok_or("the body is not JSON")?;
-        let mut outputs = self.0.run(original.clone());
-        let mut edited = outputs.next().ok_or("the edit gives no result")??;
-        if outputs.next().is_some() {
-            return Err("the edit gives more than one result".into());
-        }
-        // What `==` typed for `=`, or a misspelt path, would turn every body into.
-        if matches!((&original, &edited), (Val::Obj(_) | Val::Arr(_), Val::Null | Val::Bool(_))) {
-            return Err(format!("the edit would replace the whole body with {edited}"));
-        }
-        restore_key_order(&original, &mut edited);
-        let json = edited.to_string();
-        if json == original.to_string() {
-            return Ok(body.clone());
-        }
-        parse_json(json.as_bytes()).ok_or("the edit's result is not JSON")?;
-        Ok(json.into())
-    }
-}
-
-/// jaq fills the place of a deleted key with the last one. New keys go last.
-fn restore_key_order(original: &Val, edited: &mut Val) {
-    match (original, edited) {
-        (Val::Obj(before), Val::Obj(after)) if !Rc::ptr_eq(before, after) => {
-            let after = Rc::make_mut(after);
-            after.sort_by_cached_key(|key, _| before.get_index_of(key).unwrap_or(usize::MAX));
-            for (key, value) in after {
-                if let Some(was) = before.get(key) {
-                    restore_key_order(was, value);
-                }
-            }
-        }
-        (Val::Arr(before), Val::Arr(after)) if before.len() == after.len() => {
-            for (was, item) in before.iter().zip(Rc::make_mut(after)) {
-                restore_key_order(was, item);
-            }
-        }
-        _ => {}
+        self.0.edit(body)
     }
 }
 

@@ -15,7 +15,7 @@ pub struct Bucket {
 }
 
 pub struct Histogram {
-    /// Added to times, so that buckets start on local hours and days.
+    /// This is added to times, so that buckets start on local hours and days.
     utc_offset: Millis,
     width: Millis,
     steps_taken: usize,
@@ -48,7 +48,7 @@ impl Histogram {
         self.width
     }
 
-    /// From the first death to the last, empty ones included.
+    /// Returns the buckets from the first death to the last, including empty ones.
     pub fn buckets(&self) -> Vec<Bucket> {
         let bucket = |index: i64| Bucket {
             start: index.saturating_mul(self.width).saturating_sub(self.utc_offset),

@@ -5,7 +5,7 @@ use crate::archive::unescape_cell;
 const TITLES: [&str; 6] = ["id", "ids", "msgid", "msgids", "messageid", "messageids"];
 const SEPARATORS: [char; 3] = [',', ';', '\t'];
 
-/// One id a line, or a table with a column of them. Blank lines, `# comments`, a heading, code
+/// Reads one id a line, or a table with a column of ids. Blank lines, `# comments`, a heading, code
 /// fences, and the quotes and empty cells that a spreadsheet adds are dropped.
 pub fn parse_id_list(text: &str) -> Result<Vec<String>, String> {
     let mut ids: Vec<String> = Vec::new();
@@ -51,7 +51,7 @@ fn id_column(table: &str, separator: char) -> Result<Vec<String>, String> {
             row.get(column).filter(|id| !id.is_empty() && !is_title(id) && !is_remark(&row[0]));
         ids.extend(id.map(|id| unescape_cell(id).to_owned()));
     }
-    // The reader takes all that follows such a quote for one cell.
+    // The CSV reader would take everything after an unclosed quote as one cell.
     if has_open_quote(table, separator) {
         return Err("it is a table, and a cell opens a quote that is never closed".into());
     }

@@ -13,7 +13,7 @@ pub use cause::Cause;
 pub use edit::Edit;
 pub use histogram::{Bucket, Histogram};
 pub use ids::parse_id_list;
-pub use jq::{Jq, pretty_json};
+pub use jq::{Jq, enable_jq_limits, pretty_json};
 pub use selector::{Absence, Criteria, Leftovers, Reviewed, Selector};
 pub use summary::{Group, Summary};
 pub use times::{parse_duration, parse_moment};

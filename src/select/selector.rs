@@ -6,6 +6,7 @@ use regex::bytes::Regex;
 
 use super::{Cause, Jq};
 use crate::broker::{Held, Hints};
+use crate::error::Error;
 use crate::model::{DeadLetter, Fingerprint, Millis, Multiset, now};
 
 /// An empty list accepts everything; a longer one accepts any of its entries, except `headers`,
@@ -30,7 +31,7 @@ pub struct Criteria {
 #[derive(Debug, Clone, Default)]
 pub struct Reviewed {
     pub exact: Multiset,
-    /// For ten-column rows, by [`Fingerprint::of_id_and_body`].
+    /// Ten-column rows have no envelope, so they are known by [`Fingerprint::of_id_and_body`].
     pub by_id_and_body: Multiset,
 }
 
@@ -48,13 +49,13 @@ impl Reviewed {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Absence {
     Unseen,
-    /// It is there, but another selector turned it down.
+    /// The message is there, but another selector turned it down.
     Excluded,
 }
 
 /// What was asked for and not selected.
 pub struct Leftovers {
-    /// In the order given, once each.
+    /// Each id appears once, in the order given.
     pub ids: Vec<(String, Absence)>,
     pub reviewed: Reviewed,
     pub planned: usize,
@@ -62,9 +63,9 @@ pub struct Leftovers {
 
 pub struct Selector {
     criteria: Criteria,
-    /// `None` once selected.
+    /// An id's value becomes `None` once its message is selected.
     requested: HashMap<String, Option<Absence>>,
-    /// What a confirmed plan counted; nothing else is selected.
+    /// If a plan was confirmed, only the messages that it counted are selected.
     planned: Option<Multiset>,
     matched: u64,
     horizon: Option<u64>,
@@ -131,6 +132,12 @@ impl Selector {
             }
         }
         verdict
+    }
+
+    /// Fails once `--where` has passed a limit, since it can then judge no further message.
+    pub fn check_limits(&self) -> crate::error::Result<()> {
+        let failure = self.criteria.condition.as_ref().and_then(Jq::failure);
+        failure.map_or(Ok(()), |why| Err(Error::failed(format!("cannot use --where: {why}"))))
     }
 
     pub fn refund(&mut self, skipped: u64) {

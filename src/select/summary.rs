@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Cause, Histogram, Jq};
+use crate::error::{Error, Result};
 use crate::model::{DeadLetter, Fingerprint, Millis};
 
 /// At this many groups the rarer half is folded into [`Summary::others`].
@@ -37,12 +38,16 @@ impl Summary {
         Self { by, groups: HashMap::new(), others: 0, undated: 0, histogram }
     }
 
-    pub fn add(&mut self, letter: &DeadLetter) {
+    /// Fails if the expression has passed a limit.
+    pub fn add(&mut self, letter: &DeadLetter) -> Result<()> {
         if self.groups.len() >= MAX_GROUPS {
             self.fold_rare_groups();
         }
         let group = if let Some(by) = &self.by {
             let value = by.text_for(letter).unwrap_or_else(|_| "(the expression failed)".into());
+            if let Some(why) = by.failure() {
+                return Err(Error::failed(format!("cannot use --by: {why}")));
+            }
             let key = Fingerprint::of_text(&value).short();
             self.groups.entry(key).or_insert_with(|| Group::new(label(&value), letter))
         } else {
@@ -61,6 +66,7 @@ impl Summary {
             Some(at) => self.histogram.add(at),
             None => self.undated += 1,
         }
+        Ok(())
     }
 
     fn fold_rare_groups(&mut self) {
@@ -73,7 +79,7 @@ impl Summary {
         }
     }
 
-    /// The largest first.
+    /// Returns the groups, largest first.
     pub fn groups(&self) -> Vec<&Group> {
         let mut groups: Vec<&Group> = self.groups.values().collect();
         groups.sort_by(|a, b| b.count.cmp(&a.count).then_with(|| a.id.cmp(&b.id)));
@@ -113,7 +119,7 @@ mod tests {
             let unique = || std::iter::repeat_with(|| random.char('g'..='z')).take(12).collect();
             let error = (index > 30_000 && index % 10 == 0).then(|| "late".to_owned());
             let error = Some(error.unwrap_or_else(unique));
-            summary.add(&DeadLetter { error, ..DeadLetter::default() });
+            summary.add(&DeadLetter { error, ..DeadLetter::default() }).unwrap();
         }
         let groups = summary.groups();
         assert!(groups.len() <= MAX_GROUPS);

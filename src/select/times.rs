@@ -7,7 +7,7 @@ use jiff::{Span, SpanRelativeTo};
 
 use crate::model::{Millis, parse_date};
 
-/// Such as `90s`, `2h`, `1d 12h` or `3 days`.
+/// Parses a duration such as `90s`, `2h`, `1d 12h` or `3 days`.
 pub fn parse_duration(text: &str) -> Result<Duration, String> {
     let span = text.trim().parse::<Span>().ok();
     span.and_then(|span| span.to_duration(SpanRelativeTo::days_are_24_hours()).ok())
@@ -15,7 +15,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "give a number and a unit, such as 30s, 15m, 2h or 3d".to_owned())
 }
 
-/// RFC 3339, a date and time in `local`, a duration before `now`, or epoch milliseconds.
+/// Parses RFC 3339, a date and time in `local`, a duration before `now`, or epoch milliseconds.
 pub fn parse_moment(text: &str, now: Millis, local: &TimeZone) -> Result<Millis, String> {
     let text = text.trim();
     if let Ok(number) = text.parse::<Millis>() {

@@ -17,6 +17,10 @@ pub trait Observer {
     fn edited(&self, _id: &str, _before: &[u8], _after: &[u8]) {}
     /// Why the run is pausing.
     fn status(&self, _text: &str) {}
+    /// The loop awaits this before it takes more messages, so that a slow observer need not block.
+    fn ready(&self) -> futures_util::future::LocalBoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
 }
 
 /// An observer for scans that the operator did not ask for.

@@ -35,6 +35,8 @@ impl<'a> Reader<'a> {
 
     /// Up to `most` selected messages, perhaps none; `None` at the end.
     pub async fn next(&mut self, most: usize) -> Result<Option<Vec<Held>>> {
+        self.selector.check_limits()?;
+        self.books.context.observer.ready().await;
         if self.unjudged.len() == 0 || self.is_satisfied() {
             let step = if self.is_satisfied() {
                 Step::End(Verdict::Complete)

@@ -1,10 +1,12 @@
 //! The command line, on archives and closed ports. No broker is needed.
 
 mod generated;
+mod limits;
 mod output;
 mod profiles;
 mod sample;
 mod selectors;
+mod signals;
 mod stored;
 #[path = "../support/mod.rs"]
 mod support;

@@ -44,6 +44,7 @@ async fn a_bad_config_is_explained_without_its_secrets() {
         (format!("{profile}password_env = 'UNSET'\n"), "UNSET"),
         (format!("{profile}password_file = 'absent'\n"), "config/dlqctl/absent"),
         (format!("{profile}password_command = 'echo hunter2; exit 7'\n"), "7"),
+        (format!("{profile}password_command = 'yes hunter2'\n"), "limit of 1 MiB"),
         (format!("{profile}password_env = 'A'\npassword_file = 'b'\n"), "more than one"),
     ] {
         shell.write(CONFIG, &config);

@@ -24,6 +24,13 @@ async fn bad_usage_exits_2() {
 }
 
 #[tokio::test]
+async fn bad_usage_is_unknown_to_nagios_however_it_is_spelt() {
+    for format in [&["--format", "nagios"][..], &["--format", "NAGIOS"], &["--format=Nagios"]] {
+        Shell::new().run(&[&["check", "--max-depth", "many"], format].concat()).await.exits(3);
+    }
+}
+
+#[tokio::test]
 async fn files_cannot_be_purged_and_must_exist() {
     let shell = shell_with(orders()).await;
     shell.run(&["purge", "--file", "dead.csv", "--yes"]).await.exits(4).says("cannot remove");
@@ -35,6 +42,7 @@ async fn no_mistake_shows_the_password() {
     let (shell, port) = (Shell::new(), closed_port());
     let url = |scheme| format!("{scheme}://user:hunter2@127.0.0.1:{port}");
     let management = format!("http://user:hunter2@127.0.0.1:{port}");
+    let spaced = format!("amqp://user:1234 hunter2 x@127.0.0.1:{port}");
     for args in [
         &["-b", &url("amqp"), "list"][..],
         &["-b", &url("rocketmq"), "list"],
@@ -43,6 +51,10 @@ async fn no_mistake_shows_the_password() {
         &["-b", "user:hunter2@127.0.0.1", "list"],
         &["list", &url("amqp")],
         &["query", "--file", &url("amqp")],
+        &["query", "--file", &spaced],
+        &["list", &spaced],
+        &["list", "q", &spaced],
+        &["query", "--since", &spaced.replace(' ', "\n")],
     ] {
         let run = shell.run(&[args, &["-vv", "--management-url", &management]].concat()).await;
         assert!(matches!(run.code, Some(1 | 2)), "{run:?}");

@@ -57,7 +57,7 @@ pub struct Check {
 pub struct Findings {
     broker: String,
     readings: Vec<Reading>,
-    /// Whether there may be DLQs that were not listed.
+    /// This is true if the broker may have DLQs that it did not list.
     may_miss_some: bool,
 }
 
@@ -68,9 +68,9 @@ impl Findings {
     }
 }
 
-/// The exit code for arguments that cannot be parsed. To Nagios, 2 would mean a critical DLQ.
+/// Adjusts the exit code for arguments that cannot be parsed. To Nagios, 2 would mean a critical DLQ.
 pub fn for_nagios(exit: Exit) -> Exit {
-    let words: Vec<_> = std::env::args_os().collect();
+    let words: Vec<_> = std::env::args_os().map(|word| word.to_ascii_lowercase()).collect();
     let asks =
         words.windows(2).any(|pair| pair == ["--format", "nagios"] || pair[1] == "--format=nagios");
     if asks && exit == Exit::USAGE { NAGIOS_UNKNOWN } else { exit }

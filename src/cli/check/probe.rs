@@ -36,7 +36,7 @@ pub struct Thresholds {
     expires_within: Option<Duration>,
 }
 
-/// From best to worst.
+/// The variants are ordered from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
@@ -58,11 +58,11 @@ pub struct Reading {
     pub problems: Vec<String>,
 }
 
-/// The earliest of some time over a DLQ's messages.
+/// The earliest time of death, or of expiry, among a DLQ's messages.
 #[derive(Clone, Default)]
 struct Earliest {
     at: Option<Millis>,
-    /// Why an earlier one may exist.
+    /// If the DLQ may hold an earlier time, this says why.
     doubt: Option<String>,
 }
 

@@ -48,7 +48,7 @@ impl Row for &Reading {
 }
 
 impl Findings {
-    /// A line for each DLQ that is not well, the worst first.
+    /// Returns a line for each DLQ that is not OK, the worst first.
     pub(super) fn complaints(&self) -> Vec<String> {
         let mut unwell: Vec<&Reading> =
             self.readings.iter().filter(|reading| reading.status != Status::Ok).collect();

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 use std::marker::PhantomData;
 
-use comfy_table::{CellAlignment, Table, presets};
 use serde::Serialize;
 use serde_json::Value as Json;
 use unicode_width::UnicodeWidthStr;
@@ -28,7 +27,7 @@ pub trait Row: Serialize {
     /// Whether the last column is only a preview, which may be cut.
     const ENDS_IN_PREVIEW: bool = false;
 
-    /// One per heading. A row that its command draws another way has none.
+    /// Returns one cell per heading, or none if the command draws its own table.
     fn cells(&self) -> Vec<Cow<'_, str>> {
         Vec::new()
     }
@@ -48,7 +47,7 @@ pub fn print_rows<R: Row>(ui: &Ui, rows: impl IntoIterator<Item = R>) {
     out.finish();
 }
 
-/// One object in a machine format. `false` if the format is a table, which the caller draws.
+/// Prints one object in a machine format. Returns `false` for a table, which the caller must draw.
 pub fn print_object(ui: &Ui, object: &impl Serialize) -> bool {
     match ui.format {
         Format::Json => print_json(ui, object),
@@ -79,6 +78,8 @@ fn csv_text(value: &Json) -> Cow<'_, str> {
     }
 }
 
+/// The `csv` crate would leave `;` and tabs unquoted. Some spreadsheets split cells there, which
+/// would let the rest of a cell start a formula.
 fn print_csv<'a>(ui: &Ui, cells: impl Iterator<Item = Cow<'a, str>>) {
     ui.write_with(|out| {
         for (index, cell) in cells.enumerate() {
@@ -97,7 +98,7 @@ impl<'a, R: Row> Rows<'a, R> {
         Self::resume(ui, 0)
     }
 
-    /// After `count` rows in a machine format.
+    /// Continues machine output that already has `count` rows.
     pub(super) fn resume(ui: &'a Ui, count: usize) -> Self {
         Self { ui, count, unmeasured: Vec::new(), widths: Vec::new(), row: PhantomData }
     }
@@ -123,7 +124,11 @@ impl<'a, R: Row> Rows<'a, R> {
                         .map(|name| fields.get(*name).map(csv_text).unwrap_or_default()),
                 );
             }
-            _ if self.count > MEASURED_ROWS => self.print_line(&row.cells()),
+            _ if self.count > MEASURED_ROWS => {
+                let cells = row.cells();
+                let cells: Vec<_> = cells.iter().map(|cell| harmless(cell)).collect();
+                self.ui.line(self.line_of(&cells));
+            }
             _ => {
                 self.unmeasured
                     .push(row.cells().iter().map(|cell| harmless(cell).into_owned()).collect());
@@ -158,43 +163,31 @@ impl<'a, R: Row> Rows<'a, R> {
             let room = self.ui.terminal_width().map_or(usize::MAX, |all| all.saturating_sub(used));
             *last = if *last > 0 { room.max(NARROWEST_LAST) } else { 0 };
         }
-        let shown = || (0..R::HEADINGS.len()).filter(|column| self.widths[*column] > 0);
-        let mut table = Table::new();
-        table.load_style(presets::NOTHING).set_header(shown().map(heading));
-        for row in &rows {
-            table.add_row(shown().map(|column| shorten(&row[column], self.widths[column])));
-        }
-        for (drawn, column) in table.column_iter_mut().zip(shown()) {
-            drawn.set_padding((0, GAP as u16));
-            if R::HEADINGS[column].ends_with('>') {
-                drawn.set_cell_alignment(CellAlignment::Right);
-            }
-        }
-        for (index, line) in table.lines().enumerate() {
-            let style =
-                if index == 0 { console::Style::new().bold() } else { console::Style::new() };
-            self.ui.line(style.apply_to(line.trim_end()));
-        }
+        let headings: Vec<_> = (0..R::HEADINGS.len()).map(heading).collect();
+        self.ui.line(console::style(self.line_of(&headings)).bold());
+        rows.iter().for_each(|row| self.ui.line(self.line_of(row)));
     }
 
-    fn print_line(&self, cells: &[Cow<'_, str>]) {
-        self.ui.write_with(|out| {
-            for (column, (cell, width)) in cells.iter().zip(&self.widths).enumerate() {
-                let text = harmless(cell);
-                if column + 1 == cells.len() {
-                    out.extend(
-                        if R::ENDS_IN_PREVIEW { shorten(&text, *width) } else { (*text).into() }
-                            .as_bytes(),
-                    );
-                    break;
-                }
-                let room = width.saturating_sub(text.width());
-                let before = if R::HEADINGS[column].ends_with('>') { room } else { 0 };
-                out.resize(out.len() + before, b' ');
-                out.extend(text.as_bytes());
-                out.resize(out.len() + room - before + GAP, b' ');
+    /// Lays out cells that are already harmless. A column of width 0 is left out.
+    fn line_of(&self, cells: &[impl AsRef<str>]) -> String {
+        let mut line = String::with_capacity(160);
+        let pad = |line: &mut String, count| line.extend(std::iter::repeat_n(' ', count));
+        for (column, (cell, &width)) in cells.iter().zip(&self.widths).enumerate() {
+            let text = cell.as_ref();
+            if width == 0 {
+                continue;
             }
-            out.push(b'\n');
-        });
+            if R::ENDS_IN_PREVIEW && column + 1 == cells.len() {
+                line.push_str(&shorten(text, width));
+                break;
+            }
+            let room = width.saturating_sub(text.width());
+            let before = if R::HEADINGS[column].ends_with('>') { room } else { 0 };
+            pad(&mut line, before);
+            line.push_str(text);
+            pad(&mut line, room - before + GAP);
+        }
+        line.truncate(line.trim_end().len());
+        line
     }
 }

@@ -7,13 +7,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 use unicode_width::UnicodeWidthChar;
 
-/// Controls, and the characters that reorder or break a line.
+/// Returns true for control characters, and for those that reorder or break a line.
 pub(super) fn is_hazard(c: char) -> bool {
     c.is_control()
         || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// True of nearly all text, and much quicker to check than each character.
+/// Nearly all text passes this check, which is much quicker than looking at each character.
 pub(super) fn is_printable_ascii(text: &str) -> bool {
     text.bytes().fold(true, |printable, byte| printable & matches!(byte, b' '..=b'~'))
 }
@@ -34,27 +34,41 @@ fn escape<'a>(text: &'a str, allowed: &[char]) -> Cow<'a, str> {
     escaped.into()
 }
 
-/// One line that cannot drive a terminal.
+/// Escapes `text` into one line that cannot drive a terminal.
 pub fn harmless(text: &str) -> Cow<'_, str> {
     escape(text, &[])
 }
 
-/// Likewise, with its line breaks and tabs.
+/// Escapes `text` as [`harmless`] does, but keeps its line breaks and tabs.
 pub fn harmless_lines(text: &str) -> Cow<'_, str> {
     escape(text, &['\n', '\t'])
 }
 
-/// A last defence for messages that quote an argument, which may be a misplaced URL.
+/// Masks the password in any URL, since a message may quote an argument that is a misplaced one.
 pub fn without_credentials(text: &str) -> Cow<'_, str> {
-    static CREDENTIALS: LazyLock<Option<Regex>> =
-        LazyLock::new(|| Regex::new(r"(://[^\s:/]*:)\S*@").ok());
+    static CREDENTIALS: LazyLock<Option<Regex>> = LazyLock::new(|| {
+        let variables =
+            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"DLQCTL_"));
+        let mut given = std::env::args_os().chain(variables.map(|(_, value)| value));
+        let (across_spaces, in_one_word) =
+            (Regex::new(r"(?s)(://[^:/]*:).*@").ok()?, Regex::new(r"(://[^\s:/]*:)\S*@").ok()?);
+        // Matching across spaces can also hide the words between a URL and a later `@`, so it is
+        // done only if the operator gave credentials with a space in them.
+        let has_space = given.any(|value| {
+            let value = value.to_string_lossy();
+            across_spaces
+                .find(&value)
+                .is_some_and(|found| found.as_str().contains(char::is_whitespace))
+        });
+        Some(if has_space { across_spaces } else { in_one_word })
+    });
     match text.contains('@').then(|| CREDENTIALS.as_ref()).flatten() {
         Some(pattern) => pattern.replace_all(text, "$1***@"),
         None => text.into(),
     }
 }
 
-/// At most `width` columns.
+/// Cuts `text` to at most `width` columns.
 pub fn shorten(text: &str, width: usize) -> Cow<'_, str> {
     let (mut used, mut cut) = (0, 0);
     for (index, c) in text.char_indices() {

@@ -2,10 +2,13 @@
 
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
-use std::io::{IsTerminal, Write};
+use std::io::{IsTerminal, Write, stderr, stdout};
+use std::os::fd::AsFd;
+use std::sync::Arc;
 use std::time::Duration;
 
 use console::{Style, StyledObject, style};
+use futures_util::future::LocalBoxFuture;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 use serde::Serialize;
 
@@ -14,6 +17,7 @@ use crate::broker::{Damaged, ScanInfo};
 use crate::cli::exit::Exit;
 use crate::cli::global::Format;
 use crate::error::{Error, Result};
+use crate::output::Output;
 use crate::transfer::{Fate, Observer};
 
 const FLUSH_AT: usize = 64 << 10;
@@ -22,11 +26,14 @@ const DIFFS_ON_A_TERMINAL: u64 = 20;
 
 /// Writes to stderr, around any progress bar.
 #[derive(Clone)]
-pub(super) struct Messages(MultiProgress);
+pub(super) struct Messages {
+    bars: MultiProgress,
+    stderr: Arc<Output>,
+}
 
 impl Messages {
     fn print(&self, text: impl Display) {
-        _ = self.0.suspend(|| std::io::stderr().write_all(text.to_string().as_bytes()));
+        self.stderr.send(text.to_string().into_bytes());
     }
 
     pub fn labelled(&self, label: StyledObject<&str>, text: &str) {
@@ -42,14 +49,31 @@ fn safe(text: &str) -> String {
     harmless(&without_credentials(text)).into_owned()
 }
 
+fn output_to(mut stream: impl Write + IsTerminal + Send + 'static, bars: &MultiProgress) -> Output {
+    // Suspending locks the bars, which must not wait for a full pipe.
+    let bars = stream.is_terminal().then(|| bars.clone());
+    Output::start(move |chunk| {
+        let mut write = || stream.write_all(chunk).and_then(|()| stream.flush());
+        match &bars {
+            Some(bars) => bars.suspend(write),
+            None => write(),
+        }
+    })
+}
+
+fn stdout_is_stderr() -> bool {
+    let identity = |stream| rustix::fs::fstat(stream).ok().map(|file| (file.st_dev, file.st_ino));
+    identity(stdout().as_fd()) == identity(stderr().as_fd())
+}
+
 pub struct Ui {
     pub format: Format,
     quiet: bool,
     messages: Messages,
     bar: RefCell<Option<ProgressBar>>,
     buffer: RefCell<Vec<u8>>,
-    write_error: RefCell<Option<std::io::Error>>,
-    /// Whether each message's outcome is printed, and how many have been.
+    stdout: Arc<Output>,
+    /// This counts the outcomes printed so far, and is `None` while they are not printed.
     outcomes: Cell<Option<u64>>,
     diffs: Cell<Option<u64>>,
     damaged: RefCell<Option<Vec<Damaged>>>,
@@ -62,10 +86,15 @@ impl Ui {
         } else {
             ProgressDrawTarget::stderr_with_hz(10)
         };
-        let messages = Messages(MultiProgress::with_draw_target(target));
+        let bars = MultiProgress::with_draw_target(target);
+        let stdout = Arc::new(output_to(stdout(), &bars));
+        // After `2>&1`, one queue keeps the lines of both streams whole and in order.
+        let stderr =
+            if stdout_is_stderr() { stdout.clone() } else { Arc::new(output_to(stderr(), &bars)) };
+        let messages = Messages { bars, stderr };
         log::install(messages.clone(), verbosity);
-        let (bar, buffer, write_error, outcomes, diffs, damaged) = Default::default();
-        Self { format, quiet, messages, bar, buffer, write_error, outcomes, diffs, damaged }
+        let (bar, buffer, outcomes, diffs, damaged) = Default::default();
+        Self { format, quiet, messages, bar, buffer, stdout, outcomes, diffs, damaged }
     }
 
     pub fn terminal_width(&self) -> Option<usize> {
@@ -77,10 +106,10 @@ impl Ui {
     }
 
     pub fn is_terminal(&self) -> bool {
-        std::io::stdout().is_terminal()
+        stdout().is_terminal()
     }
 
-    /// The caller has made it harmless.
+    /// Prints a line of data, which the caller must have made harmless.
     pub fn line(&self, line: impl Display) {
         self.write_with(|out| _ = writeln!(out, "{line}"));
     }
@@ -92,31 +121,34 @@ impl Ui {
     pub(super) fn write_with(&self, write: impl FnOnce(&mut Vec<u8>)) {
         write(&mut self.buffer.borrow_mut());
         if self.buffer.borrow().len() >= FLUSH_AT {
-            self.flush();
+            self.send_buffer();
         }
     }
 
-    fn flush(&self) {
+    fn send_buffer(&self) {
         let mut buffer = self.buffer.borrow_mut();
-        if !buffer.is_empty() && !self.is_closed() {
-            let mut out = std::io::stdout();
-            let written =
-                self.messages.0.suspend(|| out.write_all(&buffer).and_then(|()| out.flush()));
-            self.write_error.replace(written.err());
+        if !buffer.is_empty() {
+            self.stdout.send(buffer.clone());
+            buffer.clear();
         }
-        buffer.clear();
     }
 
-    /// Whether stdout takes no more, as after `| head`.
+    /// Waits until the data so far is written, so that a message appears after it.
+    fn flush(&self) {
+        self.send_buffer();
+        self.stdout.drain();
+    }
+
+    /// Returns whether stdout takes no more, as after `| head`.
     pub fn is_closed(&self) -> bool {
-        self.write_error.borrow().is_some()
+        self.stdout.failure().is_some()
     }
 
-    /// A reader that has had enough is no error; a full disk is.
+    /// Writes the rest of the data. A reader that closed the pipe is no error, but a full disk is.
     pub fn finish(&self) -> Result<()> {
         self.scan_ended();
         self.flush();
-        match self.write_error.take() {
+        match self.stdout.failure() {
             Some(cause) if cause.kind() != std::io::ErrorKind::BrokenPipe => {
                 Err(Error::failed(format!("cannot write the output: {cause}")))
             }
@@ -124,7 +156,12 @@ impl Ui {
         }
     }
 
-    /// A message that `--quiet` leaves out.
+    /// Waits for the last messages. Call it before the process ends.
+    pub fn close(&self) {
+        self.messages.stderr.drain();
+    }
+
+    /// Prints a message, unless `--quiet` is given.
     pub fn say(&self, text: impl Display) {
         if !self.quiet {
             self.insist(text);
@@ -139,6 +176,7 @@ impl Ui {
     pub fn prompt(&self, question: &str) {
         self.flush();
         self.messages.print(style(question).bold().for_stderr());
+        self.messages.stderr.drain();
     }
 
     pub fn warn(&self, text: impl Display) {
@@ -168,7 +206,7 @@ impl Ui {
         self.outcomes.get().is_some()
     }
 
-    /// Gives CSV its heading, if no outcome has.
+    /// Prints the CSV heading if there was no outcome to print it with.
     pub fn end_outcomes(&self) {
         if self.outcomes.take() == Some(0) {
             Rows::<OutcomeRow>::new(self).finish();
@@ -204,14 +242,21 @@ impl Row for OutcomeRow<'_> {
 impl Observer for Ui {
     fn scan_started(&self, info: &ScanInfo) {
         self.scan_ended();
-        if !self.messages.0.is_hidden() {
-            self.bar.replace(Some(self.messages.0.add(progress_bar(info.expected))));
+        if !self.messages.bars.is_hidden() {
+            self.bar.replace(Some(self.messages.bars.add(progress_bar(info.expected))));
         }
     }
 
     fn scanned(&self, count: u64) {
         self.bar.borrow().iter().for_each(|bar| bar.inc(count));
-        self.flush();
+        self.send_buffer();
+    }
+
+    fn ready(&self) -> LocalBoxFuture<'_, ()> {
+        Box::pin(async {
+            self.stdout.room().await;
+            self.messages.stderr.room().await;
+        })
     }
 
     fn scan_ended(&self) {
@@ -256,8 +301,8 @@ impl Observer for Ui {
 
     fn status(&self, text: &str) {
         let mut bar = self.bar.borrow_mut();
-        if bar.is_none() && !text.is_empty() && !self.messages.0.is_hidden() {
-            let spinner = self.messages.0.add(ProgressBar::new_spinner());
+        if bar.is_none() && !text.is_empty() && !self.messages.bars.is_hidden() {
+            let spinner = self.messages.bars.add(ProgressBar::new_spinner());
             spinner.enable_steady_tick(Duration::from_millis(100));
             *bar = Some(spinner);
         }
@@ -288,6 +333,6 @@ pub fn print_usage_error(error: &clap::Error) -> Exit {
         return Exit::DONE;
     }
     let text = error.render().to_string();
-    _ = std::io::stderr().write_all(harmless_lines(&without_credentials(&text)).as_bytes());
+    _ = stderr().write_all(harmless_lines(&without_credentials(&text)).as_bytes());
     Exit::USAGE
 }

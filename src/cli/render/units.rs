@@ -18,14 +18,14 @@ impl Serialize for Instant {
     }
 }
 
-/// As `--since` takes it.
+/// Formats a time in the local zone, in a form that `--since` accepts.
 pub fn local_time(at: Millis) -> String {
     static LOCAL: LazyLock<TimeZone> = LazyLock::new(TimeZone::system);
     let local = |at: Timestamp| format!("{:.0}", LOCAL.to_datetime(at)).replacen('T', " ", 1);
     Timestamp::from_millisecond(at).map_or_else(|_| at.to_string(), local)
 }
 
-/// Its two largest units, such as `2d 3h`.
+/// Formats a duration in its two largest units, such as `2d 3h`.
 pub fn duration(millis: u64) -> String {
     let seconds = millis / 1000;
     let parts = [
@@ -54,7 +54,7 @@ pub fn size(bytes: usize) -> String {
     format!("{}.{} {name}", tenths / 10, tenths % 10)
 }
 
-/// With thousands separated.
+/// Formats a number with its thousands separated.
 pub fn grouped(count: u64) -> String {
     indicatif::HumanCount(count).to_string()
 }
