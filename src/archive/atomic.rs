@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use tempfile::TempPath;
 
+use super::disk::{folder_of, sync_file, sync_folder_of};
 use super::file::unwritable;
 use crate::error::Result;
 
@@ -20,8 +21,7 @@ const TEMPORARY_PREFIX: &str = ".dlqctl-draft-";
 /// Replaces the file at `path` in one step.
 pub fn write_atomically(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let write = || {
-        // A rename would replace the device or pipe itself.
-        if path.metadata().is_ok_and(|found| !found.is_file()) {
+        if is_special(path) {
             return fs::write(path, bytes);
         }
         let mut draft = Draft::new(&beyond_links(path), mode)?;
@@ -29,6 +29,11 @@ pub fn write_atomically(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
         draft.publish(true)
     };
     write().map_err(|cause| unwritable(path, &cause))
+}
+
+/// Whether `path` is a device or a pipe, which a rename would replace instead of writing to it.
+pub fn is_special(path: &Path) -> bool {
+    path.metadata().is_ok_and(|found| !found.is_file())
 }
 
 /// A file that has yet to get its name. Dropping it leaves nothing.
@@ -59,10 +64,15 @@ impl Draft {
         Ok(Self { file, temporary: Some(temporary), path: path.to_owned(), dirty: 0..0 })
     }
 
-    pub fn publish(self, overwrite: bool) -> io::Result<()> {
-        self.file.sync_all()?;
+    pub fn sync(&self) -> io::Result<()> {
+        sync_file(&self.file, &self.path)
+    }
+
+    /// Gives the file its name. What is written afterwards is appended to the named file.
+    pub fn publish(&mut self, overwrite: bool) -> io::Result<()> {
+        self.sync()?;
         let link = |name: &Path| nameless::link(&self.file, name);
-        let temporary = match self.temporary {
+        let temporary = match self.temporary.take() {
             Some(temporary) => temporary,
             None if overwrite => {
                 temporary_name().make_in(folder_of(&self.path), link)?.into_temp_path()
@@ -147,18 +157,6 @@ pub fn beyond_links(path: &Path) -> PathBuf {
     target.unwrap_or_else(|| path.to_owned())
 }
 
-pub fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-pub fn sync_folder_of(path: &Path) -> io::Result<()> {
-    match File::open(folder_of(path))?.sync_all() {
-        // Some network file systems have no such call for directories.
-        Err(error) if error.kind() == io::ErrorKind::InvalidInput => Ok(()),
-        synced => synced,
-    }
-}
-
 /// `O_TMPFILE`: the kernel deletes the file however the process ends.
 #[cfg(target_os = "linux")]
 mod nameless {
@@ -224,7 +222,7 @@ mod tests {
     #[test]
     fn only_abandoned_drafts_are_swept() {
         let folder = tempfile::tempdir().unwrap();
-        let in_use = Draft::named(&folder.path().join("a")).unwrap();
+        let mut in_use = Draft::named(&folder.path().join("a")).unwrap();
         in_use.file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
         let [abandoned, other] = [".dlqctl-draft-x", "b"].map(|name| folder.path().join(name));
         for path in [&abandoned, &other] {

@@ -5,11 +5,13 @@ use std::io;
 use std::os::fd::AsFd;
 use std::path::Path;
 
+use super::WriteOptions;
+use super::atomic::{self, is_special};
+use super::disk::folder_of;
 use super::file::{NewFile, Stream, unwritable};
 use super::format::{Kind, extensions};
 use super::parts::{self, Parts};
 use super::sink::ArchiveSink;
-use super::{WriteOptions, atomic};
 use crate::broker::Sink;
 use crate::error::{Error, Result};
 use crate::shell::is_standard_stream;
@@ -24,11 +26,10 @@ pub fn create(path: &Path, options: WriteOptions) -> Result<Box<dyn Sink>> {
     let name = path.display().to_string();
     let kind = kind_of(path, options)?;
     if is_special(path) {
-        // A rename would replace the device or pipe itself.
         return stream(path, || File::options().write(true).open(path), kind, options);
     }
     let path = &atomic::beyond_links(path);
-    atomic::sweep(atomic::folder_of(path));
+    atomic::sweep(folder_of(path));
     if options.durable {
         // Before the check, since the file may belong to the run that is being resumed.
         let parts = Parts::resume(path, kind, options.overwrite)?;
@@ -53,7 +54,7 @@ pub fn check_creatable(path: &Path, options: WriteOptions) -> Result<()> {
         return Ok(());
     }
     let path = &atomic::beyond_links(path);
-    let writable = rustix::fs::access(atomic::folder_of(path), rustix::fs::Access::WRITE_OK);
+    let writable = rustix::fs::access(folder_of(path), rustix::fs::Access::WRITE_OK);
     writable.map_err(|cause| unwritable(path, &cause.into()))?;
     match options.durable {
         // The file may belong to the run that would be resumed.
@@ -61,11 +62,6 @@ pub fn check_creatable(path: &Path, options: WriteOptions) -> Result<()> {
         true => check_free(path, options),
         false => check_free(path, options).and(check_no_parts(path)),
     }
-}
-
-/// A device or a pipe.
-fn is_special(path: &Path) -> bool {
-    path.metadata().is_ok_and(|found| !found.is_file())
 }
 
 fn stream(

@@ -28,7 +28,7 @@ impl NewFile {
     }
 
     pub fn publish(self) -> Result<()> {
-        let published = self.out.finish().and_then(|draft| draft.publish(self.overwrite));
+        let published = self.out.finish().and_then(|mut draft| draft.publish(self.overwrite));
         published.map_err(|cause| unwritable(&self.path, &cause))
     }
 }

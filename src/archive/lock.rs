@@ -5,7 +5,8 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use super::atomic::{PRIVATE, folder_of, sync_folder_of};
+use super::atomic::PRIVATE;
+use super::disk::{folder_of, sync_folder_of};
 use super::file::unwritable;
 use crate::error::{Error, Result};
 

@@ -4,13 +4,16 @@
 mod atomic;
 mod cells;
 mod columns;
+mod confirmed;
 mod create;
 mod decode;
 mod directory;
+mod disk;
 mod encode;
 mod envelope;
 mod file;
 mod format;
+mod growing;
 mod json;
 mod jsonl;
 mod layout;

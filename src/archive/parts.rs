@@ -1,9 +1,9 @@
-//! A durable archive: whole part files in `PATH.parts/`, which become `PATH` at the end.
+//! A durable archive: part files in `PATH.parts/`, which become `PATH` at the end.
 //!
 //! At every moment each confirmed row is in exactly one file that counts:
 //!
-//! 1. Each commit publishes the next part.
-//! 2. The end joins them into one more part, whose name says that it replaces those before it.
+//! 1. Each run adds one part, which [grows](super::growing) with each commit.
+//! 2. The end joins the parts into one more, whose name says that it replaces those before it.
 //! 3. Those are deleted, and the folder is marked as publishing.
 //! 4. The joined part is renamed to `PATH`, and the folder is removed.
 //!
@@ -15,9 +15,11 @@ use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use super::atomic;
+use super::disk::sync_folder_of;
 use super::encode;
 use super::file::{NewFile, unwritable};
 use super::format::{Compression, Kind, decompressed, format_by_name};
+use super::growing::{self, GrowingPart};
 use super::lock::LockedFolder;
 use super::sink::Medium;
 use crate::error::{Error, Result};
@@ -69,7 +71,7 @@ pub struct Parts {
     overwrite: bool,
     folder: LockedFolder,
     last_number: u64,
-    open: Option<NewFile>,
+    open: Option<GrowingPart>,
 }
 
 impl Parts {
@@ -90,7 +92,7 @@ impl Parts {
     }
 
     fn adopt(&mut self) -> io::Result<Vec<PathBuf>> {
-        self.last_number = numbered(&self.folder.path)?.last().map_or(0, |(number, _)| *number);
+        self.seal()?;
         let mark = self.folder.path.join(PUBLISHING);
         if mark.exists() {
             if self.last_number == 0 && self.path.is_file() {
@@ -98,9 +100,17 @@ impl Parts {
                 atomic::rename(&self.path, &part, false)?;
             }
             fs::remove_file(&mark)?;
-            atomic::sync_folder_of(&mark)?;
+            sync_folder_of(&mark)?;
         }
         files(&self.folder.path)
+    }
+
+    /// Ends the part that this run or a crashed one was adding to.
+    fn seal(&mut self) -> io::Result<()> {
+        self.open = None;
+        let last = numbered(&self.folder.path)?.pop();
+        self.last_number = last.as_ref().map_or(0, |(number, _)| *number);
+        growing::seal(&self.folder.path, last.as_ref().map(|(_, part)| &**part))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -110,24 +120,25 @@ impl Parts {
     /// Removes the folder unless it holds parts.
     pub fn leave(self) {
         if self.is_empty() {
-            drop(self.open);
             self.folder.remove();
         }
     }
 
-    fn name(&self, extension: &str) -> PathBuf {
-        self.folder.path.join(format!("{:06}.{extension}", self.last_number + 1))
+    fn next_stem(&self) -> PathBuf {
+        self.folder.path.join(format!("{:06}", self.last_number + 1))
     }
 
     fn next_joined(&mut self) -> PathBuf {
-        let name = self.name(&format!("{JOINED}.{}", self.kind.extension()));
+        let name = self.next_stem().with_extension(format!("{JOINED}.{}", self.kind.extension()));
         self.last_number += 1;
         name
     }
 
     fn join(&mut self) -> Result<PathBuf> {
         let parts = files(&self.folder.path).map_err(|cause| unwritable(&self.path, &cause))?;
+        // A compressed part is always rewritten, since its many small frames compress badly.
         if let [only] = &parts[..]
+            && self.kind.compression == Compression::None
             && only.to_string_lossy().ends_with(&self.kind.extension())
         {
             return Ok(only.clone());
@@ -152,7 +163,7 @@ impl Parts {
         }
         let mark = self.folder.path.join(PUBLISHING);
         File::create(&mark)?;
-        atomic::sync_folder_of(&mark)?;
+        sync_folder_of(&mark)?;
         if self.overwrite && self.path.exists() {
             self.set_old_file_aside()?;
         }
@@ -200,24 +211,16 @@ impl Medium for Parts {
     fn write(&mut self, rows: &[u8]) -> Result<()> {
         let part = match self.open.take() {
             Some(part) => part,
-            None => {
-                let mut kind = self.kind;
-                // Removals wait for this, and joining compresses again in any case.
-                if kind.compression == Compression::Gzip {
-                    kind.compression = Compression::Zstd;
-                }
-                NewFile::create(&self.name(&kind.extension()), kind, false)?
-            }
+            None => GrowingPart::create(&self.next_stem(), self.kind)
+                .map_err(|cause| unwritable(&self.path, &cause))?,
         };
-        self.open.insert(part).write(rows)
+        let part = self.open.insert(part);
+        part.write(rows).map_err(|cause| unwritable(&part.path, &cause))
     }
 
     fn commit(&mut self) -> Result<()> {
-        if let Some(part) = self.open.take() {
-            part.publish()?;
-            self.last_number += 1;
-        }
-        Ok(())
+        let Some(part) = &mut self.open else { return Ok(()) };
+        part.commit().map_err(|cause| unwritable(&part.path, &cause))
     }
 
     fn finish(mut self, finished: bool) -> Result<()> {
@@ -226,6 +229,7 @@ impl Medium for Parts {
             self.give_up();
             return Ok(());
         }
+        self.seal().map_err(|cause| unwritable(&self.path, &cause).detail(self.whereabouts()))?;
         if self.is_empty() && self.path.exists() {
             tracing::warn!("there was nothing to save, so {} stays as it was", self.path.display());
         } else {
@@ -239,7 +243,9 @@ impl Medium for Parts {
         Ok(())
     }
 
-    fn give_up(self) {
+    fn give_up(mut self) {
+        // If this fails, the mark stays, and the next run seals the part.
+        let _ = self.seal();
         if !self.is_empty() {
             tracing::warn!("{}", self.whereabouts());
         }

@@ -160,7 +160,7 @@ impl<S: Medium> Writer<S> {
 
     fn commit(&mut self) {
         self.write();
-        if self.failure.is_none() {
+        if self.failure.is_none() && self.uncommitted > 0 {
             self.failure = self.medium.commit().err();
         }
         self.uncommitted = 0;

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use super::confirmed;
 use super::format::{Format, decompressed, format_by_name};
 use super::rows::Rows;
 use crate::shell::is_standard_stream;
@@ -31,7 +32,9 @@ impl OpenFile {
         let input: Box<dyn Read + Send> = if is_standard_stream(path) {
             Box::new(io::stdin())
         } else {
-            Box::new(File::open(path).map_err(|error| error.to_string())?)
+            let file = File::open(path).map_err(|error| error.to_string())?;
+            let length = confirmed::length_of(path).map_err(|error| error.to_string())?;
+            Box::new(file.take(length.unwrap_or(u64::MAX)))
         };
         let consumed = Arc::new(AtomicU64::new(0));
         let counted =

@@ -67,7 +67,8 @@ async fn a_crash_at_any_step_of_the_end_loses_and_repeats_nothing() {
     {
         let shell = Shell::new();
         let path = shell.path("dead.csv");
-        run(&path, durable(), &letters::range(0..4), false).await;
+        run(&path, durable(), &letters::range(0..2), false).await;
+        run(&path, durable(), &letters::range(2..4), false).await;
         write(&shell.path("all.csv"), &letters::range(0..4)).await;
         fs::rename(shell.path("all.csv"), shell.path(joined)).unwrap();
         for number in 1..=deleted {
@@ -184,10 +185,10 @@ async fn a_full_disk_stops_the_run_and_keeps_what_was_confirmed() {
 #[tokio::test]
 async fn a_disk_that_fills_while_joining_keeps_the_parts() {
     if child_task().is_some() {
-        let mut sink = archive::create(Path::new("dead.csv"), durable()).unwrap();
         for batch in letters::range(0..300).chunks(30) {
-            send(&mut *sink, batch).await;
+            run(Path::new("dead.csv"), durable(), batch, false).await;
         }
+        let mut sink = archive::create(Path::new("dead.csv"), durable()).unwrap();
         return assert!(error_of(sink.close(true).await).details[0].contains("dead.csv.parts"));
     }
     let shell = Shell::new();

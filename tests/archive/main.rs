@@ -5,6 +5,7 @@ mod damage;
 mod directories;
 mod durability;
 mod files;
+mod growing;
 mod letters;
 mod limits;
 mod round_trip;

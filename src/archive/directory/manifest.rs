@@ -10,6 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::is_segment_name;
 use crate::archive::atomic::{PRIVATE, write_atomically};
+use crate::archive::disk::sync_file;
 use crate::archive::parts::number_of;
 use crate::error::Result;
 use crate::model::{now, rfc3339};
@@ -142,11 +143,12 @@ pub fn last_number(folder: &Path) -> io::Result<u64> {
 }
 
 pub fn append(folder: &Path, entry: &Entry) -> io::Result<()> {
-    let mut file = File::options().append(true).open(folder.join(FILE))?;
+    let path = folder.join(FILE);
+    let mut file = File::options().append(true).open(&path)?;
     let size = file.metadata()?.len();
     // A full disk may take half a line.
     file.write_all(&line_of(entry)).inspect_err(|_| drop(file.set_len(size)))?;
-    file.sync_all()
+    sync_file(&file, &path)
 }
 
 /// Every entry, or the number of the line that should have been one.

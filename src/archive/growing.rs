@@ -1,0 +1,83 @@
+//! A part that grows with each commit, so that a run makes one file however small its batches are.
+//!
+//! The first commit publishes the part whole, with its [mark](confirmed) in place. Each later one
+//! syncs the new rows and only then moves the mark, so the mark never covers a row that is not on disk.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use zstd::zstd_safe::CParameter;
+
+use super::atomic::{Draft, PRIVATE};
+use super::confirmed::{self, Prefix};
+use super::disk::{folder_of, sync_file};
+use super::encode;
+use super::format::{Compression, Kind};
+
+pub struct GrowingPart {
+    pub path: PathBuf,
+    file: Draft,
+    /// Each write becomes a whole zstd frame, so the part can end after any of them.
+    compressor: Option<zstd::bulk::Compressor<'static>>,
+    written: Prefix,
+    /// The first commit makes the mark.
+    mark: Option<File>,
+}
+
+impl GrowingPart {
+    /// `stem` is the part's path without an extension, and `kind` is that of the archive.
+    pub fn create(stem: &Path, mut kind: Kind) -> io::Result<Self> {
+        let mut compressor = None;
+        // Removals wait for this, and gzip is slow. Joining compresses again in any case.
+        if kind.compression != Compression::None {
+            kind.compression = Compression::Zstd;
+            let zstd = compressor.insert(zstd::bulk::Compressor::new(0)?);
+            zstd.set_parameter(CParameter::ChecksumFlag(true))?;
+        }
+        let path = stem.with_extension(kind.extension());
+        let file = Draft::new(&path, PRIVATE)?;
+        let mut part = Self { path, file, compressor, written: Prefix::default(), mark: None };
+        part.write(encode::header(kind.format).as_bytes())?;
+        Ok(part)
+    }
+
+    pub fn write(&mut self, rows: &[u8]) -> io::Result<()> {
+        let frame = self.compressor.as_mut().map(|zstd| zstd.compress(rows)).transpose()?;
+        let bytes = frame.as_deref().unwrap_or(rows);
+        self.written.extend(bytes);
+        self.file.write_all(bytes)
+    }
+
+    pub fn commit(&mut self) -> io::Result<()> {
+        let path = confirmed::mark_in(folder_of(&self.path));
+        let move_mark = |mark: &File| {
+            mark.write_all_at(self.written.mark_for(&self.path).as_bytes(), 0)?;
+            sync_file(mark, &path)
+        };
+        if let Some(mark) = &self.mark {
+            self.file.sync()?;
+            return move_mark(mark);
+        }
+        let mark = File::options().write(true).create_new(true).mode(PRIVATE).open(&path)?;
+        move_mark(self.mark.insert(mark))?;
+        // This syncs the folder, and so the mark's entry too.
+        self.file.publish(false)
+    }
+}
+
+/// Makes the `last` part of `folder` an ordinary file: cuts what is not confirmed, and deletes the mark.
+pub fn seal(folder: &Path, last: Option<&Path>) -> io::Result<()> {
+    if let Some(part) = last
+        && let Some(length) = confirmed::length_of(part)?
+    {
+        let file = File::options().write(true).open(part)?;
+        file.set_len(length)?;
+        sync_file(&file, part)?;
+    }
+    match fs::remove_file(confirmed::mark_in(folder)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    }
+}
