@@ -9,7 +9,7 @@ use super::WriteOptions;
 use super::atomic::{self, is_special};
 use super::disk::folder_of;
 use super::file::{NewFile, Stream, unwritable};
-use super::format::{Kind, extensions};
+use super::format::{FileKind, extensions};
 use super::parts::{self, Parts};
 use super::sink::ArchiveSink;
 use crate::broker::Sink;
@@ -67,7 +67,7 @@ pub fn check_creatable(path: &Path, options: WriteOptions) -> Result<()> {
 fn stream(
     name: &Path,
     open: impl FnOnce() -> io::Result<File>,
-    kind: Kind,
+    kind: FileKind,
     options: WriteOptions,
 ) -> Result<Box<dyn Sink>> {
     let shown = name.display().to_string();
@@ -80,7 +80,7 @@ fn stream(
     ArchiveSink::start(shown, kind.format, Stream::new(name, open(), kind)?)
 }
 
-fn kind_of(path: &Path, options: WriteOptions) -> Result<Kind> {
+fn kind_of(path: &Path, options: WriteOptions) -> Result<FileKind> {
     const MISLEADING: [&str; 13] = [
         "xlsx", "xls", "ods", "tsv", "xml", "parquet", "avro", "zip", "tar", "tgz", "bz2", "xz",
         "lz4",
@@ -97,7 +97,7 @@ fn kind_of(path: &Path, options: WriteOptions) -> Result<Kind> {
         ))
         .hint("end the name in .csv or .jsonl, and add .gz or .zst to compress"));
     }
-    Ok(Kind::of(path, options.kind().format))
+    Ok(FileKind::of(path, options.kind().format))
 }
 
 fn check_free(path: &Path, options: WriteOptions) -> Result<()> {

@@ -10,7 +10,7 @@ use super::{json, numbers, types};
 use crate::model::{DeadLetter, Fields, Millis, Value};
 
 /// The cells of either format. An absent number is empty.
-pub struct Row<'a> {
+pub struct RowCells<'a> {
     pub instance: &'a str,
     pub topic: &'a str,
     pub id: &'a str,
@@ -46,7 +46,7 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub fn letter(&mut self, row: Row<'_>) -> Result<DeadLetter, String> {
+    pub fn letter(&mut self, row: RowCells<'_>) -> Result<DeadLetter, String> {
         let mut envelope = match row.envelope.trim_ascii() {
             "" => None,
             text => Some(Parsed::parse(text)?),

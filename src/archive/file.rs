@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use super::atomic::{Draft, PRIVATE};
 use super::encode;
-use super::format::{Compressor, Kind};
-use super::sink::Medium;
+use super::format::{Compressor, FileKind};
+use super::sink::Storage;
 use crate::error::{Error, Result};
 use crate::output::Output;
 
@@ -18,7 +18,7 @@ pub struct NewFile {
 }
 
 impl NewFile {
-    pub fn create(path: &Path, kind: Kind, overwrite: bool) -> Result<Self> {
+    pub fn create(path: &Path, kind: FileKind, overwrite: bool) -> Result<Self> {
         let out = Draft::new(path, PRIVATE).and_then(|draft| begin(draft, kind));
         Ok(Self {
             out: out.map_err(|cause| unwritable(path, &cause))?,
@@ -33,7 +33,7 @@ impl NewFile {
     }
 }
 
-impl Medium for NewFile {
+impl Storage for NewFile {
     fn write(&mut self, rows: &[u8]) -> Result<()> {
         self.out.writer().write_all(rows).map_err(|cause| unwritable(&self.path, &cause))
     }
@@ -53,7 +53,7 @@ impl Stream {
     pub fn new(
         name: &Path,
         out: io::Result<impl Write + Send + 'static>,
-        kind: Kind,
+        kind: FileKind,
     ) -> Result<Self> {
         let out =
             out.and_then(|mut out| begin(Output::start(move |rows| out.write_all(rows)), kind));
@@ -61,7 +61,7 @@ impl Stream {
     }
 }
 
-impl Medium for Stream {
+impl Storage for Stream {
     fn write(&mut self, rows: &[u8]) -> Result<()> {
         self.out.writer().write_all(rows).map_err(|cause| unwritable(&self.name, &cause))
     }
@@ -83,7 +83,7 @@ impl Medium for Stream {
     }
 }
 
-fn begin<W: Write>(out: W, kind: Kind) -> io::Result<Compressor<W>> {
+fn begin<W: Write>(out: W, kind: FileKind) -> io::Result<Compressor<W>> {
     let mut out = Compressor::new(out, kind.compression)?;
     out.writer().write_all(encode::header(kind.format).as_bytes())?;
     Ok(out)

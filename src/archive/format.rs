@@ -22,12 +22,12 @@ pub enum Compression {
 
 /// All that a file's extension says.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Kind {
+pub struct FileKind {
     pub format: Format,
     pub compression: Compression,
 }
 
-impl Kind {
+impl FileKind {
     pub fn of(path: &Path, otherwise: Format) -> Self {
         Self { format: format_by_name(path).unwrap_or(otherwise), compression: extensions(path).1 }
     }

@@ -1,7 +1,7 @@
 //! A part that grows with each commit, so that a run makes one file however small its batches are.
 //!
-//! The first commit publishes the part whole, with its [mark](confirmed) in place. Each later one
-//! syncs the new rows and only then moves the mark, so the mark never covers a row that is not on disk.
+//! The first commit publishes the part whole, with its [marker](confirmed) in place. Each later one
+//! syncs the new rows and only then moves the marker, so the marker never covers a row that is not on disk.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -14,7 +14,7 @@ use super::atomic::{Draft, PRIVATE};
 use super::confirmed::{self, Prefix};
 use super::disk::{folder_of, sync_file};
 use super::encode;
-use super::format::{Compression, Kind};
+use super::format::{Compression, FileKind};
 
 pub struct GrowingPart {
     pub path: PathBuf,
@@ -22,13 +22,13 @@ pub struct GrowingPart {
     /// Each write becomes a whole zstd frame, so the part can end after any of them.
     compressor: Option<zstd::bulk::Compressor<'static>>,
     written: Prefix,
-    /// The first commit makes the mark.
-    mark: Option<File>,
+    /// The first commit makes the marker.
+    marker: Option<File>,
 }
 
 impl GrowingPart {
     /// `stem` is the part's path without an extension, and `kind` is that of the archive.
-    pub fn create(stem: &Path, mut kind: Kind) -> io::Result<Self> {
+    pub fn create(stem: &Path, mut kind: FileKind) -> io::Result<Self> {
         let mut compressor = None;
         // Removals wait for this, and gzip is slow. Joining compresses again in any case.
         if kind.compression != Compression::None {
@@ -38,7 +38,7 @@ impl GrowingPart {
         }
         let path = stem.with_extension(kind.extension());
         let file = Draft::new(&path, PRIVATE)?;
-        let mut part = Self { path, file, compressor, written: Prefix::default(), mark: None };
+        let mut part = Self { path, file, compressor, written: Prefix::default(), marker: None };
         part.write(encode::header(kind.format).as_bytes())?;
         Ok(part)
     }
@@ -51,23 +51,23 @@ impl GrowingPart {
     }
 
     pub fn commit(&mut self) -> io::Result<()> {
-        let path = confirmed::mark_in(folder_of(&self.path));
-        let move_mark = |mark: &File| {
-            mark.write_all_at(self.written.mark_for(&self.path).as_bytes(), 0)?;
-            sync_file(mark, &path)
+        let path = confirmed::marker_in(folder_of(&self.path));
+        let move_marker = |marker: &File| {
+            marker.write_all_at(self.written.marker_for(&self.path).as_bytes(), 0)?;
+            sync_file(marker, &path)
         };
-        if let Some(mark) = &self.mark {
+        if let Some(marker) = &self.marker {
             self.file.sync()?;
-            return move_mark(mark);
+            return move_marker(marker);
         }
-        let mark = File::options().write(true).create_new(true).mode(PRIVATE).open(&path)?;
-        move_mark(self.mark.insert(mark))?;
-        // This syncs the folder, and so the mark's entry too.
+        let marker = File::options().write(true).create_new(true).mode(PRIVATE).open(&path)?;
+        move_marker(self.marker.insert(marker))?;
+        // This syncs the folder, and so the marker's entry too.
         self.file.publish(false)
     }
 }
 
-/// Makes the `last` part of `folder` an ordinary file: cuts what is not confirmed, and deletes the mark.
+/// Makes the `last` part of `folder` an ordinary file: cuts what is not confirmed, and deletes the marker.
 pub fn seal(folder: &Path, last: Option<&Path>) -> io::Result<()> {
     if let Some(part) = last
         && let Some(length) = confirmed::length_of(part)?
@@ -76,7 +76,7 @@ pub fn seal(folder: &Path, last: Option<&Path>) -> io::Result<()> {
         file.set_len(length)?;
         sync_file(&file, part)?;
     }
-    match fs::remove_file(confirmed::mark_in(folder)) {
+    match fs::remove_file(confirmed::marker_in(folder)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed,
     }

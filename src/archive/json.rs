@@ -40,15 +40,15 @@ impl<'de> DeserializeSeed<'de> for Plain {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
-        input.deserialize_any(Counted(&Cell::new(0)))
+        input.deserialize_any(CountedValues(&Cell::new(0)))
     }
 }
 
 /// Counts values, since each takes far more memory than its two bytes of JSON.
 #[derive(Clone, Copy)]
-struct Counted<'a>(&'a Cell<usize>);
+struct CountedValues<'a>(&'a Cell<usize>);
 
-impl<'de> DeserializeSeed<'de> for Counted<'_> {
+impl<'de> DeserializeSeed<'de> for CountedValues<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Value, D::Error> {
@@ -59,7 +59,7 @@ impl<'de> DeserializeSeed<'de> for Counted<'_> {
     }
 }
 
-impl<'de> Visitor<'de> for Counted<'_> {
+impl<'de> Visitor<'de> for CountedValues<'_> {
     type Value = Value;
 
     fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -7,7 +7,7 @@ use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess, Visitor}
 use serde_json::value::RawValue;
 
 use super::columns::{COLUMNS, Column};
-use super::decode::{Decoder, Flaw, Row, object};
+use super::decode::{Decoder, Flaw, RowCells, object};
 use super::json::{Plain, complaint};
 use crate::model::{DeadLetter, Value};
 
@@ -36,7 +36,7 @@ impl Keys<'_> {
         self.texts[column as usize].as_deref().unwrap_or_default()
     }
 
-    fn row(&self, properties: Option<Value>) -> Result<Row<'_>, String> {
+    fn row(&self, properties: Option<Value>) -> Result<RowCells<'_>, String> {
         if let Some(missing) = Column::REQUIRED.iter().find(|key| !self.present[**key as usize]) {
             return Err(format!("it has no {}", missing.name()));
         }
@@ -47,7 +47,7 @@ impl Keys<'_> {
             None | Some(Value::Null) => None,
             Some(_) => return Err("properties is not a JSON object".into()),
         };
-        Ok(Row {
+        Ok(RowCells {
             instance: self.text(Column::Instance),
             topic: self.text(Column::Topic),
             id: self.text(Column::Id),

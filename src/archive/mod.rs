@@ -58,8 +58,8 @@ pub struct WriteOptions {
 }
 
 impl WriteOptions {
-    fn kind(self) -> format::Kind {
-        format::Kind { format: self.format.unwrap_or_default(), compression: self.compression }
+    fn kind(self) -> format::FileKind {
+        format::FileKind { format: self.format.unwrap_or_default(), compression: self.compression }
     }
 }
 
@@ -67,7 +67,7 @@ impl WriteOptions {
 pub fn open(path: &Path, options: &ScanOptions) -> Result<Box<dyn Scan>> {
     let listing::Listing { items, expected } = listing::of(path)?;
     let info = ScanInfo { name: source::name_of(path), expected, ..ScanInfo::default() };
-    Ok(Box::new(scan::ArchiveScan::start(info, reader::Reader(items.into()), options)?))
+    Ok(Box::new(scan::ArchiveScan::start(info, reader::ChunkReader(items.into()), options)?))
 }
 
 fn unreadable(path: &Path, cause: impl Display) -> Error {

@@ -7,7 +7,7 @@
 //! 3. Those are deleted, and the folder is marked as publishing.
 //! 4. The joined part is renamed to `PATH`, and the folder is removed.
 //!
-//! A run that finds the folder goes on from there. If it finds the mark and no part, the last run
+//! A run that finds the folder goes on from there. If it finds the marker and no part, the last run
 //! died in step 4, and `PATH` is taken back as a part.
 
 use std::fs::{self, File};
@@ -18,10 +18,10 @@ use super::atomic;
 use super::disk::sync_folder_of;
 use super::encode;
 use super::file::{NewFile, unwritable};
-use super::format::{Compression, Kind, decompressed, format_by_name};
+use super::format::{Compression, FileKind, decompressed, format_by_name};
 use super::growing::{self, GrowingPart};
 use super::lock::LockedFolder;
-use super::sink::Medium;
+use super::sink::Storage;
 use crate::error::{Error, Result};
 
 pub const SUFFIX: &str = ".parts";
@@ -67,7 +67,7 @@ fn is_joined(path: &Path) -> bool {
 
 pub struct Parts {
     path: PathBuf,
-    kind: Kind,
+    kind: FileKind,
     overwrite: bool,
     folder: LockedFolder,
     last_number: u64,
@@ -76,7 +76,7 @@ pub struct Parts {
 
 impl Parts {
     /// Starts, or goes on with what an earlier run left.
-    pub fn resume(path: &Path, kind: Kind, overwrite: bool) -> Result<Self> {
+    pub fn resume(path: &Path, kind: FileKind, overwrite: bool) -> Result<Self> {
         let folder = LockedFolder::take(&folder_for(path), path)?;
         let mut parts =
             Self { path: path.to_owned(), kind, overwrite, folder, last_number: 0, open: None };
@@ -93,14 +93,14 @@ impl Parts {
 
     fn adopt(&mut self) -> io::Result<Vec<PathBuf>> {
         self.seal()?;
-        let mark = self.folder.path.join(PUBLISHING);
-        if mark.exists() {
+        let marker = self.folder.path.join(PUBLISHING);
+        if marker.exists() {
             if self.last_number == 0 && self.path.is_file() {
                 let part = self.next_joined();
                 atomic::rename(&self.path, &part, false)?;
             }
-            fs::remove_file(&mark)?;
-            sync_folder_of(&mark)?;
+            fs::remove_file(&marker)?;
+            sync_folder_of(&marker)?;
         }
         files(&self.folder.path)
     }
@@ -161,14 +161,14 @@ impl Parts {
         for (_, part) in numbered(&self.folder.path)?.iter().filter(|(_, part)| part != joined) {
             fs::remove_file(part)?;
         }
-        let mark = self.folder.path.join(PUBLISHING);
-        File::create(&mark)?;
-        sync_folder_of(&mark)?;
+        let marker = self.folder.path.join(PUBLISHING);
+        File::create(&marker)?;
+        sync_folder_of(&marker)?;
         if self.overwrite && self.path.exists() {
             self.set_old_file_aside()?;
         }
         atomic::rename(joined, &self.path, false)?;
-        fs::remove_file(mark)
+        fs::remove_file(marker)
     }
 
     /// It may be the only copy of what this same command removed the last time.
@@ -194,7 +194,7 @@ impl Parts {
 }
 
 /// A part without its header.
-fn rows_of(part: &Path, kind: Kind) -> io::Result<impl Read> {
+fn rows_of(part: &Path, kind: FileKind) -> io::Result<impl Read> {
     let header = encode::header(kind.format);
     let mut bytes = decompressed(BufReader::new(File::open(part)?))?;
     let mut start = vec![0; header.len()];
@@ -205,7 +205,7 @@ fn rows_of(part: &Path, kind: Kind) -> io::Result<impl Read> {
     Ok(bytes)
 }
 
-impl Medium for Parts {
+impl Storage for Parts {
     const DURABLE: bool = true;
 
     fn write(&mut self, rows: &[u8]) -> Result<()> {
@@ -244,7 +244,7 @@ impl Medium for Parts {
     }
 
     fn give_up(mut self) {
-        // If this fails, the mark stays, and the next run seals the part.
+        // If this fails, the marker stays, and the next run seals the part.
         let _ = self.seal();
         if !self.is_empty() {
             tracing::warn!("{}", self.whereabouts());

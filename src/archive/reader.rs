@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::cells::Cells;
 use super::decode::{Decoder, Flaw};
-use super::directory::Entry;
+use super::directory::ManifestEntry;
 use super::jsonl;
 use super::layout::Layout;
 use super::rows::Chunk;
@@ -25,9 +25,9 @@ pub enum Item {
     /// One of several files. If it is no archive, that is damage.
     File(PathBuf),
     /// A file that a manifest vouches for.
-    Segment(PathBuf, Entry),
+    Segment(PathBuf, ManifestEntry),
     /// A file that a manifest does not vouch for. Only its damaged rows are handed out.
-    Disowned(PathBuf),
+    Untrusted(PathBuf),
     Open(Box<OpenFile>),
     Damage(Damaged),
 }
@@ -38,7 +38,7 @@ impl Item {
     }
 }
 
-pub struct Reader(pub VecDeque<Item>);
+pub struct ChunkReader(pub VecDeque<Item>);
 
 pub enum Work {
     /// The chunk holds rows of this file.
@@ -48,7 +48,7 @@ pub enum Work {
     Failed(Error),
 }
 
-impl Reader {
+impl ChunkReader {
     pub fn next(&mut self, chunk: &mut Chunk) -> Option<Work> {
         let gap = |place, why| Some(Work::Gap(Damaged { place, id: None, why }));
         loop {
@@ -62,11 +62,11 @@ impl Reader {
                     }
                     Err(why) if !path.is_file() => return gap(name_of(&path), why),
                     Err(why) => {
-                        self.0.push_front(Item::Disowned(path.clone()));
+                        self.0.push_front(Item::Untrusted(path.clone()));
                         return gap(name_of(&path), format!("{why}; {LEFT_OUT}"));
                     }
                 },
-                Item::Disowned(path) => match OpenFile::open(&path) {
+                Item::Untrusted(path) => match OpenFile::open(&path) {
                     Ok(mut source) => {
                         source.origin.trusted = false;
                         Box::new(source)
@@ -97,7 +97,7 @@ impl Reader {
 
 /// Those that can be read, on this thread.
 pub fn each_letter(path: &Path, mut take: impl FnMut(DeadLetter)) {
-    let mut reader = Reader([Item::File(path.to_owned())].into());
+    let mut reader = ChunkReader([Item::File(path.to_owned())].into());
     let (mut chunk, mut decoder) = (Chunk::default(), ChunkDecoder::default());
     while let Some(Work::Rows(file, layout)) = reader.next(&mut chunk) {
         decoder.decode(&chunk, &file, &layout, |row| row.into_iter().for_each(&mut take));

@@ -57,7 +57,7 @@ impl Chunk {
     }
 }
 
-pub struct Rows {
+pub struct RowCutter {
     input: Box<dyn Read + Send>,
     pub layout: Layout,
     /// Read from `input` and put back. It is read again from `reread` on.
@@ -72,7 +72,7 @@ pub struct Rows {
     cells: Cells,
 }
 
-impl Rows {
+impl RowCutter {
     /// Reads past the header. The error says why this is no archive.
     pub fn open(input: Box<dyn Read + Send>, may_be_empty: bool) -> Result<Self, String> {
         let mut rows = Self {

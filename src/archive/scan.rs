@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use tokio::sync::{mpsc, oneshot};
 
 use super::limits;
-use super::reader::{ChunkDecoder, Reader, Work};
+use super::reader::{ChunkDecoder, ChunkReader, Work};
 use super::rows::Chunk;
 use crate::broker::{Batch, Damaged, Held, Receipt, Scan, ScanInfo, ScanOptions, Step, Verdict};
 use crate::error::{Error, Result};
@@ -17,7 +17,7 @@ const MOST_THREADS: usize = 4;
 const CHUNKS_AHEAD: usize = 4;
 
 enum Decoded {
-    Rows { batches: VecDeque<Batch>, bytes: usize, doubt: Option<String>, bin: Bin },
+    Rows { batches: VecDeque<Batch>, bytes: usize, doubt: Option<String>, recycler: Recycler },
     Gap(Damaged),
     Failed(Error),
     End,
@@ -27,18 +27,18 @@ enum Decoded {
 type Promise = oneshot::Receiver<Decoded>;
 
 /// Leads to the thread that decoded some letters, which frees them far faster than any other.
-type Bin = std::sync::mpsc::Sender<Vec<Held>>;
+type Recycler = std::sync::mpsc::Sender<Vec<Held>>;
 
 pub struct ArchiveScan {
     info: ScanInfo,
-    progress: tokio::sync::Mutex<Progress>,
+    state: tokio::sync::Mutex<ScanState>,
 }
 
-struct Progress {
+struct ScanState {
     promises: mpsc::Receiver<Promise>,
     batches: VecDeque<Batch>,
     /// That of `batches`.
-    bin: Option<Bin>,
+    recycler: Option<Recycler>,
     receipts: u64,
     /// Rows and bytes since the last chunk that held a letter.
     damaged_run: (usize, usize),
@@ -48,7 +48,7 @@ struct Progress {
 }
 
 impl ArchiveScan {
-    pub fn start(info: ScanInfo, reader: Reader, options: &ScanOptions) -> Result<Self> {
+    pub fn start(info: ScanInfo, reader: ChunkReader, options: &ScanOptions) -> Result<Self> {
         let (queue, promises) = mpsc::channel(CHUNKS_AHEAD);
         let reader = Arc::new(Mutex::new(reader));
         let batch_size = options.batch_size.max(1);
@@ -56,23 +56,23 @@ impl ArchiveScan {
             let (reader, queue) = (reader.clone(), queue.clone());
             super::spawn("archive-read", move || decode_chunks(&reader, &queue, batch_size))?;
         }
-        let progress = Progress {
+        let state = ScanState {
             promises,
             batches: VecDeque::new(),
-            bin: None,
+            recycler: None,
             receipts: 0,
             damaged_run: (0, 0),
             warned: false,
             ended: false,
             verdict: Verdict::Complete,
         };
-        Ok(Self { info, progress: progress.into() })
+        Ok(Self { info, state: state.into() })
     }
 }
 
-fn decode_chunks(reader: &Mutex<Reader>, queue: &mpsc::Sender<Promise>, batch_size: usize) {
+fn decode_chunks(reader: &Mutex<ChunkReader>, queue: &mpsc::Sender<Promise>, batch_size: usize) {
     let (mut chunk, mut decoder) = (Chunk::default(), ChunkDecoder::default());
-    let (bin, spent) = std::sync::mpsc::channel();
+    let (recycler, spent) = std::sync::mpsc::channel();
     while let Ok(mut reader) = reader.lock() {
         let (answer, promise) = oneshot::channel();
         if queue.blocking_send(promise).is_err() {
@@ -89,7 +89,7 @@ fn decode_chunks(reader: &Mutex<Reader>, queue: &mpsc::Sender<Promise>, batch_si
                     batches: batches.all,
                     bytes: chunk.row_bytes(),
                     doubt: decoder.doubt.take(),
-                    bin: bin.clone(),
+                    recycler: recycler.clone(),
                 }
             }
             Some(Work::Gap(damaged)) => Decoded::Gap(damaged),
@@ -134,16 +134,16 @@ impl Batches {
     }
 }
 
-impl Progress {
+impl ScanState {
     async fn receive(&mut self) -> Option<Decoded> {
         self.promises.recv().await?.await.ok()
     }
 
     fn accept(&mut self, decoded: Decoded) -> Result<()> {
         match decoded {
-            Decoded::Rows { batches, bytes, doubt, bin } => {
+            Decoded::Rows { batches, bytes, doubt, recycler } => {
                 self.watch_for_noise(&batches, bytes)?;
-                (self.batches, self.bin) = (batches, Some(bin));
+                (self.batches, self.recycler) = (batches, Some(recycler));
                 if let Some(doubt) = doubt
                     && !std::mem::replace(&mut self.warned, true)
                 {
@@ -197,18 +197,18 @@ impl Scan for ArchiveScan {
     }
 
     async fn next(&self) -> Result<Step> {
-        let mut progress = self.progress.lock().await;
+        let mut state = self.state.lock().await;
         loop {
-            if let Some(batch) = progress.batches.pop_front() {
-                return Ok(progress.hand_out(batch));
+            if let Some(batch) = state.batches.pop_front() {
+                return Ok(state.hand_out(batch));
             }
-            if progress.ended {
-                return Ok(Step::End(progress.verdict.clone()));
+            if state.ended {
+                return Ok(Step::End(state.verdict.clone()));
             }
             let stopped =
                 || Error::failed(format!("cannot read {}: the reader stopped", self.info.name));
-            let decoded = progress.receive().await.ok_or_else(stopped)?;
-            progress.accept(decoded)?;
+            let decoded = state.receive().await.ok_or_else(stopped)?;
+            state.accept(decoded)?;
         }
     }
 
@@ -218,15 +218,15 @@ impl Scan for ArchiveScan {
     }
 
     fn recycle(&self, letters: Vec<Held>) {
-        if let Ok(Progress { bin: Some(bin), .. }) = self.progress.try_lock().as_deref() {
-            let _ = bin.send(letters);
+        if let Ok(ScanState { recycler: Some(recycler), .. }) = self.state.try_lock().as_deref() {
+            let _ = recycler.send(letters);
         }
     }
 
     async fn close(&self) -> Result<()> {
         // If a `next` still holds the lock, the threads end when the scan is dropped.
-        if let Ok(mut progress) = self.progress.try_lock() {
-            progress.promises.close();
+        if let Ok(mut state) = self.state.try_lock() {
+            state.promises.close();
         }
         Ok(())
     }

@@ -18,12 +18,12 @@ const COMMIT_BYTES: usize = 32 << 20;
 const WRITE_BYTES: usize = 256 << 10;
 
 /// Where rows go. After an error, only `give_up` is called.
-pub trait Medium: Sized + Send + 'static {
+pub trait Storage: Sized + Send + 'static {
     /// Whether a commit goes to disk. That is slow, so waiting batches then share one.
     const DURABLE: bool = false;
 
     /// Whether a row that is on disk already stands for this letter, which then needs none.
-    fn holds(&mut self, _letter: &DeadLetter) -> bool {
+    fn claim_existing_row(&mut self, _letter: &DeadLetter) -> bool {
         false
     }
 
@@ -43,15 +43,15 @@ pub trait Medium: Sized + Send + 'static {
     fn give_up(self) {}
 }
 
-enum Order {
+enum Request {
     Write(Vec<(Outgoing, Arc<str>)>, oneshot::Sender<Sent>),
     Close(bool, oneshot::Sender<Result<()>>),
 }
 
 pub struct ArchiveSink {
     target: Arc<str>,
-    orders: mpsc::Sender<Order>,
-    /// Dropped after `orders`, which is what ends the thread.
+    requests: mpsc::Sender<Request>,
+    /// Dropped after `requests`, which is what ends the thread.
     _tidy: Option<JoinOnDrop>,
 }
 
@@ -65,10 +65,10 @@ impl Drop for JoinOnDrop {
 }
 
 impl ArchiveSink {
-    pub fn start<S: Medium>(target: String, format: Format, medium: S) -> Result<Box<dyn Sink>> {
-        let (orders, queue) = mpsc::channel(BATCHES_WAITING);
-        let writer = Writer {
-            medium,
+    pub fn start<S: Storage>(target: String, format: Format, storage: S) -> Result<Box<dyn Sink>> {
+        let (requests, queue) = mpsc::channel(BATCHES_WAITING);
+        let writer = WriterThread {
+            storage,
             format,
             rows: Vec::new(),
             uncommitted: 0,
@@ -77,7 +77,7 @@ impl ArchiveSink {
         };
         let thread = super::spawn("archive-write", move || writer.run(queue))?;
         let _tidy = S::DURABLE.then(|| JoinOnDrop(Some(thread)));
-        Ok(Box::new(Self { target: target.into(), orders, _tidy }))
+        Ok(Box::new(Self { target: target.into(), requests, _tidy }))
     }
 }
 
@@ -95,7 +95,7 @@ impl Sink for ArchiveSink {
         let (count, target) = (batch.len(), self.target.clone());
         let (answer, sent) = oneshot::channel();
         // If the thread is gone, so is `answer`, and the future below says so.
-        let _ = self.orders.send(Order::Write(batch, answer)).await;
+        let _ = self.requests.send(Request::Write(batch, answer)).await;
         Box::pin(
             async move { sent.await.unwrap_or_else(|_| Sent::stopped(count, stopped(&target))) },
         )
@@ -103,13 +103,13 @@ impl Sink for ArchiveSink {
 
     async fn close(&mut self, finished: bool) -> Result<()> {
         let (answer, closed) = oneshot::channel();
-        let _ = self.orders.send(Order::Close(finished, answer)).await;
+        let _ = self.requests.send(Request::Close(finished, answer)).await;
         closed.await.unwrap_or_else(|_| Err(stopped(&self.target)))
     }
 }
 
-struct Writer<S> {
-    medium: S,
+struct WriterThread<S> {
+    storage: S,
     format: Format,
     rows: Vec<u8>,
     uncommitted: usize,
@@ -118,11 +118,11 @@ struct Writer<S> {
     failure: Option<Error>,
 }
 
-impl<S: Medium> Writer<S> {
-    fn run(mut self, mut queue: mpsc::Receiver<Order>) {
-        while let Some(order) = queue.blocking_recv() {
-            match order {
-                Order::Write(batch, answer) => {
+impl<S: Storage> WriterThread<S> {
+    fn run(mut self, mut queue: mpsc::Receiver<Request>) {
+        while let Some(request) = queue.blocking_recv() {
+            match request {
+                Request::Write(batch, answer) => {
                     let outcomes =
                         batch.into_iter().map(|(message, _)| self.add(&message.letter)).collect();
                     self.waiting.push((outcomes, answer));
@@ -130,20 +130,20 @@ impl<S: Medium> Writer<S> {
                         self.commit();
                     }
                 }
-                Order::Close(finished, answer) => return drop(answer.send(self.close(finished))),
+                Request::Close(finished, answer) => return drop(answer.send(self.close(finished))),
             }
         }
-        self.medium.give_up();
+        self.storage.give_up();
     }
 
     fn add(&mut self, letter: &DeadLetter) -> Outcome {
-        if self.medium.holds(letter) {
+        if self.storage.claim_existing_row(letter) {
             return Outcome::Confirmed;
         }
         if let Err(why) = encode::row(letter, self.format, &mut self.rows) {
             return Outcome::Rejected(why);
         }
-        self.medium.note(letter);
+        self.storage.note(letter);
         if self.rows.len() >= WRITE_BYTES {
             self.write();
         }
@@ -152,7 +152,7 @@ impl<S: Medium> Writer<S> {
 
     fn write(&mut self) {
         if self.failure.is_none() && !self.rows.is_empty() {
-            self.failure = self.medium.write(&self.rows).err();
+            self.failure = self.storage.write(&self.rows).err();
         }
         self.uncommitted += self.rows.len();
         self.rows.clear();
@@ -161,7 +161,7 @@ impl<S: Medium> Writer<S> {
     fn commit(&mut self) {
         self.write();
         if self.failure.is_none() && self.uncommitted > 0 {
-            self.failure = self.medium.commit().err();
+            self.failure = self.storage.commit().err();
         }
         self.uncommitted = 0;
         for (outcomes, answer) in self.waiting.drain(..) {
@@ -174,8 +174,8 @@ impl<S: Medium> Writer<S> {
 
     fn close(mut self, finished: bool) -> Result<()> {
         self.commit();
-        let Some(failure) = self.failure else { return self.medium.finish(finished) };
-        self.medium.give_up();
+        let Some(failure) = self.failure else { return self.storage.finish(finished) };
+        self.storage.give_up();
         // An unfinished run has reported it already.
         if finished { Err(failure) } else { Ok(()) }
     }

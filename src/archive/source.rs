@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::confirmed;
 use super::format::{Format, decompressed, format_by_name};
-use super::rows::Rows;
+use super::rows::RowCutter;
 use crate::shell::is_standard_stream;
 use crate::text;
 
@@ -21,7 +21,7 @@ pub struct Origin {
 
 pub struct OpenFile {
     pub origin: Origin,
-    pub rows: Rows,
+    pub rows: RowCutter,
     /// Bytes of the file that the rows read so far came from.
     consumed: Arc<AtomicU64>,
 }
@@ -37,13 +37,15 @@ impl OpenFile {
             Box::new(file.take(length.unwrap_or(u64::MAX)))
         };
         let consumed = Arc::new(AtomicU64::new(0));
-        let counted =
-            Counted { input: BufReader::with_capacity(64 << 10, input), count: consumed.clone() };
+        let counted = CountedBytes {
+            input: BufReader::with_capacity(64 << 10, input),
+            count: consumed.clone(),
+        };
         let bytes = decompressed(counted).map_err(|error| error.to_string())?;
         // JSON Lines has no header, so an export of nothing has no bytes.
         let may_be_empty =
             is_standard_stream(path) || format_by_name(path) == Some(Format::JsonLines);
-        let rows = Rows::open(Box::new(text::decoded(bytes)), may_be_empty)?;
+        let rows = RowCutter::open(Box::new(text::decoded(bytes)), may_be_empty)?;
         if is_standard_stream(path) && consumed.load(Ordering::Relaxed) == 0 {
             tracing::warn!("standard input is empty");
         }
@@ -61,12 +63,12 @@ pub fn name_of(path: &Path) -> String {
     if is_standard_stream(path) { "standard input".into() } else { path.display().to_string() }
 }
 
-struct Counted<R> {
+struct CountedBytes<R> {
     input: R,
     count: Arc<AtomicU64>,
 }
 
-impl<R: Read> Read for Counted<R> {
+impl<R: Read> Read for CountedBytes<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.input.read(buffer)?;
         self.count.fetch_add(count as u64, Ordering::Relaxed);
@@ -74,7 +76,7 @@ impl<R: Read> Read for Counted<R> {
     }
 }
 
-impl<R: BufRead> BufRead for Counted<R> {
+impl<R: BufRead> BufRead for CountedBytes<R> {
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         self.input.fill_buf()
     }

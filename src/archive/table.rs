@@ -2,7 +2,7 @@
 
 use super::cells::{Cells, Dialect, Malformed};
 use super::columns::{COLUMNS, Column};
-use super::decode::{Decoder, Flaw, Row, object};
+use super::decode::{Decoder, Flaw, RowCells, object};
 use super::spreadsheet::unescape_cell;
 use crate::model::DeadLetter;
 
@@ -120,9 +120,9 @@ impl<'a> Split<'a> {
         Ok(())
     }
 
-    fn row(&self) -> Result<Row<'a>, String> {
+    fn row(&self) -> Result<RowCells<'a>, String> {
         let unescaped = |column| self.text(column).map(unescape_cell);
-        Ok(Row {
+        Ok(RowCells {
             instance: unescaped(Column::Instance)?,
             topic: unescaped(Column::Topic)?,
             id: unescaped(Column::Id)?,

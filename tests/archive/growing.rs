@@ -14,7 +14,7 @@ use crate::tools::{EXTENSIONS, durable, names_in, read, send};
 struct Crash {
     part: PathBuf,
     confirmed: Vec<u8>,
-    mark: Vec<u8>,
+    marker: Vec<u8>,
     unconfirmed: Vec<u8>,
 }
 
@@ -24,16 +24,16 @@ impl Crash {
         send(&mut *sink, &letters::range(2..4)).await;
         let part = folder.join(names_in(folder).pop().unwrap());
         let confirmed = fs::read(&part).unwrap();
-        let mark = fs::read(folder.join(".confirmed")).unwrap();
+        let marker = fs::read(folder.join(".confirmed")).unwrap();
         send(&mut *sink, &letters::range(4..6)).await;
         let unconfirmed = fs::read(&part).unwrap().split_off(confirmed.len());
-        Self { part, confirmed, mark, unconfirmed }
+        Self { part, confirmed, marker, unconfirmed }
     }
 
     fn leave(&self, tail: &[u8]) {
         fs::create_dir_all(self.part.parent().unwrap()).unwrap();
         fs::write(&self.part, [&self.confirmed, tail].concat()).unwrap();
-        fs::write(self.part.with_file_name(".confirmed"), &self.mark).unwrap();
+        fs::write(self.part.with_file_name(".confirmed"), &self.marker).unwrap();
     }
 }
 
@@ -100,11 +100,13 @@ async fn a_torn_tail_does_not_reach_a_segment() {
 }
 
 #[tokio::test]
-async fn a_mark_that_does_not_fit_hides_no_row() {
+async fn a_marker_that_does_not_fit_hides_no_row() {
     type Change = fn(&mut Crash);
     let changes: [Change; 3] = [
-        |crash| crash.mark.fill(0),
-        |crash| crash.mark = String::from_utf8_lossy(&crash.mark).replace("1.csv", "2.csv").into(),
+        |crash| crash.marker.fill(0),
+        |crash| {
+            crash.marker = String::from_utf8_lossy(&crash.marker).replace("1.csv", "2.csv").into()
+        },
         // Someone has edited the part, which makes it longer.
         |crash| {
             let rows = String::from_utf8_lossy(&crash.confirmed);

@@ -3,15 +3,15 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use super::existing::ExistingRows;
 use super::folder_name;
-use super::index::{Fingerprints, Record};
-use super::ledger::Ledger;
-use super::loan::Loan;
+use super::index::{IndexFile, IndexedMessage};
+use super::store::SegmentStore;
 use crate::archive::WriteOptions;
 use crate::archive::file::NewFile;
 use crate::archive::lock::make_folders;
 use crate::archive::parts::Parts;
-use crate::archive::sink::{ArchiveSink, Medium};
+use crate::archive::sink::{ArchiveSink, Storage};
 use crate::broker::Sink;
 use crate::error::{Error, Result};
 use crate::model::{DeadLetter, Fingerprint, Multiset};
@@ -39,7 +39,7 @@ pub fn check_directory(directory: &Path) -> Result<()> {
 /// [`Increment::known`] by the index alone, for a dry run.
 pub fn known_in(directory: &Path, dlq: &str) -> Multiset {
     let folder = directory.join(folder_name(dlq));
-    let mut index = Fingerprints::load(&folder).unwrap_or_default();
+    let mut index = IndexFile::load(&folder).unwrap_or_default();
     index.forget_changed_segments(&folder);
     index.known()
 }
@@ -48,14 +48,14 @@ pub fn increment(directory: &Path, dlq: &str, options: WriteOptions) -> Result<I
     check_directory(directory)?;
     make_folders(directory).map_err(|cause| Error::file("create", directory, cause))?;
     let folder = directory.join(folder_name(dlq));
-    let ledger = Ledger::open(&folder, dlq)?;
+    let store = SegmentStore::open(&folder, dlq)?;
     let kind = options.kind();
-    let (known, path) = (ledger.known(), ledger.next_segment(kind));
-    let index = Index { listed_before: ledger.listed(), ledger: Arc::new(Mutex::new(ledger)) };
+    let (known, path) = (store.known(), store.next_segment(kind));
+    let index = Index { listed_before: store.listed(), store: Arc::new(Mutex::new(store)) };
     let sink = if options.durable {
-        Segment::start(Parts::resume(&path, kind, false)?, path, &index, options)
+        NewSegment::start(Parts::resume(&path, kind, false)?, path, &index, options)
     } else {
-        Segment::start(NewFile::create(&path, kind, false)?, path, &index, options)
+        NewSegment::start(NewFile::create(&path, kind, false)?, path, &index, options)
     }?;
     Ok(Increment { known, sink, index, folder })
 }
@@ -63,7 +63,7 @@ pub fn increment(directory: &Path, dlq: &str, options: WriteOptions) -> Result<I
 /// Where [`Increment::known`] is kept between runs.
 #[derive(Clone)]
 pub struct Index {
-    ledger: Arc<Mutex<Ledger>>,
+    store: Arc<Mutex<SegmentStore>>,
     listed_before: u64,
 }
 
@@ -72,84 +72,84 @@ impl Index {
     /// is left of `known`, and only if a complete scan took from it every message that it could.
     /// `broker` is [`Broker::identity`](crate::broker::Broker::identity).
     pub fn forget_absent(&self, absent: Multiset, broker: &str) -> Result<()> {
-        self.ledger().count_misses(absent, Fingerprint::of_text(broker).short())
+        self.store().count_misses(absent, Fingerprint::of_text(broker).short())
     }
 
     /// Whether this run's segment has been listed.
     pub fn has_grown(&self) -> bool {
-        self.ledger().listed() > self.listed_before
+        self.store().listed() > self.listed_before
     }
 
-    fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        lock(&self.ledger)
+    fn store(&self) -> MutexGuard<'_, SegmentStore> {
+        lock(&self.store)
     }
 }
 
-struct Segment<S> {
-    medium: S,
+struct NewSegment<S> {
+    storage: S,
     path: PathBuf,
     index: Index,
-    messages: u64,
-    records: Vec<Record>,
+    rows: u64,
+    indexed: Vec<IndexedMessage>,
     /// Only in a run that removes.
-    earlier: Option<Loan>,
+    existing: Option<ExistingRows>,
 }
 
-impl<S: Medium> Segment<S> {
+impl<S: Storage> NewSegment<S> {
     fn start(
-        medium: S,
+        storage: S,
         path: PathBuf,
         index: &Index,
         options: WriteOptions,
     ) -> Result<Box<dyn Sink>> {
         let name = path.display().to_string();
-        let earlier = S::DURABLE.then(|| index.ledger().lend()).transpose()?;
-        let (index, records) = (index.clone(), Vec::new());
-        let segment = Self { medium, path, index, messages: 0, records, earlier };
+        let existing = S::DURABLE.then(|| index.store().begin_claims()).transpose()?;
+        let (index, indexed) = (index.clone(), Vec::new());
+        let segment = Self { storage, path, index, rows: 0, indexed, existing };
         ArchiveSink::start(name, options.kind().format, segment)
     }
 
-    fn return_unused_rows(&mut self) -> Result<()> {
-        self.earlier.take().map_or(Ok(()), |loan| self.index.ledger().take_back(loan))
+    fn end_claims(&mut self) -> Result<()> {
+        self.existing.take().map_or(Ok(()), |rows| self.index.store().end_claims(rows))
     }
 }
 
-impl<S: Medium> Medium for Segment<S> {
+impl<S: Storage> Storage for NewSegment<S> {
     const DURABLE: bool = S::DURABLE;
 
-    fn holds(&mut self, letter: &DeadLetter) -> bool {
-        self.earlier.as_mut().is_some_and(|earlier| earlier.cover(letter))
+    fn claim_existing_row(&mut self, letter: &DeadLetter) -> bool {
+        self.existing.as_mut().is_some_and(|existing| existing.claim(letter))
     }
 
     fn note(&mut self, letter: &DeadLetter) {
-        self.messages += 1;
+        self.rows += 1;
         // What is being removed will not be seen again.
         if !S::DURABLE {
-            self.records.push(Record::of(letter));
+            self.indexed.push(IndexedMessage::of(letter));
         }
     }
 
     fn write(&mut self, rows: &[u8]) -> Result<()> {
-        self.medium.write(rows)
+        self.storage.write(rows)
     }
 
     fn commit(&mut self) -> Result<()> {
-        self.medium.commit()
+        self.storage.commit()
     }
 
     /// A segment need not hold everything, so what an interrupted run wrote is kept too.
     fn finish(mut self, _finished: bool) -> Result<()> {
-        self.return_unused_rows()?;
-        if self.messages == 0 {
-            return self.medium.finish(false);
+        self.end_claims()?;
+        if self.rows == 0 {
+            return self.storage.finish(false);
         }
-        self.medium.finish(true)?;
-        self.index.ledger().add(&self.path, self.messages, self.records)
+        self.storage.finish(true)?;
+        self.index.store().add(&self.path, self.rows, self.indexed)
     }
 
     fn give_up(mut self) {
         // Failing that, they are written again.
-        _ = self.return_unused_rows();
-        self.medium.give_up();
+        _ = self.end_claims();
+        self.storage.give_up();
     }
 }

@@ -1,9 +1,9 @@
 //! The fingerprints of the archived messages that may still be in the DLQ. It spares a run from
 //! reading old segments, and is rebuilt from them if it is lost.
 //!
-//! On disk: [`MAGIC`], the number of the last segment covered, and the count of groups; then for
-//! each group its segment's name (a length and the bytes), size and source, the count of its
-//! records, and the records. Numbers are 64 bits, little-endian.
+//! On disk: [`MAGIC`], the number of the last segment covered, and the count of segments; then for
+//! each segment its segment's name (a length and the bytes), size and source, the count of its
+//! messages, and the messages. Numbers are 64 bits, little-endian.
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
@@ -25,29 +25,29 @@ const BY_CONTENT: u8 = u8::MAX;
 const BY_CONTENT_RECOVERED: u8 = u8::MAX - 1;
 
 #[derive(Default, Clone)]
-pub struct Fingerprints {
+pub struct IndexFile {
     /// The number of the last segment covered.
     pub through: u64,
-    pub groups: Vec<Group>,
+    pub segments: Vec<IndexedSegment>,
 }
 
 /// Those of one segment.
 #[derive(Clone)]
-pub struct Group {
+pub struct IndexedSegment {
     pub file: String,
     pub bytes: u64,
     /// A digest of the broker that last had any of them, or 0.
     source: u64,
-    records: Vec<Record>,
+    messages: Vec<IndexedMessage>,
 }
 
 #[derive(Clone)]
-pub struct Record {
+pub struct IndexedMessage {
     fingerprint: Fingerprint,
     misses: u8,
 }
 
-impl Record {
+impl IndexedMessage {
     pub fn of(letter: &DeadLetter) -> Self {
         let misses = if letter.record.is_some() { 0 } else { BY_CONTENT };
         Self { fingerprint: Fingerprint::of(letter), misses }
@@ -59,15 +59,16 @@ impl Record {
     }
 }
 
-impl Group {
-    pub fn new(file: String, bytes: u64, records: Vec<Record>) -> Self {
-        Self { file, bytes, source: 0, records }
+impl IndexedSegment {
+    pub fn new(file: String, bytes: u64, messages: Vec<IndexedMessage>) -> Self {
+        Self { file, bytes, source: 0, messages }
     }
 
     /// The messages whose rows no removal can have rested on.
-    pub fn unused(&self) -> Multiset {
-        let unused = self.records.iter().filter(|record| record.misses != BY_CONTENT_RECOVERED);
-        unused.map(|record| record.fingerprint).collect::<Vec<_>>().into()
+    pub fn claimable(&self) -> Multiset {
+        let claimable =
+            self.messages.iter().filter(|message| message.misses != BY_CONTENT_RECOVERED);
+        claimable.map(|message| message.fingerprint).collect::<Vec<_>>().into()
     }
 
     fn read(input: &mut impl Read) -> Option<Self> {
@@ -75,68 +76,73 @@ impl Group {
         input.read_exact(&mut name).ok()?;
         let file = String::from_utf8(name).ok().filter(|name| is_segment_name(name))?;
         let (bytes, source, count) = (number(input)?, number(input)?, number(input)?);
-        let mut records = Vec::with_capacity(count.min(1 << 22) as usize);
+        let mut messages = Vec::with_capacity(count.min(1 << 22) as usize);
         for _ in 0..count {
             let [fingerprint @ .., misses] = array::<17>(input)?;
-            records.push(Record { fingerprint: Fingerprint(fingerprint), misses });
+            messages.push(IndexedMessage { fingerprint: Fingerprint(fingerprint), misses });
         }
-        Some(Self { file, bytes, source, records })
+        Some(Self { file, bytes, source, messages })
     }
 
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         write_numbers(&[self.file.len() as u64], out)?;
         out.write_all(self.file.as_bytes())?;
-        write_numbers(&[self.bytes, self.source, self.records.len() as u64], out)?;
-        self.records.iter().try_for_each(|record| {
-            out.write_all(&record.fingerprint.0)?;
-            out.write_all(&[record.misses])
+        write_numbers(&[self.bytes, self.source, self.messages.len() as u64], out)?;
+        self.messages.iter().try_for_each(|message| {
+            out.write_all(&message.fingerprint.0)?;
+            out.write_all(&[message.misses])
         })
     }
 
     /// Whether anything changed.
     fn count_misses(&mut self, absent: &mut Multiset, source: u64) -> bool {
         let missed: Vec<bool> =
-            self.records.iter().map(|record| absent.take(record.fingerprint)).collect();
+            self.messages.iter().map(|message| absent.take(message.fingerprint)).collect();
         // DLQs of one name on two brokers share a folder, and neither has the other's messages.
         if ![0, source].contains(&self.source) && !missed.contains(&false) {
             return false;
         }
         let mut changed = std::mem::replace(&mut self.source, source) != source;
-        for (record, missed) in self.records.iter_mut().zip(missed) {
-            let misses = match (record.misses, missed) {
+        for (message, missed) in self.messages.iter_mut().zip(missed) {
+            let misses = match (message.misses, missed) {
                 (BY_CONTENT | BY_CONTENT_RECOVERED, true) => MISSES_TO_FORGET,
                 (mark @ (BY_CONTENT | BY_CONTENT_RECOVERED), false) => mark,
                 (misses, true) => misses + 1,
                 (_, false) => 0,
             };
-            changed |= std::mem::replace(&mut record.misses, misses) != misses;
+            changed |= std::mem::replace(&mut message.misses, misses) != misses;
         }
-        self.records.retain(|record| record.misses != MISSES_TO_FORGET);
+        self.messages.retain(|message| message.misses != MISSES_TO_FORGET);
         changed
     }
 }
 
-impl Fingerprints {
+impl IndexFile {
     /// `None` if the file is missing or damaged.
     pub fn load(folder: &Path) -> Option<Self> {
         let (mut input, through) = open(folder)?;
-        let groups =
-            (0..number(&mut input)?).map(|_| Group::read(&mut input)).collect::<Option<_>>()?;
-        Some(Self { through, groups })
+        let segments = (0..number(&mut input)?)
+            .map(|_| IndexedSegment::read(&mut input))
+            .collect::<Option<_>>()?;
+        Some(Self { through, segments })
     }
 
     pub fn save(&self, folder: &Path) -> io::Result<()> {
         let mut out = BufWriter::with_capacity(256 << 10, Draft::new(&folder.join(FILE), PRIVATE)?);
         out.write_all(MAGIC)?;
-        write_numbers(&[self.through, self.groups.len() as u64], &mut out)?;
-        self.groups.iter().try_for_each(|group| group.write(&mut out))?;
+        write_numbers(&[self.through, self.segments.len() as u64], &mut out)?;
+        self.segments.iter().try_for_each(|segment| segment.write(&mut out))?;
         out.into_inner().map_err(io::IntoInnerError::into_error)?.publish(true)
     }
 
     pub fn known(&self) -> Multiset {
-        let mut all = Vec::with_capacity(self.groups.iter().map(|group| group.records.len()).sum());
+        let mut all =
+            Vec::with_capacity(self.segments.iter().map(|segment| segment.messages.len()).sum());
         all.extend(
-            self.groups.iter().flat_map(|group| &group.records).map(|record| record.fingerprint),
+            self.segments
+                .iter()
+                .flat_map(|segment| &segment.messages)
+                .map(|message| message.fingerprint),
         );
         all.into()
     }
@@ -144,34 +150,34 @@ impl Fingerprints {
     /// What a deleted or cut segment held must be exported again while the DLQ has it.
     pub fn forget_changed_segments(&mut self, folder: &Path) {
         let size = |file: &str| folder.join(file).metadata().ok().map(|found| found.len());
-        self.groups.retain(|group| size(&group.file) == Some(group.bytes));
+        self.segments.retain(|segment| size(&segment.file) == Some(segment.bytes));
     }
 
     /// Without those that a twin could be taken for.
-    pub fn unambiguous(&self) -> Self {
+    pub fn without_possible_twins(&self) -> Self {
         let mut copy = self.clone();
-        copy.retain(|record| record.misses != BY_CONTENT);
+        copy.retain(|message| message.misses != BY_CONTENT);
         copy
     }
 
-    pub fn forget_used(&mut self, mut used: Multiset) {
-        self.retain(|record| {
-            record.misses == BY_CONTENT_RECOVERED || !used.take(record.fingerprint)
+    pub fn forget_claimed(&mut self, mut claimed: Multiset) {
+        self.retain(|message| {
+            message.misses == BY_CONTENT_RECOVERED || !claimed.take(message.fingerprint)
         });
     }
 
-    fn retain(&mut self, mut keep: impl FnMut(&Record) -> bool) {
-        self.groups.iter_mut().for_each(|group| group.records.retain(&mut keep));
-        self.groups.retain(|group| !group.records.is_empty());
+    fn retain(&mut self, mut keep: impl FnMut(&IndexedMessage) -> bool) {
+        self.segments.iter_mut().for_each(|segment| segment.messages.retain(&mut keep));
+        self.segments.retain(|segment| !segment.messages.is_empty());
     }
 
     /// Whether anything changed. Of twins, the oldest count as the absent ones.
     pub fn count_misses(&mut self, mut absent: Multiset, source: u64) -> bool {
         let mut changed = false;
-        for group in &mut self.groups {
-            changed |= group.count_misses(&mut absent, source);
+        for segment in &mut self.segments {
+            changed |= segment.count_misses(&mut absent, source);
         }
-        self.groups.retain(|group| !group.records.is_empty());
+        self.segments.retain(|segment| !segment.messages.is_empty());
         changed
     }
 }

@@ -28,7 +28,7 @@ struct Heading {
 
 /// Each other line.
 #[derive(Serialize, Deserialize)]
-pub struct Entry {
+pub struct ManifestEntry {
     pub file: String,
     pub messages: u64,
     pub bytes: u64,
@@ -37,7 +37,7 @@ pub struct Entry {
     written: String,
 }
 
-impl Entry {
+impl ManifestEntry {
     pub fn of(segment: &Path, messages: u64) -> io::Result<Self> {
         Ok(Self {
             file: segment.file_name().unwrap_or_default().to_string_lossy().into_owned(),
@@ -136,13 +136,15 @@ pub fn last_number(folder: &Path) -> io::Result<u64> {
     let lines = || end.rsplit(|byte| *byte == b'\n');
     match lines().next().unwrap_or_default() {
         [] => {}
-        last if Entry::parse(last).is_some() || last.len() == end.len() => file.write_all(b"\n")?,
+        last if ManifestEntry::parse(last).is_some() || last.len() == end.len() => {
+            file.write_all(b"\n")?
+        }
         torn => file.set_len(size - torn.len() as u64)?,
     }
-    Ok(lines().find_map(Entry::parse).map_or(0, |entry| entry.number()))
+    Ok(lines().find_map(ManifestEntry::parse).map_or(0, |entry| entry.number()))
 }
 
-pub fn append(folder: &Path, entry: &Entry) -> io::Result<()> {
+pub fn append(folder: &Path, entry: &ManifestEntry) -> io::Result<()> {
     let path = folder.join(FILE);
     let mut file = File::options().append(true).open(&path)?;
     let size = file.metadata()?.len();
@@ -152,7 +154,7 @@ pub fn append(folder: &Path, entry: &Entry) -> io::Result<()> {
 }
 
 /// Every entry, or the number of the line that should have been one.
-pub fn read(folder: &Path) -> io::Result<Vec<Result<Entry, usize>>> {
+pub fn read(folder: &Path) -> io::Result<Vec<Result<ManifestEntry, usize>>> {
     /// Over a million segments.
     const MOST_BYTES: u64 = 256 << 20;
     const MOST_BAD_LINES: usize = 100;
@@ -162,7 +164,7 @@ pub fn read(folder: &Path) -> io::Result<Vec<Result<Entry, usize>>> {
     let lines = text.split(|byte| *byte == b'\n').zip(1..).skip(has_heading.into());
     let entries = lines
         .filter(|(line, number)| *number == 1 || !line.trim_ascii().is_empty())
-        .map(|(line, number)| Entry::parse(line).ok_or(number));
+        .map(|(line, number)| ManifestEntry::parse(line).ok_or(number));
     let mut bad_lines = 0;
     Ok(entries
         .take_while(|entry| {

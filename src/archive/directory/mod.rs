@@ -1,17 +1,17 @@
 //! Directories of incremental exports: a folder per DLQ, with segments, a manifest and an index.
 
+mod existing;
 mod increment;
 mod index;
-mod ledger;
-mod loan;
 mod manifest;
+mod store;
 
 use std::collections::HashSet;
 use std::io;
 use std::path::Path;
 
 pub use increment::{Increment, Index, check_directory, increment, known_in};
-pub use manifest::Entry;
+pub use manifest::ManifestEntry;
 
 use super::format::format_by_name;
 use super::listing::entries;

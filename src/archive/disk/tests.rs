@@ -24,14 +24,14 @@ async fn confirm(sink: &mut dyn Sink, id: usize) {
 
 /// Sends three batches, of which the first makes the part and the others add to it.
 async fn fill_part(disk: &Watched, sink: &mut dyn Sink, part: &Path) {
-    let (mark, mut length) = (part.with_file_name(".confirmed"), 0);
+    let (marker, mut length) = (part.with_file_name(".confirmed"), 0);
     for id in 0..3 {
         confirm(sink, id).await;
         let before = std::mem::replace(&mut length, part.metadata().unwrap().len());
         assert!(length > before);
         disk.assert_survives_a_power_cut(part);
-        disk.assert_survives_a_power_cut(&mark);
-        assert!(id == 0 || disk.content_synced(part) < disk.content_synced(&mark));
+        disk.assert_survives_a_power_cut(&marker);
+        assert!(id == 0 || disk.content_synced(part) < disk.content_synced(&marker));
     }
 }
 

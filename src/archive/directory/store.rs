@@ -7,68 +7,73 @@ use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::index::{Fingerprints, Group, Record};
-use super::loan::Loan;
-use super::manifest::{self, Entry};
+use super::existing::ExistingRows;
+use super::index::{IndexFile, IndexedMessage, IndexedSegment};
+use super::manifest::{self, ManifestEntry};
 use crate::archive::atomic;
 use crate::archive::file::unwritable;
-use crate::archive::format::Kind;
+use crate::archive::format::FileKind;
 use crate::archive::listing::entries;
 use crate::archive::lock::LockedFolder;
 use crate::archive::parts::{self, Parts, number_of};
 use crate::archive::reader::each_letter;
-use crate::archive::sink::Medium;
+use crate::archive::sink::Storage;
 use crate::error::{Error, Result};
 use crate::model::Multiset;
 
-pub struct Ledger {
+pub struct SegmentStore {
     folder: LockedFolder,
     listed: u64,
-    index: Fingerprints,
+    index: IndexFile,
 }
 
-impl Ledger {
+impl SegmentStore {
     pub fn open(path: &Path, dlq: &str) -> Result<Self> {
         let folder = LockedFolder::take(path, path)?;
         atomic::sweep(path);
         manifest::start(path, dlq)?;
         let listed = manifest::last_number(path).map_err(|cause| unwritable(path, &cause))?;
-        let index = Fingerprints::load(path);
+        let index = IndexFile::load(path);
         let in_step = index.as_ref().is_some_and(|index| index.through >= listed);
-        let mut ledger = Self { folder, listed, index: index.unwrap_or_default() };
-        ledger.index.forget_changed_segments(path);
-        if !in_step || ledger.has_leftovers() {
-            ledger.catch_up()?;
+        let mut store = Self { folder, listed, index: index.unwrap_or_default() };
+        store.index.forget_changed_segments(path);
+        if !in_step || store.has_leftovers() {
+            store.catch_up()?;
         }
-        Ok(ledger)
+        Ok(store)
     }
 
     pub fn known(&self) -> Multiset {
         self.index.known()
     }
 
-    /// The rows that removals may rest on: unused ones, in segments that are intact.
+    /// The rows that removals may rest on: claimable ones, in segments that are intact.
     ///
-    /// Until [`Ledger::take_back`], the index on disk leaves out those that may have twins. After a
+    /// Until [`SegmentStore::end_claims`], the index on disk leaves out those that may have twins. After a
     /// crash one of them may then be written again, but no twin is removed on the strength of a row
-    /// that has been used.
-    pub fn lend(&mut self) -> Result<Loan> {
-        if self.index.groups.is_empty() {
-            return Ok(Loan::default());
+    /// that has been claimed.
+    pub fn begin_claims(&mut self) -> Result<ExistingRows> {
+        if self.index.segments.is_empty() {
+            return Ok(ExistingRows::default());
         }
         let path = &self.folder.path;
         let lines = manifest::read(path).map_err(|cause| self.failed(&cause))?;
         let entries: HashMap<_, _> =
             lines.iter().flatten().map(|entry| (&entry.file, entry)).collect();
-        self.index.groups.retain(|Group { file, .. }| {
+        self.index.segments.retain(|IndexedSegment { file, .. }| {
             entries.get(file).is_some_and(|entry| entry.check(&path.join(file)).is_ok())
         });
-        self.index.unambiguous().save(path).map_err(|cause| self.failed(&cause))?;
-        Ok(Loan::of(self.index.groups.iter().map(|group| (path.join(&group.file), group.unused()))))
+        self.index.without_possible_twins().save(path).map_err(|cause| self.failed(&cause))?;
+        Ok(ExistingRows::read(
+            self.index
+                .segments
+                .iter()
+                .map(|segment| (path.join(&segment.file), segment.claimable())),
+        ))
     }
 
-    pub fn take_back(&mut self, loan: Loan) -> Result<()> {
-        self.index.forget_used(loan.into_used());
+    pub fn end_claims(&mut self, rows: ExistingRows) -> Result<()> {
+        self.index.forget_claimed(rows.into_claimed());
         self.save_index()
     }
 
@@ -77,14 +82,14 @@ impl Ledger {
         self.listed
     }
 
-    pub fn next_segment(&self, kind: Kind) -> PathBuf {
+    pub fn next_segment(&self, kind: FileKind) -> PathBuf {
         let number = self.listed.max(self.index.through) + 1;
         self.folder.path.join(format!("{number:06}.{}", kind.extension()))
     }
 
     /// Takes in a segment that has just appeared.
-    pub fn add(&mut self, segment: &Path, messages: u64, records: Vec<Record>) -> Result<()> {
-        self.enter(segment, messages, records).map_err(|cause| self.failed(&cause))?;
+    pub fn add(&mut self, segment: &Path, count: u64, messages: Vec<IndexedMessage>) -> Result<()> {
+        self.enter(segment, count, messages).map_err(|cause| self.failed(&cause))?;
         self.save_index()
     }
 
@@ -92,15 +97,20 @@ impl Ledger {
         if self.index.count_misses(absent, source) { self.save_index() } else { Ok(()) }
     }
 
-    fn enter(&mut self, segment: &Path, messages: u64, records: Vec<Record>) -> io::Result<()> {
-        let entry = Entry::of(segment, messages)?;
+    fn enter(
+        &mut self,
+        segment: &Path,
+        count: u64,
+        messages: Vec<IndexedMessage>,
+    ) -> io::Result<()> {
+        let entry = ManifestEntry::of(segment, count)?;
         if entry.number() > self.listed {
             manifest::append(&self.folder.path, &entry)?;
             self.listed = entry.number();
         }
         self.index.through = entry.number();
-        if !records.is_empty() {
-            self.index.groups.push(Group::new(entry.file, entry.bytes, records));
+        if !messages.is_empty() {
+            self.index.segments.push(IndexedSegment::new(entry.file, entry.bytes, messages));
         }
         Ok(())
     }
@@ -115,16 +125,15 @@ impl Ledger {
 
     /// Asks for names rather than listing the folder, which grows with every run.
     fn has_leftovers(&self) -> bool {
-        let mut segments = Kind::all().map(|kind| self.next_segment(kind));
+        let mut segments = FileKind::all().map(|kind| self.next_segment(kind));
         segments.any(|segment| segment.exists() || parts::folder_for(&segment).exists())
     }
 
     fn catch_up(&mut self) -> Result<()> {
-        let list =
-            |ledger: &Self| entries(&ledger.folder.path).map_err(|cause| ledger.failed(&cause));
+        let list = |store: &Self| entries(&store.folder.path).map_err(|cause| store.failed(&cause));
         for folder in list(self)?.iter().filter(|path| parts::is_folder(path)) {
             let segment = folder.with_extension("");
-            let parts = Parts::resume(&segment, Kind::of(&segment, Default::default()), false)?;
+            let parts = Parts::resume(&segment, FileKind::of(&segment, Default::default()), false)?;
             if parts.is_empty() { parts.leave() } else { parts.finish(true)? }
         }
         let numbered = list(self)?.into_iter().filter_map(|path| Some((number_of(&path)?, path)));
@@ -132,8 +141,8 @@ impl Ledger {
             numbered.filter(|(number, _)| *number > self.index.through).collect();
         segments.sort();
         for (_, segment) in segments {
-            let records = records_in(&segment);
-            self.enter(&segment, records.len() as u64, records)
+            let messages = messages_in(&segment);
+            self.enter(&segment, messages.len() as u64, messages)
                 .map_err(|cause| self.failed(&cause))?;
         }
         self.index.through = self.index.through.max(self.listed);
@@ -142,8 +151,8 @@ impl Ledger {
 }
 
 /// Of the rows that can be read.
-fn records_in(segment: &Path) -> Vec<Record> {
-    let mut records = Vec::new();
-    each_letter(segment, |letter| records.push(Record::recovered(&letter)));
-    records
+fn messages_in(segment: &Path) -> Vec<IndexedMessage> {
+    let mut messages = Vec::new();
+    each_letter(segment, |letter| messages.push(IndexedMessage::recovered(&letter)));
+    messages
 }
