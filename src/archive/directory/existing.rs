@@ -5,7 +5,7 @@
 
 use std::path::Path;
 
-use crate::archive::reader::each_letter;
+use crate::archive::read::letters::each_letter;
 use crate::model::{DeadLetter, Fingerprint, Multiset};
 
 #[derive(Default)]

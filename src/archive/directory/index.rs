@@ -9,8 +9,8 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
-use super::is_segment_name;
-use crate::archive::atomic::{Draft, PRIVATE};
+use crate::archive::names::is_segment_name;
+use crate::archive::write::atomic::{Draft, PRIVATE};
 use crate::model::{DeadLetter, Fingerprint, Multiset};
 
 pub const FILE: &str = "index.bin";

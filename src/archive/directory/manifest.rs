@@ -1,17 +1,15 @@
 //! The list of a folder's segments. It is only appended to, and a run reads only its end.
 
-use std::fmt::Write as _;
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
-use super::is_segment_name;
-use crate::archive::atomic::{PRIVATE, write_atomically};
-use crate::archive::disk::sync_file;
-use crate::archive::parts::number_of;
+use crate::archive::names::{is_segment_name, number_of};
+use crate::archive::read::summary::Summary;
+use crate::archive::write::atomic::{PRIVATE, write_atomically};
+use crate::archive::write::disk::sync_file;
 use crate::error::Result;
 use crate::model::{now, rfc3339};
 
@@ -30,9 +28,8 @@ struct Heading {
 #[derive(Serialize, Deserialize)]
 pub struct ManifestEntry {
     pub file: String,
-    pub messages: u64,
-    pub bytes: u64,
-    sha256: String,
+    #[serde(flatten)]
+    pub summary: Summary,
     #[serde(default)]
     written: String,
 }
@@ -41,9 +38,7 @@ impl ManifestEntry {
     pub fn of(segment: &Path, messages: u64) -> io::Result<Self> {
         Ok(Self {
             file: segment.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-            messages,
-            bytes: segment.metadata()?.len(),
-            sha256: sha256(segment)?,
+            summary: Summary::of(segment, messages)?,
             written: rfc3339(now()),
         })
     }
@@ -55,41 +50,6 @@ impl ManifestEntry {
     pub fn number(&self) -> u64 {
         number_of(Path::new(&self.file)).unwrap_or_default()
     }
-
-    /// The error says how `segment` differs from what was written.
-    pub fn check(&self, segment: &Path) -> Result<(), String> {
-        let Self { messages, bytes, .. } = self;
-        let size = match segment.metadata() {
-            Ok(found) => found.len(),
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
-                return Err(format!(
-                    "the segment is missing; the manifest lists {messages} messages in it"
-                ));
-            }
-            Err(cause) => return Err(cause.to_string()),
-        };
-        if size != *bytes {
-            let what = if size < *bytes { "cut short" } else { "altered" };
-            return Err(format!(
-                "the segment was {what}: it has {size} bytes, and the manifest says {bytes}"
-            ));
-        }
-        if sha256(segment).map_err(|cause| cause.to_string())? != self.sha256 {
-            return Err("the segment was altered: its SHA-256 hash is not the manifest's".into());
-        }
-        Ok(())
-    }
-}
-
-fn sha256(path: &Path) -> io::Result<String> {
-    let (mut file, mut hash, mut buffer) = (File::open(path)?, Sha256::new(), vec![0; 128 << 10]);
-    while let count @ 1.. = file.read(&mut buffer)? {
-        hash.update(&buffer[..count]);
-    }
-    Ok(hash.finalize().iter().fold(String::new(), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    }))
 }
 
 fn line_of(value: &impl Serialize) -> Vec<u8> {

@@ -10,14 +10,15 @@ use std::path::{Path, PathBuf};
 use super::existing::ExistingRows;
 use super::index::{IndexFile, IndexedMessage, IndexedSegment};
 use super::manifest::{self, ManifestEntry};
-use crate::archive::atomic;
-use crate::archive::file::unwritable;
+use crate::archive::errors::unwritable;
 use crate::archive::format::FileKind;
-use crate::archive::listing::entries;
-use crate::archive::lock::LockedFolder;
-use crate::archive::parts::{self, Parts, number_of};
-use crate::archive::reader::each_letter;
-use crate::archive::sink::Storage;
+use crate::archive::names::{entries, number_of};
+use crate::archive::parts_folder;
+use crate::archive::read::letters::each_letter;
+use crate::archive::write::atomic;
+use crate::archive::write::lock::LockedFolder;
+use crate::archive::write::parts::Parts;
+use crate::archive::write::sink::Storage;
 use crate::error::{Error, Result};
 use crate::model::Multiset;
 
@@ -61,7 +62,7 @@ impl SegmentStore {
         let entries: HashMap<_, _> =
             lines.iter().flatten().map(|entry| (&entry.file, entry)).collect();
         self.index.segments.retain(|IndexedSegment { file, .. }| {
-            entries.get(file).is_some_and(|entry| entry.check(&path.join(file)).is_ok())
+            entries.get(file).is_some_and(|entry| entry.summary.check(&path.join(file)).is_ok())
         });
         self.index.without_possible_twins().save(path).map_err(|cause| self.failed(&cause))?;
         Ok(ExistingRows::read(
@@ -110,7 +111,11 @@ impl SegmentStore {
         }
         self.index.through = entry.number();
         if !messages.is_empty() {
-            self.index.segments.push(IndexedSegment::new(entry.file, entry.bytes, messages));
+            self.index.segments.push(IndexedSegment::new(
+                entry.file,
+                entry.summary.bytes,
+                messages,
+            ));
         }
         Ok(())
     }
@@ -126,12 +131,12 @@ impl SegmentStore {
     /// Asks for names rather than listing the folder, which grows with every run.
     fn has_leftovers(&self) -> bool {
         let mut segments = FileKind::all().map(|kind| self.next_segment(kind));
-        segments.any(|segment| segment.exists() || parts::folder_for(&segment).exists())
+        segments.any(|segment| segment.exists() || parts_folder::path_for(&segment).exists())
     }
 
     fn catch_up(&mut self) -> Result<()> {
         let list = |store: &Self| entries(&store.folder.path).map_err(|cause| store.failed(&cause));
-        for folder in list(self)?.iter().filter(|path| parts::is_folder(path)) {
+        for folder in list(self)?.iter().filter(|path| parts_folder::is_at(path)) {
             let segment = folder.with_extension("");
             let parts = Parts::resume(&segment, FileKind::of(&segment, Default::default()), false)?;
             if parts.is_empty() { parts.leave() } else { parts.finish(true)? }

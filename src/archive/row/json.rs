@@ -6,7 +6,7 @@ use std::fmt;
 
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use super::limits;
+use crate::archive::limits;
 use crate::model::{Fields, Value};
 
 pub fn parse(text: &str) -> serde_json::Result<Value> {

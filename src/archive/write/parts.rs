@@ -16,54 +16,17 @@ use std::path::{Path, PathBuf};
 
 use super::atomic;
 use super::disk::sync_folder_of;
-use super::encode;
-use super::file::{NewFile, unwritable};
-use super::format::{Compression, FileKind, decompressed, format_by_name};
+use super::file::NewFile;
 use super::growing::{self, GrowingPart};
 use super::lock::LockedFolder;
 use super::sink::Storage;
+use crate::archive::errors::unwritable;
+use crate::archive::format::{Compression, FileKind, decompressed, format_by_name};
+use crate::archive::parts_folder::{self, JOINED, files, numbered};
+use crate::archive::row::encode;
 use crate::error::{Error, Result};
 
-pub const SUFFIX: &str = ".parts";
-const JOINED: &str = "joined";
 const PUBLISHING: &str = ".publishing";
-
-pub fn folder_for(path: &Path) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(SUFFIX);
-    name.into()
-}
-
-pub fn is_folder(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.to_string_lossy().ends_with(SUFFIX)) && path.is_dir()
-}
-
-/// The parts that count, in order; none if there is no such folder.
-pub fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut parts = numbered(folder)?;
-    let replaced = parts.iter().rposition(|(_, path)| is_joined(path)).unwrap_or(0);
-    Ok(parts.drain(replaced..).map(|(_, path)| path).collect())
-}
-
-fn numbered(folder: &Path) -> io::Result<Vec<(u64, PathBuf)>> {
-    if !folder.is_dir() {
-        return Ok(Vec::new());
-    }
-    let entries = super::listing::entries(folder)?.into_iter();
-    let mut parts: Vec<_> = entries.filter_map(|path| Some((number_of(&path)?, path))).collect();
-    parts.sort();
-    Ok(parts)
-}
-
-/// The number that a part's or a segment's name starts with.
-pub fn number_of(path: &Path) -> Option<u64> {
-    format_by_name(path)?;
-    path.file_name()?.to_str()?.split('.').next()?.parse::<u32>().ok().map(u64::from)
-}
-
-fn is_joined(path: &Path) -> bool {
-    path.file_name().and_then(|name| name.to_str()?.split('.').nth(1)) == Some(JOINED)
-}
 
 pub struct Parts {
     path: PathBuf,
@@ -77,7 +40,7 @@ pub struct Parts {
 impl Parts {
     /// Starts, or goes on with what an earlier run left.
     pub fn resume(path: &Path, kind: FileKind, overwrite: bool) -> Result<Self> {
-        let folder = LockedFolder::take(&folder_for(path), path)?;
+        let folder = LockedFolder::take(&parts_folder::path_for(path), path)?;
         let mut parts =
             Self { path: path.to_owned(), kind, overwrite, folder, last_number: 0, open: None };
         let found = parts.adopt().map_err(|cause| unwritable(path, &cause))?;

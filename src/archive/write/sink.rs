@@ -6,7 +6,9 @@ use std::thread::JoinHandle;
 use async_trait::async_trait;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Format, encode};
+use crate::archive::format::Format;
+use crate::archive::row::encode;
+use crate::archive::thread::spawn;
 use crate::broker::{Outcome, Outgoing, Pending, Prepared, Sent, Sink};
 use crate::error::{Error, Result};
 use crate::model::DeadLetter;
@@ -75,7 +77,7 @@ impl ArchiveSink {
             waiting: Vec::new(),
             failure: None,
         };
-        let thread = super::spawn("archive-write", move || writer.run(queue))?;
+        let thread = spawn("archive-write", move || writer.run(queue))?;
         let _tidy = S::DURABLE.then(|| JoinOnDrop(Some(thread)));
         Ok(Box::new(Self { target: target.into(), requests, _tidy }))
     }

@@ -2,9 +2,9 @@
 
 use memchr::memchr2;
 
-use super::cells::Dialect;
-use super::columns::Column;
-use super::table::Table;
+use crate::archive::csv::cells::Dialect;
+use crate::archive::row::columns::Column;
+use crate::archive::row::table::Table;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Layout {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use tempfile::TempPath;
 
 use super::disk::{folder_of, sync_file, sync_folder_of};
-use super::file::unwritable;
+use crate::archive::errors::unwritable;
 use crate::error::Result;
 
 /// Dead letters hold customers' data.

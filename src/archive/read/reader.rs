@@ -3,18 +3,16 @@
 
 use std::collections::VecDeque;
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::cells::Cells;
-use super::decode::{Decoder, Flaw};
-use super::directory::ManifestEntry;
-use super::jsonl;
 use super::layout::Layout;
+use super::letters::place;
 use super::rows::Chunk;
-use super::source::{OpenFile, Origin, name_of};
+use super::source::{OpenFile, Origin};
+use super::summary::Summary;
+use crate::archive::errors::{name_of, unreadable};
 use crate::broker::Damaged;
 use crate::error::Error;
-use crate::model::DeadLetter;
 
 pub const LEFT_OUT: &str = "its rows are left out unless --file names this file";
 
@@ -25,7 +23,7 @@ pub enum Item {
     /// One of several files. If it is no archive, that is damage.
     File(PathBuf),
     /// A file that a manifest vouches for.
-    Segment(PathBuf, ManifestEntry),
+    Segment(PathBuf, Summary),
     /// A file that a manifest does not vouch for. Only its damaged rows are handed out.
     Untrusted(PathBuf),
     Open(Box<OpenFile>),
@@ -55,7 +53,7 @@ impl ChunkReader {
             let mut source = match self.0.pop_front()? {
                 Item::Open(source) => source,
                 Item::Damage(damaged) => return Some(Work::Gap(damaged)),
-                Item::Segment(path, entry) => match entry.check(&path) {
+                Item::Segment(path, summary) => match summary.check(&path) {
                     Ok(()) => {
                         self.0.push_front(Item::File(path));
                         continue;
@@ -75,7 +73,7 @@ impl ChunkReader {
                 },
                 Item::Pipe(path) => match OpenFile::open(&path) {
                     Ok(source) => Box::new(source),
-                    Err(why) => return Some(Work::Failed(super::unreadable(&path, why))),
+                    Err(why) => return Some(Work::Failed(unreadable(&path, why))),
                 },
                 Item::File(path) => match OpenFile::open(&path) {
                     Ok(source) => Box::new(source),
@@ -90,57 +88,6 @@ impl ChunkReader {
                 }
                 Ok(false) => {}
                 Err(why) => return gap(place(&source.origin.name, source.rows.line), why),
-            }
-        }
-    }
-}
-
-/// Those that can be read, on this thread.
-pub fn each_letter(path: &Path, mut take: impl FnMut(DeadLetter)) {
-    let mut reader = ChunkReader([Item::File(path.to_owned())].into());
-    let (mut chunk, mut decoder) = (Chunk::default(), ChunkDecoder::default());
-    while let Some(Work::Rows(file, layout)) = reader.next(&mut chunk) {
-        decoder.decode(&chunk, &file, &layout, |row| row.into_iter().for_each(&mut take));
-    }
-}
-
-fn place(file: &str, line: u64) -> String {
-    format!("{file} line {line}")
-}
-
-#[derive(Default)]
-pub struct ChunkDecoder {
-    cells: Cells,
-    decoder: Decoder,
-    /// The first cell that was left unknown, with its place.
-    pub doubt: Option<String>,
-}
-
-impl ChunkDecoder {
-    pub fn decode(
-        &mut self,
-        chunk: &Chunk,
-        origin: &Origin,
-        layout: &Layout,
-        mut take: impl FnMut(Result<DeadLetter, Damaged>),
-    ) {
-        let file = &*origin.name;
-        for row in chunk.rows() {
-            let letter = match layout {
-                Layout::Csv(table) => {
-                    table.letter(row.bytes, row.ended, &mut self.cells, &mut self.decoder)
-                }
-                Layout::JsonLines => jsonl::letter(row.bytes, &mut self.decoder).map(Some),
-            };
-            if let Some(doubt) = self.decoder.doubt.take() {
-                self.doubt.get_or_insert_with(|| format!("{}: {doubt}", place(file, row.line)));
-            }
-            match letter {
-                Ok(Some(letter)) if origin.trusted => take(Ok(letter)),
-                Ok(_) => {}
-                Err(Flaw { id, why }) => {
-                    take(Err(Damaged { place: place(file, row.line), id, why }))
-                }
             }
         }
     }

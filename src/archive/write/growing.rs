@@ -11,10 +11,10 @@ use std::path::{Path, PathBuf};
 use zstd::zstd_safe::CParameter;
 
 use super::atomic::{Draft, PRIVATE};
-use super::confirmed::{self, Prefix};
 use super::disk::{folder_of, sync_file};
-use super::encode;
-use super::format::{Compression, FileKind};
+use crate::archive::confirmed::{self, Prefix};
+use crate::archive::format::{Compression, FileKind};
+use crate::archive::row::encode;
 
 pub struct GrowingPart {
     pub path: PathBuf,

@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::Format;
 use super::json::{Object, complaint};
-use super::numbers::as_millis;
-use super::spreadsheet::is_fragile;
 use super::types::TypesOf;
+use crate::archive::csv::numbers::as_millis;
+use crate::archive::csv::spreadsheet::is_fragile;
+use crate::archive::format::Format;
 use crate::model::{BrokerKind, Caveat, DeadLetter, Fields, Millis};
 
 const VERSION: u64 = 1;

@@ -4,10 +4,11 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use super::atomic::{Draft, PRIVATE};
-use super::encode;
-use super::format::{Compressor, FileKind};
 use super::sink::Storage;
-use crate::error::{Error, Result};
+use crate::archive::errors::unwritable;
+use crate::archive::format::{Compressor, FileKind};
+use crate::archive::row::encode;
+use crate::error::Result;
 use crate::output::Output;
 
 /// An archive file that appears when it is published.
@@ -87,17 +88,4 @@ fn begin<W: Write>(out: W, kind: FileKind) -> io::Result<Compressor<W>> {
     let mut out = Compressor::new(out, kind.compression)?;
     out.writer().write_all(encode::header(kind.format).as_bytes())?;
     Ok(out)
-}
-
-pub fn unwritable(path: &Path, cause: &io::Error) -> Error {
-    use io::ErrorKind::{FileTooLarge, NotFound, QuotaExceeded, StorageFull};
-    let error = Error::file("write", path, cause);
-    match cause.kind() {
-        StorageFull | QuotaExceeded | FileTooLarge => {
-            error.hint("make room, then run the same command again")
-        }
-        NotFound => Error::file("write", path, "its directory does not exist")
-            .hint("create the directory first"),
-        _ => error,
-    }
 }

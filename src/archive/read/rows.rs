@@ -5,10 +5,10 @@ use std::ops::Range;
 
 use memchr::{memchr, memchr_iter};
 
-use super::cells::{Cells, Malformed};
 use super::layout::{Layout, recognise};
-use super::limits;
-use super::table::Table;
+use crate::archive::csv::cells::{Cells, Malformed};
+use crate::archive::limits;
+use crate::archive::row::table::Table;
 
 const CHUNK_BYTES: usize = 512 << 10;
 /// Tiny or damaged rows take far more memory once they are decoded.

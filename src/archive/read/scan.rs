@@ -6,9 +6,11 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use tokio::sync::{mpsc, oneshot};
 
-use super::limits;
-use super::reader::{ChunkDecoder, ChunkReader, Work};
+use super::letters::ChunkDecoder;
+use super::reader::{ChunkReader, Work};
 use super::rows::Chunk;
+use crate::archive::limits;
+use crate::archive::thread::spawn;
 use crate::broker::{Batch, Damaged, Held, Receipt, Scan, ScanInfo, ScanOptions, Step, Verdict};
 use crate::error::{Error, Result};
 use crate::model::DeadLetter;
@@ -54,7 +56,7 @@ impl ArchiveScan {
         let batch_size = options.batch_size.max(1);
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS) {
             let (reader, queue) = (reader.clone(), queue.clone());
-            super::spawn("archive-read", move || decode_chunks(&reader, &queue, batch_size))?;
+            spawn("archive-read", move || decode_chunks(&reader, &queue, batch_size))?;
         }
         let state = ScanState {
             promises,

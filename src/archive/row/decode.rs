@@ -6,7 +6,8 @@ use serde_json::value::RawValue;
 
 use super::columns::{CRC_MASK, Column};
 use super::envelope::Parsed;
-use super::{json, numbers, types};
+use super::{json, types};
+use crate::archive::csv::numbers;
 use crate::model::{DeadLetter, Fields, Millis, Value};
 
 /// The cells of either format. An absent number is empty.

@@ -6,9 +6,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::confirmed;
-use super::format::{Format, decompressed, format_by_name};
 use super::rows::RowCutter;
+use crate::archive::confirmed;
+use crate::archive::errors::name_of;
+use crate::archive::format::{Format, decompressed, format_by_name};
 use crate::shell::is_standard_stream;
 use crate::text;
 
@@ -57,10 +58,6 @@ impl OpenFile {
         let consumed = self.consumed.load(Ordering::Relaxed).max(1);
         (self.rows.waiting().saturating_mul(bytes) / consumed).max(self.rows.waiting())
     }
-}
-
-pub fn name_of(path: &Path) -> String {
-    if is_standard_stream(path) { "standard input".into() } else { path.display().to_string() }
 }
 
 struct CountedBytes<R> {

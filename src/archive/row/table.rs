@@ -1,9 +1,9 @@
 //! Reading a row of CSV, by the columns that the file's header names.
 
-use super::cells::{Cells, Dialect, Malformed};
 use super::columns::{COLUMNS, Column};
 use super::decode::{Decoder, Flaw, RowCells, object};
-use super::spreadsheet::unescape_cell;
+use crate::archive::csv::cells::{Cells, Dialect, Malformed};
+use crate::archive::csv::spreadsheet::unescape_cell;
 use crate::model::DeadLetter;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -5,13 +5,15 @@ use std::io;
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use super::WriteOptions;
 use super::atomic::{self, is_special};
 use super::disk::folder_of;
-use super::file::{NewFile, Stream, unwritable};
-use super::format::{FileKind, extensions};
-use super::parts::{self, Parts};
+use super::file::{NewFile, Stream};
+use super::options::WriteOptions;
+use super::parts::Parts;
 use super::sink::ArchiveSink;
+use crate::archive::errors::unwritable;
+use crate::archive::format::{FileKind, extensions};
+use crate::archive::parts_folder;
 use crate::broker::Sink;
 use crate::error::{Error, Result};
 use crate::shell::is_standard_stream;
@@ -58,7 +60,7 @@ pub fn check_creatable(path: &Path, options: WriteOptions) -> Result<()> {
     writable.map_err(|cause| unwritable(path, &cause.into()))?;
     match options.durable {
         // The file may belong to the run that would be resumed.
-        true if parts::folder_for(path).exists() => Ok(()),
+        true if parts_folder::path_for(path).exists() => Ok(()),
         true => check_free(path, options),
         false => check_free(path, options).and(check_no_parts(path)),
     }
@@ -112,8 +114,8 @@ fn check_free(path: &Path, options: WriteOptions) -> Result<()> {
 
 /// A new file would hide them.
 fn check_no_parts(path: &Path) -> Result<()> {
-    let folder = parts::folder_for(path);
-    if parts::files(&folder).map_err(|cause| unwritable(path, &cause))?.is_empty() {
+    let folder = parts_folder::path_for(path);
+    if parts_folder::files(&folder).map_err(|cause| unwritable(path, &cause))?.is_empty() {
         return Ok(());
     }
     Err(Error::usage(format!("{} holds messages that an unfinished run removed", folder.display()))

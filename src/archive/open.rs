@@ -1,31 +1,40 @@
-//! The files that a path stands for.
+//! Opens a path for reading, as the list of files that it stands for.
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use super::errors::{name_of, unreadable};
 use super::format::format_by_name;
-use super::reader::Item;
-use super::source::OpenFile;
-use super::{directory, parts, unreadable};
+use super::names::entries;
+use super::read::reader::{ChunkReader, Item};
+use super::read::scan::ArchiveScan;
+use super::read::source::OpenFile;
+use super::{directory, parts_folder};
+use crate::broker::{Scan, ScanInfo, ScanOptions};
 use crate::error::Result;
 use crate::shell::is_standard_stream;
 
-#[derive(Default)]
-pub struct Listing {
-    pub items: Vec<Item>,
-    /// About how many rows they hold.
-    pub expected: Option<u64>,
+/// Opens a file or a directory, or standard input for `-`.
+pub fn open(path: &Path, options: &ScanOptions) -> Result<Box<dyn Scan>> {
+    let Listing { items, expected } = list(path)?;
+    let info = ScanInfo { name: name_of(path), expected, ..ScanInfo::default() };
+    Ok(Box::new(ArchiveScan::start(info, ChunkReader(items.into()), options)?))
 }
 
-pub fn of(path: &Path) -> Result<Listing> {
+struct Listing {
+    items: Vec<Item>,
+    /// About how many rows they hold.
+    expected: Option<u64>,
+}
+
+fn list(path: &Path) -> Result<Listing> {
     let pipe = || Listing { items: vec![Item::Pipe(path.to_owned())], expected: None };
     if is_standard_stream(path) {
         return Ok(pipe());
     }
-    let unfinished = parts::folder_for(path);
-    let has_parts = parts::files(&unfinished).is_ok_and(|parts| !parts.is_empty());
+    let unfinished = parts_folder::path_for(path);
+    let has_parts = parts_folder::files(&unfinished).is_ok_and(|parts| !parts.is_empty());
     match path.metadata() {
-        Ok(found) if found.is_dir() => of_folder(path),
+        Ok(found) if found.is_dir() => list_folder(path),
         Ok(found) if !found.is_file() => Ok(pipe()),
         Ok(found) => {
             let source = OpenFile::open(path).map_err(|why| unreadable(path, why))?;
@@ -40,13 +49,13 @@ pub fn of(path: &Path) -> Result<Listing> {
         Err(_) if has_parts => {
             let (path, folder) = (path.display(), unfinished.display());
             tracing::warn!("{path} is unfinished: reading what is saved so far, in {folder}");
-            of_folder(&unfinished)
+            list_folder(&unfinished)
         }
         Err(cause) => Err(unreadable(path, cause)),
     }
 }
 
-fn of_folder(folder: &Path) -> Result<Listing> {
+fn list_folder(folder: &Path) -> Result<Listing> {
     let mut items = Vec::new();
     if !collect(folder, &mut items)? {
         return Err(unreadable(folder, "it holds no archive")
@@ -63,8 +72,9 @@ fn collect(folder: &Path, items: &mut Vec<Item>) -> Result<bool> {
         return Ok(true);
     }
     let mut found = false;
-    for path in if parts::is_folder(folder) { parts::files(folder) } else { entries(folder) }
-        .map_err(failed)?
+    for path in
+        if parts_folder::is_at(folder) { parts_folder::files(folder) } else { entries(folder) }
+            .map_err(failed)?
     {
         if !path.is_dir() {
             if format_by_name(&path).is_some() {
@@ -81,25 +91,12 @@ fn collect(folder: &Path, items: &mut Vec<Item>) -> Result<bool> {
     Ok(found)
 }
 
-/// By name, and without hidden ones.
-pub fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut paths = Vec::new();
-    for entry in folder.read_dir()? {
-        let entry = entry?;
-        if !entry.file_name().as_encoded_bytes().starts_with(b".") {
-            paths.push(entry.path());
-        }
-    }
-    paths.sort();
-    Ok(paths)
-}
-
 /// Files without a manifest are taken to be like the first of them.
 fn estimate(items: &[Item]) -> Option<u64> {
     let (mut rows, mut bytes, mut first) = (0u64, 0, None);
     for item in items {
         match item {
-            Item::Segment(_, entry) => rows = rows.saturating_add(entry.messages),
+            Item::Segment(_, summary) => rows = rows.saturating_add(summary.messages),
             Item::File(path) => {
                 bytes += path.metadata().ok().filter(|found| found.is_file())?.len();
                 first = first.or(Some(path));

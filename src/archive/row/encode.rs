@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::columns::{COLUMNS, CRC_MASK, Column};
 use super::envelope::Written;
-use super::spreadsheet::{escape_cell, looks_like_a_value, needs_quotes};
-use super::{Format, limits};
+use crate::archive::csv::spreadsheet::{escape_cell, looks_like_a_value, needs_quotes};
+use crate::archive::format::Format;
+use crate::archive::limits;
 use crate::model::{DeadLetter, Fields, Value};
 
 const CSV_LINE_END: &str = "\r\n";

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::atomic::PRIVATE;
 use super::disk::{folder_of, sync_folder_of};
-use super::file::unwritable;
+use crate::archive::errors::unwritable;
 use crate::error::{Error, Result};
 
 const LOCK_FILE: &str = ".lock";

@@ -1,0 +1,5 @@
+//! CSV cells, and what spreadsheets do to the text, numbers and times in them.
+
+pub mod cells;
+pub mod numbers;
+pub mod spreadsheet;

@@ -1,0 +1,63 @@
+//! Lists a DLQ's folder for reading, and compares it with its manifest.
+
+use std::collections::HashSet;
+use std::io;
+use std::path::Path;
+
+use super::{index, manifest};
+use crate::archive::format::format_by_name;
+use crate::archive::names::{entries, number_of};
+use crate::archive::parts_folder;
+use crate::archive::read::reader::{Item, LEFT_OUT};
+
+pub fn is_dlq_folder(folder: &Path) -> bool {
+    folder.join(manifest::FILE).is_file() || index::through(folder).is_some()
+}
+
+/// Everything in a DLQ's folder, and what is wrong with it.
+pub fn items(folder: &Path) -> io::Result<Vec<Item>> {
+    // In the reverse of the order in which they are written, since a run may be under way.
+    let indexed = index::through(folder).unwrap_or(0);
+    let manifest = folder.join(manifest::FILE);
+    let lines = manifest.exists().then(|| manifest::read(folder)).transpose()?;
+    let present = entries(folder)?;
+
+    let (mut items, mut listed, mut last) = (Vec::new(), HashSet::from([manifest.clone()]), 0);
+    let has_manifest = lines.is_some();
+    for line in lines.unwrap_or_default() {
+        match line {
+            Ok(entry) if listed.insert(folder.join(&entry.file)) => {
+                last = entry.number().max(last);
+                items.push(Item::Segment(folder.join(&entry.file), entry.summary));
+            }
+            Ok(_) => {}
+            Err(number) => {
+                let place = format!("{} line {number}", manifest.display());
+                items.push(Item::damage(place, "the manifest is damaged"));
+            }
+        }
+    }
+    if !has_manifest {
+        items.push(Item::damage(manifest.display(), "the manifest is missing"));
+    } else if last < indexed {
+        let why = format!("the manifest is cut short: it ends at segment {last} of {indexed}");
+        items.push(Item::damage(manifest.display(), why));
+    }
+    for path in present.into_iter().filter(|path| !listed.contains(path)) {
+        if parts_folder::is_at(&path) {
+            items.extend(parts_folder::files(&path)?.into_iter().map(Item::File));
+        } else if format_by_name(&path).is_some() {
+            // The next run lists a segment that the last one had no time to.
+            let is_newest = number_of(&path) > Some(last.max(indexed));
+            if has_manifest && !is_newest {
+                items.push(Item::damage(
+                    path.display(),
+                    format!("the manifest does not list this file; {LEFT_OUT}"),
+                ));
+            } else {
+                items.push(Item::File(path));
+            }
+        }
+    }
+    Ok(items)
+}

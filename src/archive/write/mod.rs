@@ -1,0 +1,11 @@
+//! Writes files as a [`Sink`](crate::broker::Sink), and makes them durable.
+
+pub mod atomic;
+pub mod create;
+pub mod disk;
+pub mod file;
+mod growing;
+pub mod lock;
+pub mod options;
+pub mod parts;
+pub mod sink;
