@@ -43,17 +43,19 @@ pub struct Address {
     pub path: Option<String>,
 }
 
-const SCHEMES: [(&str, BrokerKind, bool); 7] = [
-    ("amqp", BrokerKind::RabbitMq, false),
-    ("amqps", BrokerKind::RabbitMq, true),
-    ("sqs", BrokerKind::Sqs, true),
-    ("rocketmq", BrokerKind::RocketMq, false),
-    ("rocketmq+tls", BrokerKind::RocketMq, true),
-    ("artemis", BrokerKind::Artemis, false),
-    ("artemis+tls", BrokerKind::Artemis, true),
-];
-
 impl Address {
+    /// Lists the forms of every broker's URL, for `--help`.
+    pub fn syntax() -> String {
+        Vec::from_iter(BrokerKind::ALL.iter().map(|kind| kind.names().url_syntax)).join(", ")
+    }
+
+    /// Lists one URL for each broker, as in "a, b or c".
+    pub fn examples() -> String {
+        let urls = Vec::from_iter(BrokerKind::ALL.iter().map(|kind| kind.names().url_example));
+        let (others, last) = urls.split_at(urls.len() - 1);
+        format!("{} or {}", others.join(", "), last.concat())
+    }
+
     /// Each host with its port, or `default_port`. An IPv6 address comes without its brackets.
     pub fn endpoints(&self, default_port: u16) -> Vec<(String, u16)> {
         let parts = self.hosts.iter().filter_map(|host| split_port(host));
@@ -63,10 +65,8 @@ impl Address {
 
 /// The URL itself is never quoted: a mistake can put the password anywhere in it.
 fn malformed(why: &str) -> Error {
-    Error::usage(format!("cannot read the broker URL: {why}")).hint(
-        "use amqp://user:pass@host:5672/vhost, sqs://REGION, rocketmq://namesrv:9876 \
-         or artemis://user:pass@host:61616",
-    )
+    Error::usage(format!("cannot read the broker URL: {why}"))
+        .hint(format!("use {}", Address::examples()))
 }
 
 fn decode(part: &str) -> Result<String> {
@@ -93,11 +93,11 @@ impl FromStr for Address {
     fn from_str(url: &str) -> Result<Self> {
         let (scheme, rest) =
             url.trim().split_once("://").ok_or_else(|| malformed("it has no scheme"))?;
-        let &(_, kind, tls) =
-            SCHEMES
-                .iter()
-                .find(|(name, ..)| name.eq_ignore_ascii_case(scheme))
-                .ok_or_else(|| malformed("its scheme is not one that dlqctl knows"))?;
+        let (kind, tls) = BrokerKind::ALL
+            .iter()
+            .flat_map(|&kind| [(kind, false), (kind, true)])
+            .find(|&(kind, tls)| kind.scheme(tls).is_some_and(|it| it.eq_ignore_ascii_case(scheme)))
+            .ok_or_else(|| malformed("its scheme is not one that dlqctl knows"))?;
         // Splitting at the last `@` keeps an unescaped `/`, `@` or `#` inside the password.
         let (credentials, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
         let (user, password) = match credentials.split_once(':') {
@@ -128,8 +128,8 @@ impl FromStr for Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let scheme = SCHEMES.iter().find(|(_, kind, tls)| (*kind, *tls) == (self.kind, self.tls));
-        write!(out, "{}://{}", scheme.map_or("", |scheme| scheme.0), self.hosts.join(","))?;
+        let scheme = self.kind.scheme(self.tls).unwrap_or_default();
+        write!(out, "{scheme}://{}", self.hosts.join(","))?;
         match &self.path {
             Some(path) => write!(out, "/{}", path.replace('%', "%25").replace('/', "%2f")),
             None => Ok(()),
@@ -156,6 +156,13 @@ mod tests {
         let address: Address = "rocketmq://a,b:2/ns".parse().unwrap();
         assert_eq!(address.endpoints(9876), [("a".to_owned(), 9876), ("b".to_owned(), 2)]);
         assert_eq!("sqs://".parse::<Address>().unwrap().hosts, [""; 0]);
+    }
+
+    #[test]
+    fn each_example_is_a_url_of_its_own_broker() {
+        for &kind in BrokerKind::ALL {
+            assert_eq!(kind.names().url_example.parse::<Address>().unwrap().kind, kind);
+        }
     }
 
     #[test]

@@ -5,6 +5,9 @@
 mod address;
 #[cfg(any(feature = "artemis", feature = "rabbitmq"))]
 mod amqp_values;
+#[cfg(any(feature = "artemis", feature = "rabbitmq", feature = "rocketmq"))]
+mod dial;
+mod receipt;
 mod rescue;
 mod scan;
 mod settings;
@@ -27,9 +30,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 pub use address::{Address, Secret};
+pub use receipt::Receipt;
 pub use rescue::Rescue;
 pub use scan::{
-    Batch, Damaged, Held, Hints, Receipt, Scan, ScanInfo, ScanOptions, Secured, Step, Verdict,
+    Batch, BatchRoom, Damaged, Held, Hints, Scan, ScanInfo, ScanOptions, Secured, Step, Verdict,
 };
 pub use settings::{AdapterOptions, Settings};
 pub use setup::{Change, SetupRequest};
@@ -189,8 +193,14 @@ pub async fn connect(settings: &Settings) -> Result<Arc<dyn Broker>> {
         BrokerKind::RocketMq => rocketmq::connect(settings).await,
         #[cfg(feature = "artemis")]
         BrokerKind::Artemis => artemis::connect(settings).await,
+        // This is no wildcard, so that a new broker does not compile until it is added here.
         #[allow(unreachable_patterns, reason = "reached when a feature is off")]
-        absent => Err(Error::usage(format!("this dlqctl was built without {absent}"))
-            .hint("install it with the default features")),
+        absent @ (BrokerKind::RabbitMq
+        | BrokerKind::Sqs
+        | BrokerKind::RocketMq
+        | BrokerKind::Artemis) => {
+            Err(Error::usage(format!("this dlqctl was built without {absent}"))
+                .hint("install it with the default features"))
+        }
     }
 }

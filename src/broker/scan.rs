@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio::sync::Semaphore;
 
-use super::{Outcome, Rescue, Sink, SinkOptions};
+use super::{Outcome, Receipt, Rescue, Sink, SinkOptions};
 use crate::error::Result;
 use crate::model::{DeadLetter, Millis};
 
@@ -137,15 +137,36 @@ pub struct Batch {
 impl Batch {
     /// Takes from the front of `ready` as much as one batch may hold.
     pub fn cut_from(ready: &mut VecDeque<Held>, batch_size: usize) -> Self {
-        let (mut letters, mut weight) = (Vec::with_capacity(batch_size.min(ready.len())), 0);
-        while letters.len() < batch_size.max(1)
-            && weight < ScanOptions::BATCH_BYTES
+        let mut letters = Vec::with_capacity(batch_size.min(ready.len()));
+        let mut room = BatchRoom::new(batch_size);
+        while !room.is_full()
             && let Some(held) = ready.pop_front()
         {
-            weight += held.letter.weight();
+            room.take(held.letter.weight());
             letters.push(held);
         }
         Self { letters, damaged: Vec::new() }
+    }
+}
+
+/// How many more messages and bytes a batch may take.
+pub struct BatchRoom {
+    messages: usize,
+    bytes: usize,
+}
+
+impl BatchRoom {
+    pub fn new(batch_size: usize) -> Self {
+        Self { messages: batch_size.max(1), bytes: ScanOptions::BATCH_BYTES }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.messages == 0 || self.bytes == 0
+    }
+
+    pub fn take(&mut self, weight: usize) {
+        self.messages = self.messages.saturating_sub(1);
+        self.bytes = self.bytes.saturating_sub(weight);
     }
 }
 
@@ -164,10 +185,6 @@ pub struct Damaged {
     pub id: Option<String>,
     pub why: String,
 }
-
-/// A scan's own number for a message that it handed out.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Receipt(pub u64);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Verdict {

@@ -24,8 +24,7 @@ const OUTPUT: &str = "Output";
 
 #[derive(Args)]
 pub struct Global {
-    /// A profile's name, or amqp[s]://user:pass@host/vhost, sqs://[REGION],
-    /// rocketmq[+tls]://namesrv:9876, artemis[+tls]://user:pass@host:61616
+    #[arg(help = format!("A profile's name, or {}", crate::broker::Address::syntax()))]
     #[arg(short, long, global = true, help_heading = CONNECTION, value_name = "URL|PROFILE")]
     #[arg(env = "DLQCTL_BROKER", hide_env_values = true)]
     pub broker: Option<String>,

@@ -38,11 +38,11 @@ use self::session::Session;
 use crate::error::{Error, Result};
 use crate::transfer::Interrupt;
 
-/// Query, export and redrive dead letters on RabbitMQ, Amazon SQS, Apache RocketMQ and Artemis
 #[derive(Parser)]
 #[command(
     name = "dlqctl",
     version,
+    about,
     max_term_width = 100,
     after_help = "\
 Examples:

@@ -1,31 +1,9 @@
 //! The dead letter itself.
 
-use std::fmt;
-
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::{Fields, Millis};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum BrokerKind {
-    RabbitMq,
-    Sqs,
-    RocketMq,
-    Artemis,
-}
-
-impl fmt::Display for BrokerKind {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match self {
-            Self::RabbitMq => "RabbitMQ",
-            Self::Sqs => "Amazon SQS",
-            Self::RocketMq => "RocketMQ",
-            Self::Artemis => "Artemis",
-        })
-    }
-}
+use super::{BrokerKind, Fields, Millis};
 
 /// Why a body is not the whole payload.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

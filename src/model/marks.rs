@@ -69,7 +69,7 @@ impl DeadLetter {
         // A ten-column row does not name its broker, so it loses the marks of them all.
         let brokers = match &self.broker {
             Some(broker) => std::slice::from_ref(broker),
-            None => &[BrokerKind::RabbitMq, BrokerKind::RocketMq, BrokerKind::Artemis],
+            None => BrokerKind::ALL,
         };
         let framework = frameworks::marks_on(self);
         self.headers.iter().filter(move |(name, _)| {

@@ -1,5 +1,6 @@
 //! What a dead letter is, on any broker.
 
+mod broker_kind;
 mod fingerprint;
 mod frameworks;
 mod history;
@@ -9,10 +10,11 @@ mod stamp;
 mod time;
 mod value;
 
+pub use broker_kind::{BrokerKind, BrokerNames};
 pub use fingerprint::{Fingerprint, Multiset, content_id};
 pub use frameworks::{is_wrapper, read_framework_headers};
 pub use history::{Death, deaths};
-pub use letter::{BrokerKind, Caveat, DeadLetter, PORTABLE_PROPERTIES};
+pub use letter::{Caveat, DeadLetter, PORTABLE_PROPERTIES};
 pub use stamp::{STAMP_HEADER, Stamp};
 pub use time::{Millis, now, parse_date, rfc3339};
 pub use value::{Fields, Value};

@@ -115,14 +115,12 @@ fn every_type() -> Fields {
 }
 
 pub fn random(rng: &mut Rng) -> DeadLetter {
-    let brokers =
-        [BrokerKind::RabbitMq, BrokerKind::Sqs, BrokerKind::RocketMq, BrokerKind::Artemis];
     let time = |rng: &mut Rng| rng.i64(..) >> rng.u32(..64);
     let caveat = |rng: &mut Rng| {
         if rng.bool() { Caveat::Lossy(text(rng)) } else { Caveat::Pointer(text(rng)) }
     };
     DeadLetter {
-        broker: maybe(rng, |rng| brokers[rng.usize(..4)]),
+        broker: maybe(rng, |rng| BrokerKind::ALL[rng.usize(..BrokerKind::ALL.len())]),
         instance: text(rng),
         dlq: text(rng),
         id: text(rng),

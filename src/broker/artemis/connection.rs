@@ -1,6 +1,5 @@
 //! The one AMQP 1.0 connection, and its links.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use fe2o3_amqp::connection::ConnectionHandle;
@@ -10,13 +9,10 @@ use fe2o3_amqp::session::SessionHandle;
 use fe2o3_amqp::types::definitions::SenderSettleMode;
 use fe2o3_amqp::types::messaging::{Source, SourceBuilder, Target};
 use fe2o3_amqp::{Receiver, Sender, Session};
-use rustls::pki_types::ServerName;
-use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
 use tokio::sync::Mutex;
-use tokio_rustls::TlsConnector;
 
 use super::errors::{self, within};
+use crate::broker::dial::{self, Transport};
 use crate::broker::{Address, CONNECT_TIMEOUT, Settings};
 use crate::error::{Error, Result};
 
@@ -40,11 +36,10 @@ impl Connection {
         if address.path.is_some() {
             return Err(Error::usage("cannot read the broker URL: Artemis takes no /path"));
         }
-        let tls = address.tls.then(|| settings.tls.client_config()).transpose()?;
-        let tls = tls.map(|config| TlsConnector::from(Arc::new(config)));
+        let transport = Transport::new(settings)?;
         let mut failure = errors::unreachable(address, "no host");
         for (host, port) in address.endpoints(DEFAULT_PORT) {
-            let dialing = dial(address, &host, port, tls.as_ref());
+            let dialing = log_in(address, &host, port, &transport);
             failure = match tokio::time::timeout(CONNECT_TIMEOUT, dialing).await {
                 Ok(Ok(handle)) => return Ok(Self(Mutex::new(handle))),
                 Ok(Err(error)) => error,
@@ -109,30 +104,17 @@ fn unique_name() -> String {
     format!("dlqctl-{:016x}", fastrand::u64(..))
 }
 
-async fn dial(
+async fn log_in(
     address: &Address,
     host: &str,
     port: u16,
-    tls: Option<&TlsConnector>,
+    transport: &Transport,
 ) -> Result<ConnectionHandle<()>> {
     let unreachable = |cause: std::io::Error| errors::unreachable(address, cause);
-    let stream = TcpStream::connect((host, port)).await.map_err(unreachable)?;
-    stream.set_nodelay(true).map_err(unreachable)?;
-    let Some(tls) = tls else {
-        return log_in(address, host, stream).await;
-    };
-    let name = ServerName::try_from(host.to_owned());
-    let name = name.map_err(|cause| errors::unreachable(address, cause))?;
-    let stream = tls.connect(name, stream).await.map_err(|cause| {
+    let stream = dial::tcp(host, port).await.map_err(unreachable)?;
+    let stream = transport.over(stream, host).await.map_err(|cause| {
         unreachable(cause).hint("check that the acceptor has TLS; --tls-ca names a private CA")
     })?;
-    log_in(address, host, stream).await
-}
-
-async fn log_in<S>(address: &Address, host: &str, stream: S) -> Result<ConnectionHandle<()>>
-where
-    S: AsyncRead + AsyncWrite + std::fmt::Debug + Send + Unpin + 'static,
-{
     let profile = match &address.user {
         Some(user) => SaslProfile::Plain {
             username: user.clone(),

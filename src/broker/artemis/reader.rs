@@ -14,7 +14,7 @@ use super::client::Client;
 use super::config::Queue;
 use super::convert::{self, Browsed, Received};
 use super::key::Key;
-use crate::broker::{Damaged, ScanOptions, Verdict};
+use crate::broker::{BatchRoom, Damaged, ScanOptions, Verdict};
 use crate::error::Result;
 use crate::model::Fingerprint;
 
@@ -24,16 +24,15 @@ const SHORT_SILENCE: Duration = Duration::from_secs(1);
 const LONG_SILENCE: Duration = Duration::from_secs(15);
 const PASSES: u32 = 3;
 
-#[derive(Default)]
 pub struct Read {
     pub letters: Vec<Browsed>,
     pub damaged: Vec<Damaged>,
-    weight: usize,
+    room: BatchRoom,
 }
 
 impl Read {
-    fn len(&self) -> usize {
-        self.letters.len() + self.damaged.len()
+    fn is_empty(&self) -> bool {
+        self.letters.is_empty() && self.damaged.is_empty()
     }
 }
 
@@ -124,23 +123,24 @@ impl Reader {
 
     /// The next messages, or the verdict.
     pub async fn next(&mut self) -> Result<Result<Read, Verdict>> {
-        let mut read = Read::default();
+        let room = BatchRoom::new(self.options.batch_size);
+        let mut read = Read { letters: Vec::new(), damaged: Vec::new(), room };
         let mut heard_at = Instant::now();
-        while read.len() < self.options.batch_size && read.weight <= ScanOptions::BATCH_BYTES {
+        while !read.room.is_full() {
             if self.verdict.is_some() {
                 break;
             } else if self.due == 0 || self.due_in_pass == Some(0) {
                 self.conclude().await?;
-            } else if let Some(message) = self.receive(read.len() == 0).await? {
+            } else if let Some(message) = self.receive(read.is_empty()).await? {
                 self.admit(message, &mut read).await?;
                 heard_at = Instant::now();
-            } else if read.len() > 0 {
+            } else if !read.is_empty() {
                 break;
             } else if self.on_silence(heard_at.elapsed()).await? {
                 heard_at = Instant::now();
             }
         }
-        Ok(self.verdict.clone().filter(|_| read.len() == 0).map_or(Ok(read), Err))
+        Ok(self.verdict.clone().filter(|_| read.is_empty()).map_or(Ok(read), Err))
     }
 
     /// A batch that has begun waits only a moment for more.
@@ -166,6 +166,7 @@ impl Reader {
                 if self.tally(&sighting) {
                     self.due -= 1;
                     let place = format!("a message in {:?}", self.queue.name);
+                    read.room.take(0);
                     read.damaged.push(Damaged { place, id: None, why });
                 }
                 return Ok(());
@@ -178,7 +179,7 @@ impl Reader {
         if self.tally(&sighting) && !self.is_newcomer(&browsed.key).await? {
             self.due -= 1;
             self.passes = 1;
-            read.weight += weight;
+            read.room.take(weight);
             read.letters.push(browsed);
         }
         Ok(())

@@ -8,14 +8,12 @@ use lapin::options::QueueDeclareOptions;
 use lapin::types::{FieldTable, ShortString};
 use lapin::uri::{AMQPUri, AMQPUserInfo, SASLMechanism};
 use lapin::{AsyncTcpStream, Channel, Connection, ConnectionProperties};
-use rustls::ClientConfig;
-use rustls::pki_types::ServerName;
 use tokio::net::TcpStream;
-use tokio_rustls::TlsConnector;
 
 use super::errors::{NOT_FOUND, is_silence, login_failure, refusal, silence, timed};
 use super::frames::{Seen, Version};
-use super::socket::{self, Duplex, Socket};
+use super::socket::{self, Socket};
+use crate::broker::dial::{self, Duplex, Transport};
 use crate::broker::{CONNECT_TIMEOUT, Secret, Settings};
 use crate::error::Result;
 use crate::sync::lock;
@@ -31,7 +29,8 @@ pub type Endpoint = (String, u16);
 /// How to reach the broker.
 pub struct Dialer {
     pub endpoints: Vec<Endpoint>,
-    tls: Option<Arc<ClientConfig>>,
+    scheme: &'static str,
+    transport: Transport,
     pub by_certificate: bool,
     pub user: String,
     pub password: Secret,
@@ -41,11 +40,11 @@ pub struct Dialer {
 impl Dialer {
     pub fn new(settings: &Settings) -> Result<Self> {
         let address = &settings.address;
-        let tls = address.tls.then(|| settings.tls.client_config()).transpose()?;
         Ok(Self {
             endpoints: address.endpoints(if address.tls { 5671 } else { 5672 }),
             by_certificate: address.tls && address.user.is_none() && settings.tls.cert.is_some(),
-            tls: tls.map(Arc::new),
+            scheme: address.kind.scheme(address.tls).unwrap_or_default(),
+            transport: Transport::new(settings)?,
             user: address.user.clone().unwrap_or_else(|| "guest".into()),
             password: address.password.clone().unwrap_or_else(|| "guest".into()),
             vhost: address.path.clone().unwrap_or_else(|| "/".into()),
@@ -55,9 +54,8 @@ impl Dialer {
     pub fn identity(&self) -> String {
         let hosts: Vec<_> =
             self.endpoints.iter().map(|(host, port)| authority(host, *port)).collect();
-        let scheme = if self.tls.is_some() { "amqps" } else { "amqp" };
         let vhost = self.vhost.replace('%', "%25").replace('/', "%2f");
-        format!("{scheme}://{}/{vhost}", hosts.join(","))
+        format!("{}://{}/{vhost}", self.scheme, hosts.join(","))
     }
 
     /// Connects to the first host that answers.
@@ -82,12 +80,9 @@ impl Dialer {
         &self,
         (host, port): &Endpoint,
     ) -> io::Result<(Box<dyn Duplex>, std::net::TcpStream)> {
-        let tcp = TcpStream::connect((host.as_str(), *port)).await?.into_std()?;
-        tcp.set_nodelay(true)?;
-        let plain = TcpStream::from_std(tcp.try_clone()?)?;
-        let Some(config) = self.tls.clone() else { return Ok((Box::new(plain), tcp)) };
-        let name = ServerName::try_from(host.clone()).map_err(io::Error::other)?;
-        Ok((Box::new(TlsConnector::from(config).connect(name, plain).await?), tcp))
+        let tcp = dial::tcp(host, *port).await?.into_std()?;
+        let stream = TcpStream::from_std(tcp.try_clone()?)?;
+        Ok((self.transport.over(stream, host).await?, tcp))
     }
 
     async fn log_in(&self, endpoint: &Endpoint) -> lapin::Result<Link> {

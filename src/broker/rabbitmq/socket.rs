@@ -16,9 +16,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_util::codec::FramedRead;
 
 use super::frames::{Inspector, Seen};
-
-pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
+use crate::broker::dial::Duplex;
 
 pub struct Socket {
     frames: FramedRead<Box<dyn Duplex>, Inspector>,

@@ -17,6 +17,7 @@ use super::remoting::{
 };
 use super::roster::Roster;
 use super::{RocketMqOptions, errors};
+use crate::broker::dial::Transport;
 use crate::broker::{CONNECT_TIMEOUT, REPLY_TIMEOUT, Settings};
 use crate::error::{Error, Result};
 
@@ -300,9 +301,8 @@ fn dialer(settings: &Settings) -> Result<Dialer> {
                 .hint("write rocketmq://ACCESS_KEY:SECRET_KEY@HOST"));
         }
     };
-    let tls = address.tls.then(|| settings.tls.client_config()).transpose()?;
     Ok(Dialer {
-        tls: tls.map(|config| Arc::new(config).into()),
+        transport: Transport::new(settings)?,
         credentials,
         connect_timeout: CONNECT_TIMEOUT,
         reply_timeout: REPLY_TIMEOUT,

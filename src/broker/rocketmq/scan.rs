@@ -15,7 +15,7 @@ use super::locate::Locator;
 use super::names::Group;
 use super::reader::Reader;
 use super::remoting::QueueData;
-use crate::broker::{Batch, Receipt, Scan, ScanInfo, ScanOptions, Step};
+use crate::broker::{Batch, BatchRoom, Receipt, Scan, ScanInfo, ScanOptions, Step};
 use crate::error::{Error, Result};
 
 /// Every broker has this group, so pulling as it creates nothing.
@@ -105,17 +105,15 @@ impl Scan for LogScan {
 
     async fn next(&self) -> Result<Step> {
         let (reader, receipt) = &mut *self.progress.lock().await;
-        let (mut batch, mut weight) = (Batch::default(), 0);
-        while batch.letters.len() + batch.damaged.len() < self.batch_size
-            && weight < ScanOptions::BATCH_BYTES
+        let (mut batch, mut room) = (Batch::default(), BatchRoom::new(self.batch_size));
+        while !room.is_full()
             && let Some(entry) = reader.next().await?
         {
             receipt.0 += 1;
-            match self.origin.read(entry, *receipt) {
-                Ok(held) => {
-                    weight += held.letter.weight();
-                    batch.letters.push(held);
-                }
+            let read = self.origin.read(entry, *receipt);
+            room.take(read.as_ref().map_or(0, |held| held.letter.weight()));
+            match read {
+                Ok(held) => batch.letters.push(held),
                 Err(damaged) => batch.damaged.push(damaged),
             }
         }

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use aws_sdk_sqs::error::{ProvideErrorMetadata, SdkError};
 use aws_sdk_sqs::types::BatchResultErrorEntry;
+use backon::{BackoffBuilder, ExponentialBackoff, ExponentialBuilder};
 use tokio::time::Instant;
 
 use crate::broker::REPLY_TIMEOUT;
@@ -11,8 +12,12 @@ use crate::error::{Error, root_cause};
 
 /// Tries for a fault other than throttling. Few, so that a dead endpoint is reported in seconds.
 const TRIES: u32 = 5;
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+/// Jitter makes each pause up to twice as long.
+const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(50))
+    .with_max_delay(Duration::from_millis(2500))
+    .without_max_times()
+    .with_jitter();
 const THROTTLED_PATIENCE: Duration = Duration::from_secs(60);
 const UNREACHABLE_PATIENCE: Duration = Duration::from_secs(4);
 
@@ -161,12 +166,12 @@ pub struct Backoff {
     repeat: Repeat,
     started: Instant,
     faults: u32,
-    pause: Duration,
+    pauses: ExponentialBackoff,
 }
 
 impl Backoff {
     pub fn new(repeat: Repeat) -> Self {
-        Self { repeat, started: Instant::now(), faults: 0, pause: FIRST_PAUSE }
+        Self { repeat, started: Instant::now(), faults: 0, pauses: PAUSES.build() }
     }
 
     /// Waits and returns true if a failure of this kind deserves another try.
@@ -176,8 +181,7 @@ impl Backoff {
         if self.faults >= TRIES || self.started.elapsed() >= patience {
             return false;
         }
-        tokio::time::sleep(self.pause.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
-        self.pause = (self.pause * 2).min(LONGEST_PAUSE);
+        tokio::time::sleep(self.pauses.next().unwrap_or_default()).await;
         true
     }
 }

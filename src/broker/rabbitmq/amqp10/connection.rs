@@ -17,12 +17,12 @@ use tokio_util::codec::{FramedRead, LengthDelimitedCodec};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::encoding::Item;
+use crate::broker::dial::Duplex;
 use crate::broker::rabbitmq::errors::{
     ACCESS_REFUSED, CONNECTION_FORCED, INTERNAL_ERROR, NOT_ALLOWED, NOT_FOUND, RESOURCE_LOCKED,
     refusal, timed,
 };
 use crate::broker::rabbitmq::link::{CLIENT_NAME, Dialer, Endpoint};
-use crate::broker::rabbitmq::socket::Duplex;
 
 const SASL_HEADER: &[u8] = b"AMQP\x03\x01\0\0";
 const AMQP_HEADER: &[u8] = b"AMQP\0\x01\0\0";

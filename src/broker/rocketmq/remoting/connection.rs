@@ -5,22 +5,21 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use bytes::BytesMut;
-use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio::sync::{Notify, oneshot};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
 use super::frame::{Request, Response};
 use super::{Credentials, Fault, Reply};
+use crate::broker::dial::{self, Transport};
 use crate::sync::lock;
 
 const READ_CHUNK: usize = 128 << 10;
 
 #[derive(Clone)]
 pub struct Dialer {
-    pub tls: Option<tokio_rustls::TlsConnector>,
+    pub transport: Transport,
     pub credentials: Option<Credentials>,
     pub connect_timeout: Duration,
     pub reply_timeout: Duration,
@@ -41,13 +40,8 @@ impl Dialer {
             .rsplit_once(':')
             .and_then(|(host, port)| Some((host.trim_matches(['[', ']']), port.parse().ok()?)))
             .ok_or_else(|| std::io::Error::other("its address is not host:port"))?;
-        let stream = TcpStream::connect((host, port)).await?;
-        stream.set_nodelay(true)?;
-        let Some(tls) = &self.tls else {
-            return Ok(Connection::over(stream, self));
-        };
-        let name = ServerName::try_from(host.to_owned()).map_err(std::io::Error::other)?;
-        Ok(Connection::over(tls.connect(name, stream).await?, self))
+        let stream = dial::tcp(host, port).await?;
+        Ok(Connection::over(self.transport.over(stream, host).await?, self))
     }
 }
 

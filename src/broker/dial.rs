@@ -1,0 +1,41 @@
+//! Opening a TCP connection to a broker, with TLS if its URL asks for that.
+
+use std::fmt::Debug;
+use std::io;
+use std::sync::Arc;
+
+use rustls::pki_types::ServerName;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio_rustls::TlsConnector;
+
+use super::Settings;
+use crate::error::Result;
+
+pub trait Duplex: AsyncRead + AsyncWrite + Debug + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Debug + Send + Unpin> Duplex for T {}
+
+/// Opens the TCP connection. The caller puts one timeout on this and on its login together.
+pub async fn tcp(host: &str, port: u16) -> io::Result<TcpStream> {
+    let stream = TcpStream::connect((host, port)).await?;
+    stream.set_nodelay(true)?;
+    Ok(stream)
+}
+
+/// What runs on top of TCP: TLS, or nothing.
+#[derive(Clone)]
+pub struct Transport(Option<TlsConnector>);
+
+impl Transport {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let config = settings.address.tls.then(|| settings.tls.client_config()).transpose()?;
+        Ok(Self(config.map(|config| Arc::new(config).into())))
+    }
+
+    /// Does the TLS handshake with `host`, if there is to be one.
+    pub async fn over(&self, stream: TcpStream, host: &str) -> io::Result<Box<dyn Duplex>> {
+        let Some(tls) = &self.0 else { return Ok(Box::new(stream)) };
+        let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
+        Ok(Box::new(tls.connect(name, stream).await?))
+    }
+}

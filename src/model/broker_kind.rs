@@ -1,0 +1,81 @@
+//! The table of brokers. URL parsing, help texts and the removal of death marks all follow from it.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// How users name a kind of broker and write its URL.
+pub struct BrokerNames {
+    pub name: &'static str,
+    /// The URL scheme for plain connections. A broker that is always reached over TLS has none.
+    pub plain_scheme: Option<&'static str>,
+    pub tls_scheme: &'static str,
+    /// The forms of the URL, as `--help` shows them.
+    pub url_syntax: &'static str,
+    /// One URL, as hints show it.
+    pub url_example: &'static str,
+}
+
+macro_rules! brokers {
+    ($($kind:ident $names:tt)*) => {
+        /// Archives store the variant's name in lower case.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+        #[serde(rename_all = "lowercase")]
+        pub enum BrokerKind {
+            $($kind),*
+        }
+
+        impl BrokerKind {
+            pub const ALL: &[Self] = &[$(Self::$kind),*];
+
+            pub fn names(self) -> BrokerNames {
+                match self {
+                    $(Self::$kind => BrokerNames $names),*
+                }
+            }
+        }
+    };
+}
+
+brokers! {
+    RabbitMq {
+        name: "RabbitMQ",
+        plain_scheme: Some("amqp"),
+        tls_scheme: "amqps",
+        url_syntax: "amqp[s]://user:pass@host/vhost",
+        url_example: "amqp://user:pass@host:5672/vhost",
+    }
+    Sqs {
+        name: "Amazon SQS",
+        plain_scheme: None,
+        tls_scheme: "sqs",
+        url_syntax: "sqs://[REGION]",
+        url_example: "sqs://REGION",
+    }
+    RocketMq {
+        name: "RocketMQ",
+        plain_scheme: Some("rocketmq"),
+        tls_scheme: "rocketmq+tls",
+        url_syntax: "rocketmq[+tls]://namesrv:9876",
+        url_example: "rocketmq://namesrv:9876",
+    }
+    Artemis {
+        name: "Artemis",
+        plain_scheme: Some("artemis"),
+        tls_scheme: "artemis+tls",
+        url_syntax: "artemis[+tls]://user:pass@host:61616",
+        url_example: "artemis://user:pass@host:61616",
+    }
+}
+
+impl BrokerKind {
+    pub fn scheme(self, tls: bool) -> Option<&'static str> {
+        if tls { Some(self.names().tls_scheme) } else { self.names().plain_scheme }
+    }
+}
+
+impl fmt::Display for BrokerKind {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(self.names().name)
+    }
+}
