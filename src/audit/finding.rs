@@ -62,6 +62,12 @@ pub struct Route {
     pub label: String,
 }
 
+impl Route {
+    pub fn new(from: &str, to: Option<&str>, label: impl Into<String>) -> Self {
+        Self { from: from.into(), to: to.map(str::to_owned), label: label.into() }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 pub struct Report {
     pub findings: Vec<Finding>,

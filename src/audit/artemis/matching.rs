@@ -7,7 +7,7 @@ use regex::Regex;
 use serde_json::{Map, Value as Json};
 
 use super::rules::{AMBIGUOUS_MATCH, DUPLICATE_MATCH};
-use super::xml::{Entry, Server};
+use super::xml::{Server, SettingsEntry};
 use crate::audit::Finding;
 use crate::broker::artemis::config::{AddressSettings, Configuration};
 
@@ -19,9 +19,9 @@ type Rank = (bool, Reverse<usize>, Vec<bool>);
 
 struct Repository<'a> {
     server: &'a Server,
-    exact: HashMap<&'a str, &'a Entry>,
-    literal: HashMap<&'a str, &'a Entry>,
-    wild: Vec<(Rank, Regex, &'a Entry)>,
+    exact: HashMap<&'a str, &'a SettingsEntry>,
+    literal: HashMap<&'a str, &'a SettingsEntry>,
+    wild: Vec<(Rank, Regex, &'a SettingsEntry)>,
     findings: Vec<Finding>,
 }
 
@@ -54,7 +54,7 @@ impl<'a> Repository<'a> {
         let (exact, literal) = Default::default();
         let mut repository =
             Self { server, exact, literal, wild: Vec::new(), findings: Vec::new() };
-        let mut by_pattern: BTreeMap<&str, Vec<&Entry>> = BTreeMap::new();
+        let mut by_pattern: BTreeMap<&str, Vec<&SettingsEntry>> = BTreeMap::new();
         for entry in &server.entries {
             by_pattern.entry(&entry.pattern).or_default().push(entry);
         }
@@ -81,7 +81,7 @@ impl<'a> Repository<'a> {
         pattern.strip_prefix(open)?.strip_suffix(close)
     }
 
-    fn add(&mut self, entry: &'a Entry) {
+    fn add(&mut self, entry: &'a SettingsEntry) {
         let wildcards = &self.server.wildcards;
         let pattern = entry.pattern.as_str();
         if let Some(literal) = self.unmarked(pattern) {
@@ -163,7 +163,7 @@ fn crosses(left: &[bool], right: &[bool]) -> bool {
     pairs().any(|(left, right)| left > right) && pairs().any(|(left, right)| left < right)
 }
 
-fn inherit(merged: &mut Map<String, Json>, entry: &Entry) {
+fn inherit(merged: &mut Map<String, Json>, entry: &SettingsEntry) {
     for (name, value) in &entry.values {
         merged.entry(name).or_insert_with(|| value.clone());
     }
@@ -172,8 +172,8 @@ fn inherit(merged: &mut Map<String, Json>, entry: &Entry) {
 fn clash(
     address: &str,
     settled: &Map<String, Json>,
-    one: &Entry,
-    other: &Entry,
+    one: &SettingsEntry,
+    other: &SettingsEntry,
 ) -> Option<Finding> {
     let (name, _) = one.values.iter().find(|(name, value)| {
         !settled.contains_key(*name) && other.values.get(*name).is_some_and(|rival| rival != *value)

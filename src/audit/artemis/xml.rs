@@ -15,7 +15,7 @@ pub struct Server {
     pub name: String,
     pub dialect: Dialect,
     pub wildcards: Wildcards,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<SettingsEntry>,
     pub queues: Vec<Queue>,
     pub queues_elsewhere: bool,
     pub settings_elsewhere: bool,
@@ -30,7 +30,7 @@ pub struct Wildcards {
     pub literal_markers: Option<(char, char)>,
 }
 
-pub struct Entry {
+pub struct SettingsEntry {
     pub pattern: String,
     /// Under the names that a live broker uses.
     pub values: Map<String, Json>,
@@ -217,7 +217,7 @@ impl Server {
                 None => _ = self.unresolved.insert(format!("{element} of {pattern:?}: {text:?}")),
             }
         }
-        self.entries.push(Entry { pattern, values });
+        self.entries.push(SettingsEntry { pattern, values });
     }
 
     fn read_queue(&mut self, node: Node) {

@@ -1,8 +1,8 @@
 //! Alternate exchanges that catch nothing.
 
+use super::fixes;
 use super::rules::{ALTERNATE_CYCLE, ALTERNATE_MISSING, ALTERNATE_UNBOUND};
-use super::{fixes, route};
-use crate::audit::{Finding, Report, Severity};
+use crate::audit::{Finding, Report, Route, Severity};
 use crate::broker::rabbitmq::config::{Configuration, Exchange, Topology};
 use crate::shell::shell_quote;
 
@@ -15,11 +15,11 @@ pub fn check(configuration: &Configuration, report: &mut Report) {
         // An exchange may have a queue's name, and routes are between names.
         if !topology.has_queue(&exchange.name) {
             report.routes.extend(
-                caught.queues.iter().map(|queue| route(&exchange.name, Some(queue), &label)),
+                caught.queues.iter().map(|queue| Route::new(&exchange.name, Some(queue), &label)),
             );
             report
                 .routes
-                .extend(caught.queues.is_empty().then(|| route(&exchange.name, None, &label)));
+                .extend(caught.queues.is_empty().then(|| Route::new(&exchange.name, None, &label)));
         }
         if !caught.certain {
             report.findings.push(finding(

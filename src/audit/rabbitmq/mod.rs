@@ -34,7 +34,7 @@ pub fn audit(configuration: &Configuration) -> Report {
         match queue.dead_letter_exchange() {
             Some(exchange) => follow(configuration, queue, exchange, &mut report),
             None if groups.is_none() && queue.kind != QueueType::Stream => {
-                report.routes.push(route(&queue.name, None, "no dead-letter exchange"));
+                report.routes.push(Route::new(&queue.name, None, "no dead-letter exchange"));
                 report.findings.extend(no_exchange(queue));
             }
             None => {}
@@ -43,10 +43,6 @@ pub fn audit(configuration: &Configuration) -> Report {
     report.findings.extend(cycles::check(configuration));
     alternates::check(configuration, &mut report);
     report
-}
-
-fn route(from: &str, to: Option<&str>, label: impl Into<String>) -> Route {
-    Route { from: from.into(), to: to.map(str::to_owned), label: label.into() }
 }
 
 fn exchange_name(name: &str) -> String {
@@ -73,7 +69,7 @@ fn follow(configuration: &Configuration, queue: &Queue, exchange: &str, report: 
     let (topology, name) = (&configuration.topology, &queue.name);
     let via = format!("via {}", exchange_name(exchange));
     let reached = topology.dead_letter_queues(queue);
-    report.routes.extend(reached.iter().map(|dlq| route(name, Some(dlq), &via)));
+    report.routes.extend(reached.iter().map(|dlq| Route::new(name, Some(dlq), &via)));
     report.findings.extend(at_most_once(configuration, queue));
     report.findings.extend(nack_uncounted(configuration, queue));
     if !topology.has_exchange(exchange) {
@@ -81,7 +77,7 @@ fn follow(configuration: &Configuration, queue: &Queue, exchange: &str, report: 
             "its dead-letter exchange {exchange:?} does not exist, so its dead letters are dropped"
         );
         report.findings.push(DLX_MISSING.finding(name, evidence, fixes::setup(name)));
-        report.routes.push(route(name, None, format!("{via}, which is missing")));
+        report.routes.push(Route::new(name, None, format!("{via}, which is missing")));
         return;
     }
     let keys = topology.dead_letter_keys(queue);
@@ -108,7 +104,7 @@ fn follow(configuration: &Configuration, queue: &Queue, exchange: &str, report: 
         return;
     }
     report.findings.push(unbound(configuration, queue, exchange, key.as_deref()));
-    report.routes.push(route(name, None, format!("{via}, which has no binding")));
+    report.routes.push(Route::new(name, None, format!("{via}, which has no binding")));
 }
 
 fn unbound(

@@ -116,7 +116,7 @@ fn with(mut arguments: Json, key: &str, value: impl Into<Json>) -> Json {
 fn a_sound_vhost_passes_every_rule() {
     let report = sound().report();
     assert_eq!((report.findings, report.unchecked), (vec![], vec![]));
-    assert_eq!(report.routes, [route("work", Some("dlq"), "via exchange \"dlx\"")]);
+    assert_eq!(report.routes, [Route::new("work", Some("dlq"), "via exchange \"dlx\"")]);
 }
 
 #[test]

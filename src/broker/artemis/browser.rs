@@ -9,9 +9,9 @@ use super::client::Client;
 use super::config::Queue;
 use super::connection::Link;
 use super::convert::Received;
+use super::core_message;
 use super::errors::{self, within};
 use super::management::connection_lost;
-use super::tunnel;
 use crate::broker::ScanOptions;
 use crate::error::Result;
 
@@ -25,7 +25,7 @@ async fn attach(client: &Client, queue: &Queue) -> Result<Link<Receiver>> {
         .distribution_mode(DistributionMode::Copy)
         .capabilities(vec![capability(queue)]);
     let doing = format!("browse {:?}", queue.name);
-    client.connection.receiver(&doing, source.build(), Some(tunnel::CAPABILITY)).await
+    client.connection.receiver(&doing, source.build(), Some(core_message::CAPABILITY)).await
 }
 
 /// With the wrong one, the broker adds a routing type to the address.
@@ -77,7 +77,7 @@ impl Browser {
         match self.link.end.recv::<Body<Amqp>>().await {
             Ok(delivery) => {
                 let format = delivery.message_format().unwrap_or(0);
-                let received = tunnel::unwrap(format, delivery.into_message());
+                let received = core_message::unwrap(format, delivery.into_message());
                 Ok(received.ok_or_else(|| "it is not a valid Core message".to_owned()))
             }
             Err(RecvError::MessageDecode(error)) => Ok(Err(error.source.to_string())),

@@ -3,26 +3,26 @@
 
 mod body;
 mod browser;
-mod claim;
 mod client;
 mod compose;
 pub mod config;
 mod connection;
 mod convert;
 mod core_codec;
+mod core_message;
 mod discover;
 mod errors;
+mod filter_probe;
 mod key;
 mod management;
+mod move_worker;
 mod mover;
 mod reader;
-mod rehearsal;
+mod removal_lock;
 mod scan;
 mod setup;
-mod shifter;
 mod sink;
 mod target;
-mod tunnel;
 
 use std::sync::{Arc, Mutex};
 

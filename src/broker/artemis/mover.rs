@@ -5,26 +5,26 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::client::Client;
-use super::scan::Ledger;
-use super::shifter::Shifter;
+use super::key::PendingKeys;
+use super::move_worker::MoveWorker;
 use super::target::Targets;
 use crate::broker::{Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
 use crate::error::{Error, Result};
 
 pub struct Mover {
     targets: Targets,
-    shifter: Shifter,
-    ledger: Ledger,
+    move_worker: MoveWorker,
+    pending_keys: PendingKeys,
 }
 
 impl Mover {
     pub async fn open(
         client: Arc<Client>,
-        shifter: Shifter,
-        ledger: Ledger,
+        move_worker: MoveWorker,
+        pending_keys: PendingKeys,
         options: SinkOptions,
     ) -> Result<Self> {
-        Ok(Self { targets: Targets::open(client, &options).await?, shifter, ledger })
+        Ok(Self { targets: Targets::open(client, &options).await?, move_worker, pending_keys })
     }
 }
 
@@ -46,7 +46,7 @@ impl Sink for Mover {
             Some((message.receipt, Some((self.targets.named(name)?, message.letter.weight()))))
         });
         match moves.collect::<Option<Vec<_>>>() {
-            Some(moves) => self.shifter.submit(&self.ledger, moves.into_iter()),
+            Some(moves) => self.move_worker.submit(&self.pending_keys, moves.into_iter()),
             None => Sent::stopped(batch.len(), Error::failed("a target was not prepared")).ready(),
         }
     }

@@ -36,7 +36,7 @@ impl Read {
     }
 }
 
-pub struct Reader {
+pub struct BrowseReader {
     client: Arc<Client>,
     /// As it was when the scan began.
     queue: Queue,
@@ -102,7 +102,7 @@ impl Seen {
     }
 }
 
-impl Reader {
+impl BrowseReader {
     pub fn new(client: Arc<Client>, queue: Queue, watermark: i64, options: ScanOptions) -> Self {
         Self {
             client,
@@ -163,7 +163,7 @@ impl Reader {
             Ok(message) => convert::read(message, &self.queue.name),
             Err(why) => {
                 let sighting = self.seen.meet_twin(0);
-                if self.tally(&sighting) {
+                if self.count_sighting(&sighting) {
                     self.due -= 1;
                     let place = format!("a message in {:?}", self.queue.name);
                     read.room.take(0);
@@ -176,7 +176,7 @@ impl Reader {
         self.browser.iter_mut().for_each(|browser| browser.note_weight(weight));
         self.priorities.iter_mut().for_each(|met| _ = met.insert(browsed.priority));
         let sighting = self.seen.meet(&browsed);
-        if self.tally(&sighting) && !self.is_newcomer(&browsed.key).await? {
+        if self.count_sighting(&sighting) && !self.is_newcomer(&browsed.key).await? {
             self.due -= 1;
             self.passes = 1;
             read.room.take(weight);
@@ -186,7 +186,7 @@ impl Reader {
     }
 
     /// Returns whether the message is new to the scan.
-    fn tally(&mut self, sighting: &Sighting) -> bool {
+    fn count_sighting(&mut self, sighting: &Sighting) -> bool {
         self.due_in_pass = self.due_in_pass.map(|due| due - u64::from(sighting.first_in_pass));
         sighting.first_in_scan
     }

@@ -1,6 +1,6 @@
 //! A scan: browse the DLQ, and take messages out of it by management.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -11,15 +11,15 @@ use fe2o3_amqp::Receiver;
 use fe2o3_amqp::types::messaging::Source;
 use serde_json::json;
 
-use super::claim::claim;
 use super::client::Client;
 use super::config::{AddressSettings, Queue};
 use super::connection::{GOODBYE_TIMEOUT, Link};
-use super::key::Key;
+use super::core_message;
+use super::key::PendingKeys;
+use super::move_worker::MoveWorker;
 use super::mover::Mover;
-use super::reader::{Reader, arrivals};
-use super::shifter::Shifter;
-use super::tunnel;
+use super::reader::{BrowseReader, arrivals};
+use super::removal_lock;
 use crate::broker::{
     Batch, Held, Outcome, Receipt, Scan, ScanInfo, ScanOptions, Secured, Sink, SinkOptions, Step,
 };
@@ -28,20 +28,17 @@ use crate::sync::lock;
 
 const NUDGE_EVERY: Duration = Duration::from_millis(5);
 
-/// The keys of the messages that await an answer.
-pub type Ledger = Arc<Mutex<HashMap<Receipt, Key>>>;
-
 pub struct ArtemisScan {
     client: Arc<Client>,
     queue: Queue,
     removing: bool,
-    reader: tokio::sync::Mutex<Reader>,
+    reader: tokio::sync::Mutex<BrowseReader>,
     receipts: AtomicU64,
-    ledger: Ledger,
+    pending_keys: PendingKeys,
     /// Digests of the keys that should each name one message.
     exact_keys: Mutex<BTreeSet<u64>>,
     hasher: RandomState,
-    shifter: Shifter,
+    move_worker: MoveWorker,
     /// The scratch queue and the claim, which last as long as these links.
     links: Mutex<Vec<Link<Receiver>>>,
 }
@@ -55,7 +52,7 @@ impl ArtemisScan {
             refuse_if_reading_deletes(&client, &queue).await?;
             refuse_if_reading_discards(&client, &queue).await?;
             if options.removing {
-                links.push(claim(&client, &queue.name).await?);
+                links.push(removal_lock::acquire(&client, &queue.name).await?);
             }
             let (name, link) = client.connection.temporary_queue(Source::builder()).await?;
             links.push(link);
@@ -68,8 +65,8 @@ impl ArtemisScan {
         Ok(Self {
             removing: options.removing,
             // Queues and messages get their ids from one counter.
-            reader: Reader::new(client.clone(), queue.clone(), scratch.id, options).into(),
-            shifter: Shifter::start(
+            reader: BrowseReader::new(client.clone(), queue.clone(), scratch.id, options).into(),
+            move_worker: MoveWorker::start(
                 client.clone(),
                 &queue,
                 scratch.name,
@@ -78,7 +75,7 @@ impl ArtemisScan {
             client,
             queue,
             receipts: AtomicU64::new(0),
-            ledger: Ledger::default(),
+            pending_keys: PendingKeys::default(),
             exact_keys: Mutex::default(),
             hasher: RandomState::new(),
             links: links.into(),
@@ -106,7 +103,7 @@ async fn refuse_if_reading_deletes(client: &Client, queue: &Queue) -> Result<()>
 /// A broker that cannot tunnel Core messages dead-letters any that it fails to convert for a browser.
 async fn refuse_if_reading_discards(client: &Client, queue: &Queue) -> Result<()> {
     let version: String = client.management.call("broker", "getVersion", json!([])).await?;
-    if tunnel::is_in_version(&version) {
+    if core_message::is_in_version(&version) {
         return Ok(());
     }
     let settings: AddressSettings = client.settings(&queue.address).await?;
@@ -143,16 +140,16 @@ impl Scan for ArtemisScan {
             Ok(read) => read,
             Err(verdict) => return Ok(Step::End(verdict)),
         };
-        let (mut ledger, mut exact_keys) = (lock(&self.ledger), lock(&self.exact_keys));
+        let (mut pending_keys, mut exact_keys) = (lock(&self.pending_keys), lock(&self.exact_keys));
         let letters = read.letters.into_iter().map(|browsed| {
             let receipt = Receipt(self.receipts.fetch_add(1, Ordering::Relaxed));
             if self.removing {
                 // A move takes the first matches, so any that it could take by mistake is seen first.
                 let digest = self.hasher.hash_one(&browsed.key);
                 if browsed.key.is_exact() && !exact_keys.insert(digest) {
-                    self.shifter.distrust_keys();
+                    self.move_worker.distrust_keys();
                 }
-                ledger.insert(receipt, browsed.key);
+                pending_keys.insert(receipt, browsed.key);
             }
             Held { letter: browsed.letter, receipt, aliases: Vec::new() }
         });
@@ -160,14 +157,14 @@ impl Scan for ArtemisScan {
     }
 
     fn keep(&self, receipts: &[Receipt]) {
-        let mut ledger = lock(&self.ledger);
-        receipts.iter().for_each(|receipt| _ = ledger.remove(receipt));
+        let mut pending_keys = lock(&self.pending_keys);
+        receipts.iter().for_each(|receipt| _ = pending_keys.remove(receipt));
     }
 
     async fn remove(&self, secured: Secured) -> Result<Vec<(Receipt, String)>> {
         let receipts = secured.receipts();
         let named = receipts.iter().map(|receipt| (*receipt, None));
-        let done = self.shifter.submit(&self.ledger, named).await;
+        let done = self.move_worker.submit(&self.pending_keys, named).await;
         if let Some(error) = done.stop {
             return Err(error);
         }
@@ -186,8 +183,10 @@ impl Scan for ArtemisScan {
     }
 
     async fn mover(&self, options: SinkOptions) -> Result<Option<Box<dyn Sink>>> {
-        let (client, shifter) = (self.client.clone(), self.shifter.clone());
-        Ok(Some(Box::new(Mover::open(client, shifter, self.ledger.clone(), options).await?)))
+        let (client, move_worker) = (self.client.clone(), self.move_worker.clone());
+        Ok(Some(Box::new(
+            Mover::open(client, move_worker, self.pending_keys.clone(), options).await?,
+        )))
     }
 
     async fn close(&self) -> Result<()> {

@@ -17,7 +17,7 @@ use super::compose::compose;
 use super::connection::Link;
 use super::convert::Wire;
 use super::errors::{self, within};
-use super::rehearsal::Rehearsal;
+use super::filter_probe::FilterProbe;
 use super::target::{Target, Targets};
 use crate::broker::{Outcome, Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
 use crate::error::{Error, Result};
@@ -26,7 +26,7 @@ const DOING: &str = "send a message";
 
 type Composed = Result<Wire, String>;
 
-enum Progress {
+enum SendState {
     Settled(Outcome),
     Sent(Arc<str>, DeliveryFut<Result<Disposition, SendError>>),
 }
@@ -36,14 +36,14 @@ pub struct ArtemisSink {
     targets: Targets,
     diverted: Vec<String>,
     links: HashMap<Arc<str>, Link<Sender>>,
-    rehearsal: Option<Rehearsal>,
+    filter_probe: Option<FilterProbe>,
 }
 
 impl ArtemisSink {
     pub async fn open(client: Arc<Client>, options: SinkOptions) -> Result<Self> {
         let targets = Targets::open(client.clone(), &options).await?;
         let diverted = client.diverted_addresses().await?;
-        Ok(Self { client, targets, diverted, links: HashMap::new(), rehearsal: None })
+        Ok(Self { client, targets, diverted, links: HashMap::new(), filter_probe: None })
     }
 
     async fn sender(&mut self, target: &Target) -> Result<&mut Sender> {
@@ -64,14 +64,15 @@ impl ArtemisSink {
     async fn send_run(
         &mut self,
         mut run: &[(Outgoing, Arc<str>)],
-        progress: &mut Vec<Progress>,
+        progress: &mut Vec<SendState>,
     ) -> Result<()> {
         let target = self.targets.named(&run[0].1);
         let target = target.ok_or_else(|| Error::failed("a target was not prepared"))?;
-        if !target.queue.filter.is_empty() && self.rehearsal.is_none() {
-            self.rehearsal = Some(Rehearsal::open(&self.client).await?);
+        if !target.queue.filter.is_empty() && self.filter_probe.is_none() {
+            self.filter_probe = Some(FilterProbe::open(&self.client).await?);
         }
-        let most = self.rehearsal_for(&target).map_or(usize::MAX, |rehearsal| rehearsal.capacity);
+        let most =
+            self.filter_probe_for(&target).map_or(usize::MAX, |filter_probe| filter_probe.capacity);
         while !run.is_empty() {
             let weights = run.iter().take(most).map(|(message, _)| message.letter.weight());
             let (now, later) = run.split_at(target.room_for(&self.client, weights).await?);
@@ -81,7 +82,7 @@ impl ArtemisSink {
                 let mut own = Vec::new();
                 let stop = self.send_all(copies, &target, &mut own).await.err();
                 let Sent { outcomes, stop } = settle(own, stop, now.len()).await;
-                progress.extend(outcomes.into_iter().map(Progress::Settled));
+                progress.extend(outcomes.into_iter().map(SendState::Settled));
                 stop.map_or(Ok(()), Err)?;
             } else {
                 self.send_all(copies, &target, progress).await?;
@@ -91,8 +92,8 @@ impl ArtemisSink {
         Ok(())
     }
 
-    fn rehearsal_for(&mut self, target: &Target) -> Option<&mut Rehearsal> {
-        self.rehearsal.as_mut().filter(|_| !target.queue.filter.is_empty())
+    fn filter_probe_for(&mut self, target: &Target) -> Option<&mut FilterProbe> {
+        self.filter_probe.as_mut().filter(|_| !target.queue.filter.is_empty())
     }
 
     /// What to send for each message, or why the target cannot take it.
@@ -103,9 +104,9 @@ impl ArtemisSink {
     ) -> Result<Vec<Composed>> {
         let mut copies: Vec<_> = run.iter().map(|(message, _)| compose(message, target)).collect();
         let client = self.client.clone();
-        let Some(rehearsal) = self.rehearsal_for(target) else { return Ok(copies) };
+        let Some(filter_probe) = self.filter_probe_for(target) else { return Ok(copies) };
         let filter = &target.queue.filter;
-        let verdicts = rehearsal.judge(&client, filter, copies.iter().flatten()).await?;
+        let verdicts = filter_probe.judge(&client, filter, copies.iter().flatten()).await?;
         let judged = copies.iter_mut().filter(|copy| copy.is_ok()).zip(verdicts);
         for (copy, _) in judged.filter(|(_, passes)| !passes) {
             *copy = Err(format!("the filter of {:?} would discard it", target.name));
@@ -117,34 +118,34 @@ impl ArtemisSink {
         &mut self,
         copies: Vec<Composed>,
         target: &Target,
-        progress: &mut Vec<Progress>,
+        progress: &mut Vec<SendState>,
     ) -> Result<()> {
         let sender = self.sender(target).await?;
         for copy in copies {
             let wire = match copy {
                 Ok(wire) => Sendable::builder().message(wire).build(),
                 Err(why) => {
-                    progress.push(Progress::Settled(Outcome::Rejected(why)));
+                    progress.push(SendState::Settled(Outcome::Rejected(why)));
                     continue;
                 }
             };
             let sent = within(DOING, sender.send_batchable(wire)).await.inspect_err(|error| {
-                progress.push(Progress::Settled(Outcome::Unknown(error.message.clone())));
+                progress.push(SendState::Settled(Outcome::Unknown(error.message.clone())));
             })?;
-            progress.push(Progress::Sent(target.name.clone(), sent));
+            progress.push(SendState::Sent(target.name.clone(), sent));
         }
         Ok(())
     }
 }
 
-async fn settle(progress: Vec<Progress>, mut stop: Option<Error>, count: usize) -> Sent {
+async fn settle(progress: Vec<SendState>, mut stop: Option<Error>, count: usize) -> Sent {
     let mut outcomes = Vec::with_capacity(count);
     let mut lost: Option<Error> = None;
     for step in progress {
         outcomes.push(match (step, &lost) {
-            (Progress::Settled(outcome), _) => outcome,
-            (Progress::Sent(..), Some(error)) => Outcome::Unknown(error.message.clone()),
-            (Progress::Sent(target, answer), None) => match within(DOING, answer).await {
+            (SendState::Settled(outcome), _) => outcome,
+            (SendState::Sent(..), Some(error)) => Outcome::Unknown(error.message.clone()),
+            (SendState::Sent(target, answer), None) => match within(DOING, answer).await {
                 Ok(Disposition::Accepted(_)) => Outcome::Confirmed,
                 Ok(other) => refusal(other, &target, &mut stop),
                 Err(error) => Outcome::Unknown(lost.insert(error).message.clone()),
@@ -196,7 +197,7 @@ impl Sink for ArtemisSink {
 
     async fn close(&mut self, _finished: bool) -> Result<()> {
         self.links.clear();
-        self.rehearsal = None;
+        self.filter_probe = None;
         Ok(())
     }
 }

@@ -1,41 +1,19 @@
-//! From a delivery to a [`DeadLetter`], and from its properties to lapin's.
+//! From a delivery to a [`DeadLetter`].
 
 use bytes::Bytes;
-use lapin::BasicProperties;
 use lapin::message::Delivery;
-use lapin::types::ShortString;
 
-use super::frames::unseal;
-use super::parking::{self, Parked};
-use super::properties::{self, Properties};
-use super::protocol_check::likeness_of;
-use super::values::is_short_string;
+use super::amqp091::frames::unseal;
+use super::amqp091::properties::{self, Properties, is_lifetime};
+use super::content::{CHANGED_BY_READING, Content, DELIVERY_COUNT};
+use super::digest::digest_of;
+use super::restore::{self, RestoreMark};
 use crate::model::{BrokerKind, Caveat, DeadLetter, Death, Fields, Value, content_id, deaths};
 
 /// The reason of a message that an alternate exchange caught.
 pub const UNROUTABLE: &str = "unroutable";
 /// Holds the properties as the broker sent them, on a message that could not be read exactly.
 const RAW_PROPERTIES: &str = "dlqctl_raw_properties";
-
-/// Headers that the broker sets anew on each delivery.
-pub const CHANGED_BY_READING: [&str; 3] =
-    [DELIVERY_COUNT, "x-acquired-count", "x-opt-rabbitmq-sent-time"];
-pub const DELIVERY_COUNT: &str = "x-delivery-count";
-
-type Setter = fn(BasicProperties, ShortString) -> BasicProperties;
-
-pub(super) const TEXT_PROPERTIES: [(&str, Setter); 10] = [
-    ("message_id", BasicProperties::with_message_id),
-    ("correlation_id", BasicProperties::with_correlation_id),
-    ("content_type", BasicProperties::with_content_type),
-    ("content_encoding", BasicProperties::with_content_encoding),
-    ("reply_to", BasicProperties::with_reply_to),
-    ("type", BasicProperties::with_type),
-    ("app_id", BasicProperties::with_app_id),
-    ("user_id", BasicProperties::with_user_id),
-    ("cluster_id", BasicProperties::with_cluster_id),
-    ("expiration", BasicProperties::with_expiration),
-];
 
 /// What every letter of one scan shares.
 pub struct Source {
@@ -46,23 +24,14 @@ pub struct Source {
     pub ttl_ms: Option<u64>,
 }
 
-/// A message as either protocol delivers it.
-pub struct Content {
-    pub exchange: String,
-    pub key: String,
-    pub headers: Fields,
-    pub native: Fields,
-    pub body: Bytes,
-}
-
 pub struct Read {
     pub letter: DeadLetter,
     pub tag: u64,
     /// How often a quorum queue has had it handed back.
     pub returns: u64,
-    pub parked: Parked,
+    pub mark: RestoreMark,
     /// The same in both views of the message. Reading takes the note off, so the letter cannot give it.
-    pub likeness: u64,
+    pub digest: u64,
     /// The delivery as AMQP 1.0 encodes it, if that is known to be all of the message.
     pub amqp10: Option<Bytes>,
 }
@@ -93,10 +62,10 @@ impl Source {
             body,
             ..DeadLetter::default()
         };
-        let likeness = likeness_of(&letter);
-        let parked = parking::unpark(&mut letter, &self.user);
+        let digest = digest_of(&letter);
+        let mark = restore::take_note_off(&mut letter, &self.user);
         self.explain(&mut letter);
-        Read { letter, tag, returns: 0, parked, likeness, amqp10: None }
+        Read { letter, tag, returns: 0, mark, digest, amqp10: None }
     }
 
     fn explain(&self, letter: &mut DeadLetter) {
@@ -152,12 +121,6 @@ pub fn original_expiration<'a>(letter: &'a DeadLetter, group: &str) -> Option<&'
     entry.text("original-expiration").filter(|ttl| outlived && is_lifetime(ttl))
 }
 
-/// Zero would be confirmed and then dropped.
-pub fn is_lifetime(expiration: &str) -> bool {
-    const TEN_YEARS_MS: u64 = 315_360_000_000;
-    expiration.parse().is_ok_and(|ms: u64| (1..=TEN_YEARS_MS).contains(&ms))
-}
-
 fn read_properties(delivery: &Delivery) -> Properties {
     let (raw, key_is_mended) = unseal(delivery);
     let mut read = properties::read(raw).unwrap_or_else(|| Properties {
@@ -173,46 +136,9 @@ fn read_properties(delivery: &Delivery) -> Properties {
     read
 }
 
-/// Exact for whatever [`properties_size`] accepts.
-pub fn write_properties<'a>(
-    native: impl Iterator<Item = (&'a str, &'a Value)>,
-    start: BasicProperties,
-) -> BasicProperties {
-    native.fold(start, |properties, (name, value)| match (name, value) {
-        ("delivery_mode", Value::U8(mode)) => properties.with_delivery_mode(*mode),
-        ("priority", Value::U8(priority)) => properties.with_priority(*priority),
-        ("timestamp", Value::Timestamp(seconds)) => properties.with_timestamp(*seconds),
-        _ => match TEXT_PROPERTIES.iter().find(|(known, ..)| *known == name) {
-            Some((.., set)) => set(properties, ShortString::truncated(value.to_text())),
-            None => properties,
-        },
-    })
-}
-
-/// The bytes that these take on the wire, or why RabbitMQ cannot carry them.
-pub fn properties_size<'a>(
-    mut native: impl Iterator<Item = (&'a str, &'a Value)>,
-) -> Result<usize, String> {
-    native.try_fold(2, |total, (name, value)| {
-        let size = match value {
-            Value::U8(_) => 1,
-            Value::Timestamp(_) => 8,
-            _ if !is_short_string(&value.to_text()) => {
-                return Err(format!("its {name} is longer than 255 bytes or holds a NUL"));
-            }
-            _ if name == "expiration" && !is_lifetime(&value.to_text()) => {
-                return Err("its expiration is zero or not valid, so it would not arrive".into());
-            }
-            _ => 1 + value.to_text().len(),
-        };
-        Ok(total + size)
-    })
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::PORTABLE_PROPERTIES;
 
     fn group_of(history: &[(&'static str, &'static str)]) -> &'static str {
         let death = |&(queue, reason)| Death {
@@ -233,12 +159,5 @@ mod tests {
         assert_eq!(group_of(&[("retry", "expired"), ("work", "rejected")]), "work");
         assert_eq!(group_of(&[("work", "delivery_limit"), ("delay", "expired")]), "work");
         assert_eq!(group_of(&[("work", "maxlen"), ("delay", "expired")]), "work");
-    }
-
-    #[test]
-    fn every_portable_property_has_a_place() {
-        for portable in PORTABLE_PROPERTIES {
-            assert!(TEXT_PROPERTIES.iter().any(|(name, ..)| *name == portable), "{portable}");
-        }
     }
 }

@@ -9,16 +9,16 @@ use futures_util::future::maybe_done;
 use lapin::options::BasicGetOptions;
 use serde::Deserialize;
 
-use super::Cluster;
 use super::amqp10::Receiver;
-use super::config::{Queue, QueueType};
+use super::amqp091::connection::{COUNT_GIVES_UP, Count, REPLY_SUCCESS, short};
+use super::cluster::Cluster;
 use super::errors::{
     ACCESS_REFUSED, Doing, NOT_FOUND, RESOURCE_LOCKED, cause, code, failure, is_missing, refusal,
     silence, timed,
 };
-use super::link::{COUNT_GIVES_UP, Count, REPLY_SUCCESS, short};
-use super::management::escape;
 use super::options::Limit;
+use super::topology::management::escape;
+use super::topology::queue::{Queue, QueueType};
 use crate::broker::UnknownDepth;
 use crate::error::{Error, Result};
 
@@ -67,7 +67,7 @@ impl Cluster {
     /// Asks AMQP and the management API at once. A queue that the API calls down may take a minute
     /// to say so itself, so its count is then not waited for.
     pub(super) async fn look_up(&self, name: &str) -> (lapin::Result<Count>, Result<Queue>) {
-        let mut count = pin!(maybe_done(self.link.count(name)));
+        let mut count = pin!(maybe_done(self.connection.count(name)));
         let mut asking = pin!(self.queue(name));
         let queue = tokio::select! {
             queue = &mut asking => queue,
@@ -85,7 +85,7 @@ impl Cluster {
         if let Some(why) = queue.why_down() {
             return Ok(Health::Down(why));
         }
-        let count = match self.link.count(&queue.name).await {
+        let count = match self.connection.count(&queue.name).await {
             Err(error) if is_down(&error) => return Ok(Health::Down(cause(&error))),
             count => count?,
         };
@@ -97,7 +97,7 @@ impl Cluster {
             Err(_) => self.find_leader(queue).await.map(|()| None),
         };
         let asked = Instant::now();
-        let count = self.link.count(&queue.name).await?;
+        let count = self.connection.count(&queue.name).await?;
         let gave_up = count.ready + count.consumers == 0 && asked.elapsed() > COUNT_GIVES_UP;
         Ok(match known {
             Err(why) => Health::Down(why),
@@ -113,10 +113,10 @@ impl Cluster {
         let asking = async {
             if self.speaks_amqp10() {
                 let mut receiver =
-                    Receiver::open(&self.dialer, &self.link.endpoint, name, None).await?;
+                    Receiver::open(&self.dialer, &self.connection.endpoint, name, None).await?;
                 return receiver.close().await;
             }
-            let channel = self.link.channel().await?;
+            let channel = self.connection.channel().await?;
             channel.basic_get(short(name)?, BasicGetOptions::default()).await?;
             channel.close(REPLY_SUCCESS, "done".into()).await
         };
@@ -138,7 +138,7 @@ impl Cluster {
     /// The error for a count that failed. `verb` says what was to be done with the queue.
     pub(super) fn count_failure(&self, verb: &str, queue: &str, error: &lapin::Error) -> Error {
         let failed = failure(&format!("{verb} {queue:?}"), error);
-        match (code(error), self.link.version()) {
+        match (code(error), self.connection.version()) {
             _ if is_down(error) => down_error(verb, queue, &cause(error)),
             (Some(ACCESS_REFUSED), Some((4, 2, 6) | (4, 3, 0))) => failed.hint(
                 "this version of RabbitMQ counts a queue only for a user who may configure it",
@@ -196,7 +196,7 @@ impl Cluster {
         let began = Instant::now();
         let (mut disagreed, mut watched) = (began, Watched::default());
         loop {
-            let count = self.link.count(name).await.doing("count", name)?;
+            let count = self.connection.count(name).await.doing("count", name)?;
             watched.ready = count.ready;
             if is_enough(count) {
                 return Ok(watched);

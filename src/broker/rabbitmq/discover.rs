@@ -8,13 +8,14 @@ use lapin::options::BasicConsumeOptions;
 use lapin::types::{AMQPValue, FieldTable};
 use serde_json::json;
 
-use super::Cluster;
 use super::amqp10::is_auto_delete;
-use super::config::{Configuration, Queue, QueueType};
+use super::amqp091::connection::short;
+use super::cluster::Cluster;
 use super::counting::is_down;
 use super::errors::{Doing, PRECONDITION_FAILED, cause, code, is_missing, timed};
-use super::link::short;
 use super::options::Limit;
+use super::topology::config::Configuration;
+use super::topology::queue::{Queue, QueueType};
 use crate::broker::{Dlq, Listing, Retention, UnknownDepth, Verdict};
 use crate::error::{Error, Result};
 use crate::shell::{operand, shell_quote};
@@ -205,7 +206,7 @@ impl Cluster {
         // A broker that does not say what this is gets the care due to both types.
         queue.auto_delete = match queue.kind {
             QueueType::Classic if self.speaks_amqp10() => {
-                is_auto_delete(&self.dialer, &self.link.endpoint, name).await.unwrap_or(true)
+                is_auto_delete(&self.dialer, &self.connection.endpoint, name).await.unwrap_or(true)
             }
             kind => matches!(kind, QueueType::Classic | QueueType::Other),
         };
@@ -225,19 +226,20 @@ impl Cluster {
 
     pub(super) async fn guess_queue(&self, name: &str) -> Result<Queue> {
         let kind = self.probe_type(name).await?;
-        Ok(Queue { version: self.link.version(), ..Queue::guessed(name, kind) })
+        Ok(Queue { version: self.connection.version(), ..Queue::guessed(name, kind) })
     }
 
     /// Asks for a consumer that no type of queue allows: a stream refuses it for having no
     /// prefetch, and the others, by name, for having an offset.
     async fn probe_type(&self, name: &str) -> Result<QueueType> {
-        if self.link.version() < Some((3, 10, 0)) {
+        if self.connection.version() < Some((3, 10, 0)) {
             return Ok(QueueType::Other);
         }
         let mut arguments = FieldTable::default();
         arguments.insert("x-stream-offset".into(), AMQPValue::LongString("first".into()));
         let attempt = async {
-            let (channel, options) = (self.link.channel().await?, BasicConsumeOptions::default());
+            let (channel, options) =
+                (self.connection.channel().await?, BasicConsumeOptions::default());
             timed(channel.basic_consume(short(name)?, "".into(), options, arguments)).await
         };
         match attempt.await {

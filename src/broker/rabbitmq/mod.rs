@@ -1,58 +1,32 @@
 //! RabbitMQ: AMQP 0-9-1 and 1.0 for messages, and the management API for what AMQP cannot tell.
 
-mod accounts;
+mod amqp091;
 mod amqp10;
-mod channels;
-mod cluster_name;
-pub mod config;
-mod confirms;
+mod cluster;
+mod content;
 mod convert;
 mod counting;
+mod dialer;
+mod digest;
 mod discover;
 mod errors;
-mod frames;
-mod headroom;
-mod holdings;
-mod lane;
-mod lanes;
-mod link;
-mod management;
 mod options;
-mod origin;
-mod parking;
-mod policy;
-mod private_exchange;
-pub mod properties;
-mod protocol_check;
 mod publisher;
-mod read_back;
-mod reader;
-mod renewal;
-mod rounds;
-mod router;
-mod routing;
+mod restore;
 mod scan;
 mod setup;
-mod sieve;
 mod sink;
-mod socket;
-mod stream;
-mod stream_cursor;
-mod target;
-mod values;
-mod wear;
-mod window;
+mod topology;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use tokio::sync::OnceCell;
 
-pub use discover::setup_command;
-pub use management::escape;
-pub use options::{Limit, RabbitMqOptions};
-
+use self::cluster::Cluster;
+use self::dialer::Dialer;
+use self::topology::cluster_name;
+use self::topology::management::Management;
 use super::{
     Admin, Broker, Change, Configuration, Dlq, Listing, Load, Scan, ScanOptions, Settings,
     SetupRequest, Sink, SinkOptions,
@@ -60,47 +34,29 @@ use super::{
 use crate::error::Result;
 use crate::model::BrokerKind;
 
+pub use amqp091::properties;
+pub use discover::setup_command;
+pub use options::{Limit, RabbitMqOptions};
+pub use topology::config;
+pub use topology::management::escape;
+
 pub async fn connect(settings: &Settings) -> Result<Arc<dyn Broker>> {
-    let dialer = link::Dialer::new(settings)?;
-    let link = Arc::new(dialer.dial().await?);
+    let dialer = Dialer::new(settings)?;
+    let connection = Arc::new(dialer.dial().await?);
     Ok(Arc::new(RabbitMq(Arc::new(Cluster {
-        management: management::Management::new(
+        management: Management::new(
             settings,
             &dialer,
-            &link.endpoint.0,
-            link.cluster_name(),
+            &connection.endpoint.0,
+            connection.cluster_name(),
         )?,
         options: settings.options.rabbitmq.clone(),
         read_only: settings.read_only,
         topology: OnceCell::new(),
         final_dlqs: OnceCell::new(),
         dialer,
-        link,
+        connection,
     }))))
-}
-
-/// One vhost of a broker, shared by its scans and sinks.
-struct Cluster {
-    dialer: link::Dialer,
-    /// Only asks. Scans and publishers have connections of their own.
-    link: Arc<link::Link>,
-    management: management::Management,
-    options: RabbitMqOptions,
-    read_only: bool,
-    topology: OnceCell<Result<config::Topology>>,
-    /// The DLQs that `setup` knows as such.
-    final_dlqs: OnceCell<BTreeSet<String>>,
-}
-
-impl Cluster {
-    fn source(&self, queue: &config::Queue) -> convert::Source {
-        convert::Source {
-            vhost: self.dialer.vhost.clone(),
-            dlq: queue.name.clone(),
-            user: self.dialer.user.clone(),
-            ttl_ms: queue.limit("message-ttl"),
-        }
-    }
 }
 
 struct RabbitMq(Arc<Cluster>);
@@ -116,7 +72,7 @@ impl Broker for RabbitMq {
     }
 
     async fn cluster(&self) -> Result<String> {
-        let name = self.0.link.cluster_name().unwrap_or_default();
+        let name = self.0.connection.cluster_name().unwrap_or_default();
         Ok(cluster_name::shared(&name, self.0.management.nodes().await))
     }
 
@@ -151,7 +107,7 @@ impl Broker for RabbitMq {
     }
 
     async fn load(&self, target: &str) -> Result<Load> {
-        let count = self.0.link.count(target).await;
+        let count = self.0.connection.count(target).await;
         let count = count.map_err(|error| self.0.count_failure("count", target, &error))?;
         let held = if count.consumers > 0 { self.0.held(target).await } else { None };
         Ok(Load {
@@ -165,7 +121,7 @@ impl Broker for RabbitMq {
     }
 
     async fn close(&self) {
-        self.0.link.close().await;
+        self.0.connection.close().await;
     }
 }
 

@@ -7,21 +7,19 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use lapin::types::ShortString;
 use lapin::{BasicProperties, Channel};
 use tokio::sync::{mpsc, oneshot};
 
-use super::Cluster;
 use super::amqp10::Sender;
-use super::confirms::{self, BasicPublish, Job, confirmed, confirming};
+use super::amqp091::confirms::{self, BasicPublish, Job, confirmed, confirming};
+use super::amqp091::connection::Connection;
+use super::cluster::Cluster;
+use super::content::Payload;
 use super::errors::{PRECONDITION_FAILED, alarm, code, failure, outcomes_from, silence, timed};
-use super::link::Link;
 use crate::broker::{Outcome, Pending, Sent};
 use crate::error::Result;
 
-/// What a content header frame takes beside the properties.
-pub const FRAME_OVERHEAD: usize = 20;
 /// Most messages are smaller than this, so one trial of this size answers for them all.
 const FIRST_TRIAL_BYTES: usize = 16 << 10;
 
@@ -31,26 +29,9 @@ pub struct Publish {
     pub payload: Payload,
 }
 
-pub enum Payload {
-    Amqp091 {
-        properties: Box<BasicProperties>,
-        body: Bytes,
-    },
-    /// The whole message, encoded.
-    Amqp10(Bytes),
-}
-
-impl Payload {
-    /// What counts against the broker's `max_message_size`.
-    pub fn size(&self) -> usize {
-        let (Self::Amqp091 { body: bytes, .. } | Self::Amqp10(bytes)) = self;
-        bytes.len()
-    }
-}
-
 pub struct Publisher {
     cluster: Arc<Cluster>,
-    pub link: Arc<Link>,
+    pub connection: Arc<Connection>,
     jobs: mpsc::UnboundedSender<Job>,
     /// For trial messages. The broker closes it over one that it refuses.
     trials: Option<Arc<Channel>>,
@@ -66,12 +47,12 @@ pub struct Publisher {
 impl Publisher {
     /// Fails unless a message published now would be taken.
     pub async fn open(cluster: Arc<Cluster>, action: String) -> Result<Self> {
-        let link = Arc::new(cluster.dialer.dial().await?);
-        let channel = confirming(&link).await.map_err(|error| failure(&action, &error))?;
+        let connection = Arc::new(cluster.dialer.dial().await?);
+        let channel = confirming(&connection).await.map_err(|error| failure(&action, &error))?;
         let mut publisher = Self {
             cluster,
-            jobs: confirms::start(link.clone(), channel.clone(), action.clone()),
-            link,
+            jobs: confirms::start(connection.clone(), channel.clone(), action.clone()),
+            connection,
             trials: None,
             amqp10: None,
             action,
@@ -130,7 +111,9 @@ impl Publisher {
     async fn sender(&mut self) -> Result<&Sender> {
         let sender = match self.amqp10.take() {
             Some(sender) => sender,
-            None => Sender::open(&self.cluster.dialer, &self.link.endpoint, &self.action).await?,
+            None => {
+                Sender::open(&self.cluster.dialer, &self.connection.endpoint, &self.action).await?
+            }
         };
         Ok(self.amqp10.insert(sender))
     }
@@ -164,13 +147,15 @@ impl Publisher {
         if let Some(sender) = self.amqp10.take() {
             sender.close().await;
         }
-        self.link.close().await;
+        self.connection.close().await;
     }
 
     async fn accepts(&mut self, properties: BasicProperties, size: usize) -> Result<bool> {
         let channel = match self.trials.take() {
             Some(channel) => channel,
-            None => confirming(&self.link).await.map_err(|error| failure(&self.action, &error))?,
+            None => {
+                confirming(&self.connection).await.map_err(|error| failure(&self.action, &error))?
+            }
         };
         let accepted = self.try_out(&channel, properties, size).await?;
         self.trials = accepted.then_some(channel);
@@ -188,7 +173,7 @@ impl Publisher {
         let trial =
             BasicPublish { exchange: "".into(), key, properties, body: vec![0; size].into() };
         let blocked = async {
-            while !self.link.is_blocked() {
+            while !self.connection.is_blocked() {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
         };
@@ -197,7 +182,7 @@ impl Publisher {
             () = blocked => Err(silence()),
         };
         match answer {
-            _ if self.link.is_blocked() => Err(alarm(&self.action)),
+            _ if self.connection.is_blocked() => Err(alarm(&self.action)),
             Ok(_) => Ok(true),
             Err(error) if code(&error) == Some(PRECONDITION_FAILED) => Ok(false),
             Err(error) => Err(failure(&self.action, &error)),

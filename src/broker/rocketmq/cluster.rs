@@ -11,11 +11,11 @@ use futures_util::stream::FuturesUnordered;
 use tokio::sync::{Mutex, OnceCell};
 use tokio::time::{Instant, timeout_at};
 
+use super::known_brokers::KnownBrokers;
 use super::names::{Group, Namespace};
 use super::remoting::{
     BrokerConfig, BrokerData, Connection, Credentials, Dialer, Fault, GroupConfig, QueueData, Reply,
 };
-use super::roster::Roster;
 use super::{RocketMqOptions, errors};
 use crate::broker::dial::Transport;
 use crate::broker::{CONNECT_TIMEOUT, REPLY_TIMEOUT, Settings};
@@ -36,7 +36,7 @@ pub struct Cluster {
     pub retry_groups: Mutex<HashMap<String, Group>>,
     name_servers: Mutex<Vec<Arc<Server>>>,
     brokers: Mutex<HashMap<String, Arc<Server>>>,
-    roster: Option<Roster>,
+    known_brokers: Option<KnownBrokers>,
     departures: OnceCell<Vec<Error>>,
     dialer: Dialer,
 }
@@ -151,7 +151,10 @@ impl Cluster {
             namespace: Namespace(settings.address.path.clone().unwrap_or_default()),
             options: settings.options.rocketmq.clone(),
             name_servers: Mutex::new(servers.collect()),
-            roster: settings.state_dir.as_deref().map(|state| Roster::new(state, &addresses)),
+            known_brokers: settings
+                .state_dir
+                .as_deref()
+                .map(|state| KnownBrokers::new(state, &addresses)),
             departures: OnceCell::new(),
             addresses,
             retry_groups: Mutex::default(),
@@ -244,10 +247,11 @@ impl Cluster {
     pub async fn departures(&self) -> &[Error] {
         let call_roll = || async {
             // A proxy does not relay this request.
-            let (Some(roster), Ok(brokers)) = (&self.roster, self.brokers().await) else {
+            let (Some(known_brokers), Ok(brokers)) = (&self.known_brokers, self.brokers().await)
+            else {
                 return Vec::new();
             };
-            roster.call(&brokers.iter().map(|server| &*server.name).collect::<Vec<_>>())
+            known_brokers.missing(&brokers.iter().map(|server| &*server.name).collect::<Vec<_>>())
         };
         self.departures.get_or_init(call_roll).await
     }

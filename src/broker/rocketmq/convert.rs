@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use super::discover::expiry;
 use super::names::{Group, Namespace};
-use super::reader::Entry;
+use super::reader::LogEntry;
 use super::remoting::frame::MAX_REQUEST;
 use super::remoting::record::{COMPRESSED, NAME_END, Record, VALUE_END};
 use crate::broker::{Damaged, Held, Outgoing, Receipt};
@@ -45,7 +45,11 @@ impl Origin {
         Self { dlq: group.dlq(), namespace, group, retentions }
     }
 
-    pub fn read(&self, Entry { at, record }: Entry, receipt: Receipt) -> Result<Held, Damaged> {
+    pub fn read(
+        &self,
+        LogEntry { at, record }: LogEntry,
+        receipt: Receipt,
+    ) -> Result<Held, Damaged> {
         let broker = &at.server.name;
         let letter = match &record {
             Some(record) => self.letter(broker, record),

@@ -66,8 +66,8 @@ pub async fn deliver(parcels: Vec<Parcel>) -> Pending {
             sent.outcomes.push(outcome);
             sent.stop = sent.stop.or(stop);
         }
-        for lane in lanes(&parcels, &replies) {
-            lane.check(&mut sent).await;
+        for sends in by_topic(&parcels, &replies) {
+            sends.check(&mut sent).await;
         }
         sent
     })
@@ -148,25 +148,27 @@ fn judge(parcel: &Parcel, reply: &Reply<Stored>) -> (Outcome, Option<Error>) {
 }
 
 /// What one broker accepted for one push retry topic. No other kind of topic is diverted.
-struct Lane<'a> {
+struct RetryTopicSends<'a> {
     parcel: &'a Parcel,
     /// Each message's place in the broker's log, and in the batch.
     stored: Vec<(u64, usize)>,
 }
 
-fn lanes<'a>(parcels: &'a [Parcel], replies: &[Reply<Stored>]) -> Vec<Lane<'a>> {
-    let mut lanes = HashMap::new();
+fn by_topic<'a>(parcels: &'a [Parcel], replies: &[Reply<Stored>]) -> Vec<RetryTopicSends<'a>> {
+    let mut by_topic = HashMap::new();
     for (index, (parcel, reply)) in parcels.iter().zip(replies).enumerate() {
         if let (true, Ok(stored)) = (parcel.target.is_pushed(), reply) {
             let key = (Arc::as_ptr(&parcel.target), Arc::as_ptr(&parcel.server));
-            let lane = lanes.entry(key).or_insert_with(|| Lane { parcel, stored: Vec::new() });
-            lane.stored.push((stored.position, index));
+            let sends = by_topic
+                .entry(key)
+                .or_insert_with(|| RetryTopicSends { parcel, stored: Vec::new() });
+            sends.stored.push((stored.position, index));
         }
     }
-    lanes.into_values().collect()
+    by_topic.into_values().collect()
 }
 
-impl Lane<'_> {
+impl RetryTopicSends<'_> {
     /// While an orderly consumer holds a lock, 5.x diverts the group's retries to the DLQ and still
     /// reports success. A lock lasts far longer than a batch, so the two ends speak for the middle.
     async fn check(mut self, sent: &mut Sent) {

@@ -1,13 +1,14 @@
 //! The one place that turns the protocol's faults into errors for an operator.
 
-use super::cluster::Server;
+use std::fmt::Display;
+
 use super::names::Group;
 use super::remoting::{Fault, code};
 use crate::error::Error;
 use crate::shell::shell_quote;
 
 /// A failure to `what`, such as `read "%DLQ%billing"`, on one broker.
-pub fn on_broker(what: &str, server: &Server, fault: &Fault) -> Error {
+pub fn on_broker(what: &str, server: &impl Display, fault: &Fault) -> Error {
     if fault.is_denied() {
         return Error::failed(format!("cannot {what}: {server} denies it: {}", denial(fault)))
             .hint(
@@ -60,7 +61,7 @@ pub fn no_such_group(group: &Group) -> Error {
         .hint("`dlqctl list` shows the groups that have a DLQ; a namespace goes in the URL's path")
 }
 
-pub fn write_only(group: &Group, server: &Server) -> Error {
+pub fn write_only(group: &Group, server: &impl Display) -> Error {
     let command = format!("dlqctl setup {}", shell_quote(&group.0));
     Error::failed(format!("cannot read {:?}: it is write-only on {server}", group.dlq()))
         .detail("brokers before 4.9.2 created DLQs that way, and an upgrade does not change them")

@@ -20,7 +20,7 @@ const MOST_PULLS: usize = 32;
 const REPLIES_BEFORE_GROWING: u32 = 128;
 
 /// A record, or the place of one that cannot be decoded.
-pub struct Entry {
+pub struct LogEntry {
     pub at: Extent,
     pub record: Option<Record>,
 }
@@ -30,12 +30,12 @@ struct Slot {
     pull: Option<BoxFuture<'static, Reply<Pulled>>>,
 }
 
-pub struct Reader {
+pub struct LogReader {
     topic: Arc<str>,
     pull_group: String,
     /// What is left to read, in order.
     slots: VecDeque<Slot>,
-    ready: VecDeque<Entry>,
+    ready: VecDeque<LogEntry>,
     /// Records asked for in one pull.
     span: u64,
     whole_replies: u32,
@@ -47,7 +47,7 @@ pub struct Reader {
     pub gaps: Vec<Error>,
 }
 
-impl Reader {
+impl LogReader {
     pub fn new(
         topic: Arc<str>,
         pull_group: String,
@@ -69,7 +69,7 @@ impl Reader {
         }
     }
 
-    pub async fn next(&mut self) -> Result<Option<Entry>> {
+    pub async fn next(&mut self) -> Result<Option<LogEntry>> {
         while self.ready.is_empty() {
             self.start_pulls().await;
             let Some(Slot { extent, pull }) = self.slots.pop_front() else {
@@ -142,7 +142,7 @@ impl Reader {
                 records.clear();
             }
             let at = Extent { offsets: offset..offset + 1, ..extent.clone() };
-            self.ready.push_back(Entry { at, record });
+            self.ready.push_back(LogEntry { at, record });
         }
         self.adapt_span(asked, asked - extent.len());
         if !extent.offsets.is_empty() {

@@ -13,7 +13,7 @@ use super::discover::{Extent, Survey, verdict};
 use super::errors;
 use super::locate::Locator;
 use super::names::Group;
-use super::reader::Reader;
+use super::reader::LogReader;
 use super::remoting::QueueData;
 use crate::broker::{Batch, BatchRoom, Receipt, Scan, ScanInfo, ScanOptions, Step};
 use crate::error::{Error, Result};
@@ -30,7 +30,7 @@ pub struct LogScan {
     ends: HashMap<(String, u32), u64>,
     /// Brokers that did not answer then, so that what they hold is not known to be new.
     unsurveyed: Vec<String>,
-    progress: Mutex<(Reader, Receipt)>,
+    progress: Mutex<(LogReader, Receipt)>,
 }
 
 impl LogScan {
@@ -50,7 +50,7 @@ impl LogScan {
         let locator = Locator { topic: &topic, pull_group: &pull_group, extents: &extents };
         let wanted = locator.narrow(&options.hints).await;
         let expected = wanted.iter().map(Extent::len).fold(0, u64::saturating_add);
-        let mut reader = Reader::new(topic.into(), pull_group, wanted, options.read_ahead);
+        let mut reader = LogReader::new(topic.into(), pull_group, wanted, options.read_ahead);
         reader.gaps = [departures, &gaps].concat();
         let names = || parts.iter().map(|part| part.server.name.clone());
         let retentions = names().zip(configs.iter().map(|config| config.retention)).collect();

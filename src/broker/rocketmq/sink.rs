@@ -139,8 +139,8 @@ impl TopicSink {
     /// Brokers run sends in parallel, which would mix up ordered ones; and if a retry topic
     /// bounces, one message is enough to find out.
     fn must_go_alone(&mut self, parcel: &Parcel) -> bool {
-        let lane = || (parcel.target.topic.clone(), parcel.server.name.clone());
-        parcel.target.is_pushed() && self.proven.insert(lane()) || parcel.ordered
+        let sends = || (parcel.target.topic.clone(), parcel.server.name.clone());
+        parcel.target.is_pushed() && self.proven.insert(sends()) || parcel.ordered
     }
 }
 

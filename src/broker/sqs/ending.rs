@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::config::Counts;
-use super::ledger::LEASE;
+use super::lease_table::LEASE;
 use crate::broker::Verdict;
 use crate::model::Millis;
 

@@ -14,7 +14,7 @@ use tokio::sync::{Notify, Semaphore};
 
 use super::batch::{Answer, ENTRIES, Reply, settle};
 use super::errors::{Failure, Kind, Repeat};
-use super::ledger::{Claim, Ledger};
+use super::lease_table::{Claim, LeaseTable};
 use crate::broker::Receipt;
 use crate::sync::lock;
 
@@ -24,7 +24,7 @@ const UPKEEP_EVERY: Duration = Duration::from_secs(1);
 pub struct Leases {
     client: Client,
     url: String,
-    ledger: Mutex<Ledger>,
+    table: Mutex<LeaseTable>,
     /// Held while visibility changes, since a renewal that overtook a release would hide a message
     /// again. True once everything is released for good.
     closed: tokio::sync::Mutex<bool>,
@@ -37,15 +37,15 @@ impl Leases {
         Self {
             client,
             url,
-            ledger: Mutex::default(),
+            table: Mutex::default(),
             closed: false.into(),
             deletes: Semaphore::new(REQUESTS_AT_ONCE),
             answered: Notify::new(),
         }
     }
 
-    pub fn ledger(&self) -> MutexGuard<'_, Ledger> {
-        lock(&self.ledger)
+    pub fn table(&self) -> MutexGuard<'_, LeaseTable> {
+        lock(&self.table)
     }
 
     /// Renews leases until the scan closes. A lease that cannot be renewed lapses, which loses
@@ -57,7 +57,7 @@ impl Leases {
             if *closed {
                 return;
             }
-            let due = self.ledger().due_for_renewal(Instant::now());
+            let due = self.table().due_for_renewal(Instant::now());
             if let Err(failure) = self.change_visibility(due).await {
                 tracing::debug!("cannot renew leases: {}", failure.cause);
             }
@@ -68,7 +68,7 @@ impl Leases {
     /// Returns whether there was any such group.
     pub async fn reopen_groups(&self, all: bool) -> Answer<bool> {
         let _changing = self.closed.lock().await;
-        let claims = self.ledger().reopen_groups(all);
+        let claims = self.table().reopen_groups(all);
         let any = !claims.is_empty();
         self.change_visibility(claims).await.map(|()| any)
     }
@@ -77,7 +77,7 @@ impl Leases {
         let mut closed = self.closed.lock().await;
         *closed = true;
         self.delete_echoes().await;
-        let claims = self.ledger().due_for_release();
+        let claims = self.table().due_for_release();
         self.change_visibility(claims).await
     }
 
@@ -92,21 +92,21 @@ impl Leases {
         let (mut open, mut left) = (receipts.to_vec(), Vec::new());
         while !open.is_empty() {
             let claims: Vec<Claim> = {
-                let ledger = self.ledger();
-                open.drain(..).filter_map(|receipt| ledger.claim(receipt)).collect()
+                let table = self.table();
+                open.drain(..).filter_map(|receipt| table.claim(receipt)).collect()
             };
             let handles: Vec<Arc<str>> = claims.iter().map(|claim| claim.handle.clone()).collect();
             let answers = self.delete(&handles).await;
-            let mut ledger = self.ledger();
+            let mut table = self.table();
             for (claim, answer) in claims.iter().zip(answers) {
                 // SQS acknowledges a delete with a superseded handle, and may delete nothing.
-                let why = match (ledger.lease_end(claim).copied(), answer) {
+                let why = match (table.lease_end(claim).copied(), answer) {
                     (None, _) => {
                         open.push(claim.receipt);
                         continue;
                     }
                     (Some(until), Ok(())) if until > Instant::now() => {
-                        ledger.forget(claim.receipt);
+                        table.forget(claim.receipt);
                         continue;
                     }
                     (_, Ok(())) => "its visibility timeout ran out before the delete".to_owned(),
@@ -114,7 +114,7 @@ impl Leases {
                         format!("SQS did not confirm the delete: {}", failure.cause)
                     }
                 };
-                ledger.keep(claim.receipt);
+                table.keep(claim.receipt);
                 left.push((claim.receipt, why));
             }
         }
@@ -124,7 +124,7 @@ impl Leases {
 
     /// Finishes the removal of messages of which SQS still had a copy.
     async fn delete_echoes(&self) {
-        let echoes = std::mem::take(&mut self.ledger().echoes);
+        let echoes = std::mem::take(&mut self.table().echoes);
         join_all(echoes.chunks(ENTRIES).map(|handles| self.delete(handles))).await;
     }
 
@@ -178,10 +178,10 @@ impl Leases {
             }
         })
         .await;
-        let mut ledger = self.ledger();
+        let mut table = self.table();
         let mut failed = None;
         for (claim, answer) in claims.iter().zip(answers) {
-            match (answer, ledger.lease_end(claim)) {
+            match (answer, table.lease_end(claim)) {
                 (Ok(asked), Some(until)) => *until = asked + claim.hide,
                 (Err(failure), _) if !replied.load(Relaxed) => return Err(failure),
                 // An invalid handle means that the message is gone, or is no longer ours to hide.

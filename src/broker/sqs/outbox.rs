@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 
 use super::batch::ENTRIES;
 use super::config::{LARGEST_MESSAGE, Queue};
-use super::send::{Entry, Sender};
+use super::send::{SendEntry, Sender};
 use crate::broker::Outcome;
 use crate::sync::lock;
 
@@ -22,7 +22,7 @@ const ENOUGH_REQUESTS: usize = 4;
 pub const OUT_OF_ORDER: &str = "an earlier message of its FIFO group did not get through";
 
 pub struct Item {
-    pub entry: Entry,
+    pub entry: SendEntry,
     /// For a FIFO queue.
     pub group: Option<Arc<str>>,
     pub outcome: oneshot::Sender<Outcome>,
@@ -66,7 +66,7 @@ impl Outbox {
     }
 
     async fn deliver(self: Arc<Self>, items: Vec<Item>) {
-        let entries: Vec<&Entry> = items.iter().map(|item| &item.entry).collect();
+        let entries: Vec<&SendEntry> = items.iter().map(|item| &item.entry).collect();
         let outcomes = self.sender.send(&self.queue, &entries).await;
         let mut state = self.state();
         state.requests -= 1;

@@ -11,8 +11,8 @@ use super::batch::{Answer, ENTRIES};
 use super::convert::{Origin, sent_at, system};
 use super::ending::Start;
 use super::errors::{Failure, retrying};
+use super::lease_table::Delivery;
 use super::leases::Leases;
-use super::ledger::Delivery;
 use super::recent::RecentSends;
 use crate::broker::{Batch, Held, Receipt};
 use crate::model::{Fingerprint, STAMP_HEADER};
@@ -28,11 +28,11 @@ pub struct Receiver {
     pub expected: u64,
     pub fifo: bool,
     pub removing: bool,
-    pub tally: Tally,
+    pub counts: ReceiveCounts,
 }
 
 #[derive(Default)]
-pub struct Tally {
+pub struct ReceiveCounts {
     /// Messages that were there at the start.
     pub found: AtomicU64,
     /// Those that came later.
@@ -50,7 +50,7 @@ pub struct Poll {
 impl Receiver {
     /// A `long` poll asks all of SQS's servers, and waits a second if they have nothing.
     pub async fn poll(self: Arc<Self>, long: bool) -> Answer<Poll> {
-        let lease = self.leases.ledger().lease();
+        let lease = self.leases.table().lease();
         let request = (self.request.clone())
             .max_number_of_messages(ENTRIES as i32)
             .visibility_timeout(lease.as_secs() as i32)
@@ -69,7 +69,7 @@ impl Receiver {
                     poll.batch.letters.push(Held { letter, receipt, aliases: Vec::new() })
                 }
                 Err(damaged) => {
-                    self.leases.ledger().keep(receipt);
+                    self.leases.table().keep(receipt);
                     poll.batch.damaged.push(damaged);
                 }
             }
@@ -80,27 +80,27 @@ impl Receiver {
     /// Leases them all, and returns those that the caller should get.
     fn admit(&self, messages: Vec<Message>, until: Instant) -> Vec<(Receipt, Message)> {
         let cut = messages.get(ENTRIES - 1).and_then(|last| self.group_of(last));
-        let mut ledger = self.leases.ledger();
+        let mut table = self.leases.table();
         let mut found = Vec::new();
         for message in messages {
             let key = Fingerprint::of_text(message.message_id().unwrap_or_default());
             let handle = message.receipt_handle().unwrap_or_default().into();
             let group = self.group_of(&message);
             let delivery = Delivery { key, handle, group: group.clone(), until };
-            let Some(receipt) = ledger.admit(delivery) else { continue };
+            let Some(receipt) = table.admit(delivery) else { continue };
             let late = self.is_late(&message, key);
             if late || !self.removing {
-                ledger.keep(receipt);
+                table.keep(receipt);
             }
             if late {
-                self.tally.late.fetch_add(1, Relaxed);
-                group.inspect(|group| ledger.mark_ended(group));
+                self.counts.late.fetch_add(1, Relaxed);
+                group.inspect(|group| table.mark_ended(group));
             } else {
-                self.tally.found.fetch_add(1, Relaxed);
+                self.counts.found.fetch_add(1, Relaxed);
                 found.push((receipt, message));
             }
         }
-        cut.inspect(|group| ledger.mark_cut(group));
+        cut.inspect(|group| table.mark_cut(group));
         found
     }
 
@@ -116,10 +116,10 @@ impl Receiver {
         if sent_at <= self.start.likely && !bounced {
             return false;
         }
-        self.tally.growing.store(true, Relaxed);
+        self.counts.growing.store(true, Relaxed);
         // Our clock may be a little behind, so a close call is taken while messages are missing.
         let stamped = message.message_attributes().is_some_and(|it| it.contains_key(STAMP_HEADER));
-        let missing = self.tally.found.load(Relaxed) < self.expected;
+        let missing = self.counts.found.load(Relaxed) < self.expected;
         bounced || stamped || !missing || sent_at > self.start.latest
     }
 }

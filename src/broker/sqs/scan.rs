@@ -16,7 +16,7 @@ use super::convert::Origin;
 use super::ending::{AWS_PATIENCE, PATIENCE, Standing, Start};
 use super::errors::{Failure, Kind};
 use super::leases::Leases;
-use super::receive::{Poll, Receiver, Tally};
+use super::receive::{Poll, ReceiveCounts, Receiver};
 use super::recent::RecentSends;
 use crate::broker::{
     Batch, Damaged, Held, Receipt, Scan, ScanInfo, ScanOptions, Secured, Step, Verdict,
@@ -42,12 +42,12 @@ pub struct SqsScan {
     queue: Queue,
     options: ScanOptions,
     receiver: Arc<Receiver>,
-    reader: Mutex<Reader>,
+    polling: Mutex<Polling>,
     /// Ends when the scan is dropped.
     _upkeep: JoinSet<()>,
 }
 
-struct Reader {
+struct Polling {
     polls: JoinSet<Answer<Poll>>,
     /// How many polls to run at once: more after full ones, fewer after empty ones.
     width: usize,
@@ -92,9 +92,9 @@ pub async fn open(
         expected: queue.depth().unwrap_or(0),
         fifo: queue.is_fifo(),
         removing: options.removing,
-        tally: Tally::default(),
+        counts: ReceiveCounts::default(),
     });
-    let reader = Mutex::new(Reader {
+    let polling = Mutex::new(Polling {
         polls: JoinSet::new(),
         width: 1,
         poll_weight: 1,
@@ -105,7 +105,7 @@ pub async fn open(
         quiet_rounds: 0,
         over_limit: false,
     });
-    Ok(SqsScan { api: api.clone(), queue, options, receiver, reader, _upkeep: upkeep })
+    Ok(SqsScan { api: api.clone(), queue, options, receiver, polling, _upkeep: upkeep })
 }
 
 /// A message brings its receive count along from its source, so even a first look can move it.
@@ -135,7 +135,7 @@ impl SqsScan {
 
     /// Messages counted at the start that have yet to come.
     fn missing(&self) -> usize {
-        self.receiver.expected.saturating_sub(self.receiver.tally.found.load(Relaxed)) as usize
+        self.receiver.expected.saturating_sub(self.receiver.counts.found.load(Relaxed)) as usize
     }
 
     fn patience(&self) -> Duration {
@@ -143,127 +143,127 @@ impl SqsScan {
     }
 
     /// Whether messages have gone on coming for longer than a stale count could explain.
-    fn is_overrun(&self, reader: &Reader) -> bool {
-        reader.count_reached.is_some_and(|at| reader.last_find > at + self.patience())
+    fn is_overrun(&self, polling: &Polling) -> bool {
+        polling.count_reached.is_some_and(|at| polling.last_find > at + self.patience())
     }
 
-    fn start_polls(&self, reader: &mut Reader) {
-        if self.is_overrun(reader) {
+    fn start_polls(&self, polling: &mut Polling) {
+        if self.is_overrun(polling) {
             return;
         }
-        let freed = std::mem::take(&mut self.receiver.leases.ledger().freed_groups);
-        reader.width = (reader.width + freed).min(POLLS_AT_ONCE);
+        let freed = std::mem::take(&mut self.receiver.leases.table().freed_groups);
+        polling.width = (polling.width + freed).min(POLLS_AT_ONCE);
         let room = self
             .options
             .read_ahead
-            .min(ScanOptions::READ_AHEAD_BYTES / reader.poll_weight * ENTRIES);
-        let by_room = room.saturating_sub(reader.ready.len()) / ENTRIES;
+            .min(ScanOptions::READ_AHEAD_BYTES / polling.poll_weight * ENTRIES);
+        let by_room = room.saturating_sub(polling.ready.len()) / ENTRIES;
         let by_count = match self.missing() {
             0 => POLLS_AT_ONCE,
             missing => missing.div_ceil(ENTRIES),
         };
-        let least = usize::from(reader.ready.is_empty());
+        let least = usize::from(polling.ready.is_empty());
         // A long poll that finds nothing costs a second, so it is used where the count promises more.
-        let long = self.missing() > 0 && !self.receiver.fifo && !reader.over_limit;
-        while reader.polls.len() < reader.width.min(by_count).min(by_room.max(least)) {
-            let promised = self.missing() > reader.polls.len() * ENTRIES;
-            reader.polls.spawn(self.receiver.clone().poll(long && promised));
+        let long = self.missing() > 0 && !self.receiver.fifo && !polling.over_limit;
+        while polling.polls.len() < polling.width.min(by_count).min(by_room.max(least)) {
+            let promised = self.missing() > polling.polls.len() * ENTRIES;
+            polling.polls.spawn(self.receiver.clone().poll(long && promised));
         }
     }
 
-    fn absorb(&self, reader: &mut Reader, poll: Result<Answer<Poll>, JoinError>) -> Result<()> {
+    fn absorb(&self, polling: &mut Polling, poll: Result<Answer<Poll>, JoinError>) -> Result<()> {
         let Poll { batch, full } = match poll.map_err(Error::failed)? {
             Ok(poll) => poll,
             Err(Failure { kind: Kind::TooManyInFlight, .. }) => {
-                reader.over_limit = true;
-                reader.width /= 2;
+                polling.over_limit = true;
+                polling.width /= 2;
                 return Ok(());
             }
             Err(failure) => return Err(self.cannot_read(&failure)),
         };
         if batch.letters.is_empty() && batch.damaged.is_empty() {
             let dig_for = if self.missing() == 0 { DIGGING } else { PATIENCE };
-            let digging = full && reader.last_find.elapsed() < dig_for;
-            reader.width = if digging { reader.width.max(1) } else { reader.width / 2 };
+            let digging = full && polling.last_find.elapsed() < dig_for;
+            polling.width = if digging { polling.width.max(1) } else { polling.width / 2 };
             return Ok(());
         }
         // Each further poll of a FIFO queue needs a further group.
         let growth = if self.receiver.fifo { 1 } else { 4 };
-        reader.width = (reader.width + if full { growth } else { 0 }).clamp(1, POLLS_AT_ONCE);
-        if self.missing() == 0 && reader.count_reached.is_none() {
-            reader.count_reached = Some(Instant::now());
-            reader.width = 1;
+        polling.width = (polling.width + if full { growth } else { 0 }).clamp(1, POLLS_AT_ONCE);
+        if self.missing() == 0 && polling.count_reached.is_none() {
+            polling.count_reached = Some(Instant::now());
+            polling.width = 1;
         }
-        if self.receiver.fifo || reader.count_reached.is_none_or(|at| at.elapsed() < TRICKLE) {
-            reader.quiet_rounds = 0;
+        if self.receiver.fifo || polling.count_reached.is_none_or(|at| at.elapsed() < TRICKLE) {
+            polling.quiet_rounds = 0;
         }
         let weight: usize = batch.letters.iter().map(|held| held.letter.weight()).sum();
-        reader.poll_weight = weight.max(reader.poll_weight * 7 / 8).max(1);
-        reader.last_find = Instant::now();
-        reader.over_limit = false;
-        reader.ready.extend(batch.letters);
-        reader.damaged.extend(batch.damaged);
+        polling.poll_weight = weight.max(polling.poll_weight * 7 / 8).max(1);
+        polling.last_find = Instant::now();
+        polling.over_limit = false;
+        polling.ready.extend(batch.letters);
+        polling.damaged.extend(batch.damaged);
         Ok(())
     }
 
-    fn take_batch(&self, reader: &mut Reader) -> Batch {
-        let damaged = std::mem::take(&mut reader.damaged);
-        Batch { damaged, ..Batch::cut_from(&mut reader.ready, self.options.batch_size) }
+    fn take_batch(&self, polling: &mut Polling) -> Batch {
+        let damaged = std::mem::take(&mut polling.damaged);
+        Batch { damaged, ..Batch::cut_from(&mut polling.ready, self.options.batch_size) }
     }
 
     /// With no poll under way and nothing to hand out: ends the scan, or finds a way to go on.
-    async fn unstick(&self, reader: &mut Reader) -> Result<Option<Verdict>> {
-        if self.is_overrun(reader) {
+    async fn unstick(&self, polling: &mut Polling) -> Result<Option<Verdict>> {
+        if self.is_overrun(polling) {
             return Ok(Some(Verdict::incomplete(
                 "the queue keeps growing, with messages that cannot be told from earlier ones",
                 "stop the failing consumer, then run the same command again",
             )));
         }
         let Receiver { leases, fifo, .. } = &*self.receiver;
-        let answers_matter = *fifo || reader.over_limit || self.missing() > 0;
-        if answers_matter && leases.ledger().unanswered > 0 {
+        let answers_matter = *fifo || polling.over_limit || self.missing() > 0;
+        if answers_matter && leases.table().unanswered > 0 {
             leases.answered.notified().await;
-            reader.width = usize::from(!fifo);
-            reader.quiet_rounds = 0;
+            polling.width = usize::from(!fifo);
+            polling.quiet_rounds = 0;
             return Ok(None);
         }
         let reopen =
             async |all| leases.reopen_groups(all).await.map_err(|it| self.cannot_read(&it));
-        if leases.ledger().freed_groups > 0 || reopen(false).await? {
+        if leases.table().freed_groups > 0 || reopen(false).await? {
             return Ok(None);
         }
-        if let Some(verdict) = self.standing(reader).await?.verdict() {
+        if let Some(verdict) = self.standing(polling).await?.verdict() {
             return Ok(Some(verdict));
         }
         // SQS may have given less of a group than it had room for.
-        if reader.quiet_rounds == 1 {
+        if polling.quiet_rounds == 1 {
             reopen(true).await?;
         }
-        if reader.quiet_rounds == ROUNDS_BEFORE_NOTICE {
+        if polling.quiet_rounds == ROUNDS_BEFORE_NOTICE {
             tracing::warn!("waiting for messages that SQS counts but does not hand out");
         }
-        reader.quiet_rounds += 1;
+        polling.quiet_rounds += 1;
         // Only a short poll is told of the in-flight cap.
         for long in std::iter::repeat_n(true, CONFIRMING_POLLS).chain([false]) {
-            reader.polls.spawn(self.receiver.clone().poll(long));
+            polling.polls.spawn(self.receiver.clone().poll(long));
         }
         Ok(None)
     }
 
-    async fn standing(&self, reader: &Reader) -> Result<Standing> {
+    async fn standing(&self, polling: &Polling) -> Result<Standing> {
         let now = self.counts().await?;
-        let (ledger, tally) = (self.receiver.leases.ledger(), &self.receiver.tally);
+        let (table, counts) = (self.receiver.leases.table(), &self.receiver.counts);
         Ok(Standing {
             opening: self.queue.counts.unwrap_or_default(),
             now,
-            found: tally.found.load(Relaxed),
-            growing: tally.growing.load(Relaxed),
-            held: ledger.held(),
-            removed: ledger.removed(),
-            blocked_groups: ledger.blocked_groups(),
-            over_limit: reader.over_limit,
-            confirmed_quiet: reader.quiet_rounds > 0,
-            out_of_patience: reader.last_find.elapsed() >= self.patience(),
+            found: counts.found.load(Relaxed),
+            growing: counts.growing.load(Relaxed),
+            held: table.held(),
+            removed: table.removed(),
+            blocked_groups: table.blocked_groups(),
+            over_limit: polling.over_limit,
+            confirmed_quiet: polling.quiet_rounds > 0,
+            out_of_patience: polling.last_find.elapsed() >= self.patience(),
         })
     }
 }
@@ -281,27 +281,27 @@ impl Scan for SqsScan {
     }
 
     async fn next(&self) -> Result<Step> {
-        let reader = &mut *self.reader.lock().await;
+        let polling = &mut *self.polling.lock().await;
         loop {
-            while let Some(poll) = reader.polls.try_join_next() {
-                self.absorb(reader, poll)?;
+            while let Some(poll) = polling.polls.try_join_next() {
+                self.absorb(polling, poll)?;
             }
-            let batch = self.take_batch(reader);
-            self.start_polls(reader);
+            let batch = self.take_batch(polling);
+            self.start_polls(polling);
             if !batch.letters.is_empty() || !batch.damaged.is_empty() {
                 return Ok(Step::Batch(batch));
             }
-            if let Some(poll) = reader.polls.join_next().await {
-                self.absorb(reader, poll)?;
-            } else if let Some(verdict) = self.unstick(reader).await? {
+            if let Some(poll) = polling.polls.join_next().await {
+                self.absorb(polling, poll)?;
+            } else if let Some(verdict) = self.unstick(polling).await? {
                 return Ok(Step::End(verdict));
             }
         }
     }
 
     fn keep(&self, receipts: &[Receipt]) {
-        let mut ledger = self.receiver.leases.ledger();
-        receipts.iter().for_each(|receipt| ledger.keep(*receipt));
+        let mut table = self.receiver.leases.table();
+        receipts.iter().for_each(|receipt| table.keep(*receipt));
         self.receiver.leases.answered.notify_one();
     }
 
@@ -312,19 +312,19 @@ impl Scan for SqsScan {
     async fn arrivals(&self) -> Result<u64> {
         // Read first, so that a delete under way is not taken for an arrival.
         let (held, removed) = {
-            let ledger = self.receiver.leases.ledger();
-            (ledger.held(), ledger.removed())
+            let table = self.receiver.leases.table();
+            (table.held(), table.removed())
         };
         let now = self.counts().await?;
         let stale = held > 0 && Some(now) == self.queue.counts;
         let counted = now.total().saturating_add(removed).saturating_sub(self.receiver.expected);
-        Ok(self.receiver.tally.late.load(Relaxed).max(if stale { 0 } else { counted }))
+        Ok(self.receiver.counts.late.load(Relaxed).max(if stale { 0 } else { counted }))
     }
 
     async fn close(&self) -> Result<()> {
         // A poll that was abandoned would hide what it got, or take what is released next.
-        let mut reader = self.reader.lock().await;
-        while reader.polls.join_next().await.is_some() {}
+        let mut polling = self.polling.lock().await;
+        while polling.polls.join_next().await.is_some() {}
         self.receiver.leases.release_all().await.map_err(|failure| {
             failure
                 .error(format_args!("hand back the messages of {:?}", self.queue.name))

@@ -18,12 +18,12 @@ use super::recent::RecentSends;
 use crate::broker::Outcome;
 use crate::error::Error;
 
-pub struct Entry {
+pub struct SendEntry {
     wire: SendMessageBatchRequestEntry,
     pub size: usize,
 }
 
-impl Entry {
+impl SendEntry {
     pub fn new(encoded: Encoded, deduplication_id: Option<String>) -> Result<Self, String> {
         let trace = encoded.trace_header.and_then(|text| {
             let value = MessageSystemAttributeValue::builder().data_type("String");
@@ -58,7 +58,7 @@ pub struct Sender {
 }
 
 impl Sender {
-    pub async fn send(&self, queue: &Queue, entries: &[&Entry]) -> Vec<Outcome> {
+    pub async fn send(&self, queue: &Queue, entries: &[&SendEntry]) -> Vec<Outcome> {
         if self.stop.get().is_some() {
             return vec![Outcome::NotSent; entries.len()];
         }
@@ -79,7 +79,7 @@ impl Sender {
             .collect()
     }
 
-    async fn call(&self, queue: &Queue, entries: &[&Entry]) -> Vec<Acknowledgement> {
+    async fn call(&self, queue: &Queue, entries: &[&SendEntry]) -> Vec<Acknowledgement> {
         // A FIFO queue drops the second copy.
         let repeat = if queue.is_fifo() { Repeat::Harmless } else { Repeat::WouldDuplicate };
         settle(entries.len(), repeat, |open| {
@@ -99,7 +99,7 @@ impl Sender {
         .await
     }
 
-    fn outcome(&self, target: &str, entry: &Entry, answer: Acknowledgement) -> Outcome {
+    fn outcome(&self, target: &str, entry: &SendEntry, answer: Acknowledgement) -> Outcome {
         let failure = match answer {
             Ok(result) if entry.arrived_intact(&result) => {
                 self.recent.add(&result.message_id);

@@ -13,7 +13,7 @@ use super::encode::encode;
 use super::names::{QueueRef, is_name};
 use super::outbox::{Item, OUT_OF_ORDER, Outbox};
 use super::recent::RecentSends;
-use super::send::{Entry, Sender};
+use super::send::{SendEntry, Sender};
 use crate::broker::{Outcome, Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
 use crate::error::Result;
 use crate::model::{BrokerKind, DeadLetter, Fingerprint};
@@ -121,10 +121,14 @@ impl SqsSink {
         format!("dlqctl-{number:032x}")
     }
 
-    fn entry(&self, message: &Outgoing, label: &str) -> Result<(Entry, Option<Arc<str>>), Refusal> {
+    fn entry(
+        &self,
+        message: &Outgoing,
+        label: &str,
+    ) -> Result<(SendEntry, Option<Arc<str>>), Refusal> {
         let queue = &self.targets.get(label).ok_or("its target was not prepared")?.outbox.queue;
         let deduplication_id = queue.is_fifo().then(|| self.deduplication_id(&message.letter));
-        let entry = Entry::new(encode(message, queue)?, deduplication_id)?;
+        let entry = SendEntry::new(encode(message, queue)?, deduplication_id)?;
         Ok((entry, fifo_group(&message.letter, queue)))
     }
 }

@@ -11,10 +11,9 @@ use super::encoding::{
 use super::message::{
     ANNOTATIONS, APPLICATION_PROPERTIES, DATA, HEADER, Message, PROPERTIES, PROPERTY_FIELDS, VALUE,
 };
-use super::{CC, DEATHS, EXCHANGE, ROUTING_KEY};
+use super::names::{CC, DEATHS, EXCHANGE, ROUTING_KEY};
 use crate::broker::amqp_values::to_id;
-use crate::broker::rabbitmq::convert::CHANGED_BY_READING;
-use crate::broker::rabbitmq::parking::PARKED_ANNOTATION;
+use crate::broker::rabbitmq::content::{CHANGED_BY_READING, NOTE_ANNOTATION};
 use crate::broker::{Outgoing, Purpose};
 use crate::model::{BrokerKind, DeadLetter, Fields, STAMP_HEADER, Value};
 
@@ -95,7 +94,7 @@ pub fn compose(message: &Outgoing, ttl: Option<&str>, note: Option<Fields>) -> O
         properties.add(Type::String, STAMP_HEADER, &stamp.to_string().into())?;
     }
     if let Some(note) = note {
-        annotations.add(Type::Symbol, PARKED_ANNOTATION, &with_symbol_keys(note))?;
+        annotations.add(Type::Symbol, NOTE_ANNOTATION, &with_symbol_keys(note))?;
     }
     let mut out = Vec::with_capacity(letter.body.len() + 512);
     put_header(&mut out, &letter.native, letter.native.text("expiration").or(ttl))?;
@@ -112,7 +111,7 @@ pub fn renewed(payload: &[u8], note: Fields) -> Option<Bytes> {
     let message = Message::parse(payload);
     let mut annotations = Entries::default();
     let is_left_out = |name: &str| {
-        [EXCHANGE, ROUTING_KEY, CC, PARKED_ANNOTATION].contains(&name)
+        [EXCHANGE, ROUTING_KEY, CC, NOTE_ANNOTATION].contains(&name)
             || CHANGED_BY_READING.contains(&name)
     };
     for (key, value) in &message.annotations {
@@ -120,7 +119,7 @@ pub fn renewed(payload: &[u8], note: Fields) -> Option<Bytes> {
             annotations.add_encoded(*key, *value);
         }
     }
-    annotations.add(Type::Symbol, PARKED_ANNOTATION, &with_symbol_keys(note))?;
+    annotations.add(Type::Symbol, NOTE_ANNOTATION, &with_symbol_keys(note))?;
     let mut out = Vec::with_capacity(payload.len() + 128);
     let fields = ["durable", "priority", "ttl"].map(|name| message.header(name));
     let fields = fields.map(|field| field.map_or(&[NULL][..], |field| field.bytes));

@@ -18,11 +18,11 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::encoding::Item;
 use crate::broker::dial::Duplex;
+use crate::broker::rabbitmq::dialer::{CLIENT_NAME, Dialer, Endpoint};
 use crate::broker::rabbitmq::errors::{
     ACCESS_REFUSED, CONNECTION_FORCED, INTERNAL_ERROR, NOT_ALLOWED, NOT_FOUND, RESOURCE_LOCKED,
     refusal, timed,
 };
-use crate::broker::rabbitmq::link::{CLIENT_NAME, Dialer, Endpoint};
 
 const SASL_HEADER: &[u8] = b"AMQP\x03\x01\0\0";
 const AMQP_HEADER: &[u8] = b"AMQP\0\x01\0\0";
@@ -243,13 +243,13 @@ impl Connection {
             Ok((greet(&mut stream, &dialer.vhost).await?, stream))
         };
         let (broker, stream) = timed(opening).await?;
-        let (reading, writing) = tokio::io::split(stream);
+        let (state, writing) = tokio::io::split(stream);
         let ((outbox, to_write), (read, inbox)) =
             (mpsc::unbounded_channel(), mpsc::channel(FRAMES_AHEAD));
         let ending = Ending::default();
         let reader = {
             let (frames, ending) =
-                (FramedRead::with_capacity(reading, framing(), 64 << 10), ending.clone());
+                (FramedRead::with_capacity(state, framing(), 64 << 10), ending.clone());
             async move { _ = ending.set(read_frames(frames, &read).await) }
         };
         let idle = broker.idle_time_out.filter(|millis| *millis > 0).unwrap_or(60_000);

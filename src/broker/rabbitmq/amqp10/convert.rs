@@ -9,10 +9,10 @@ use bytes::Bytes;
 
 use super::encoding::{Item, Type};
 use super::message::{DATA, Message, VALUE};
+use super::names::{CC, DEATHS, EXCHANGE, ROUTING_KEY};
 use super::projection::{content, deaths, delivery_settings};
-use super::{CC, DEATHS, EXCHANGE, ROUTING_KEY};
 use crate::broker::amqp_values::from_id;
-use crate::broker::rabbitmq::convert::{CHANGED_BY_READING, Content};
+use crate::broker::rabbitmq::content::{CHANGED_BY_READING, Content};
 use crate::model::{Fields, Value};
 
 /// The property that marks a dead letter as an AMQP 1.0 message. It is a table of the names below.

@@ -42,14 +42,14 @@ pub const PROPERTY_FIELDS: [&str; 13] = [
     "reply_to_group_id",
 ];
 
-pub type Entry<'a> = (Item<'a>, Item<'a>);
+pub type MapEntry<'a> = (Item<'a>, Item<'a>);
 
 #[derive(Debug, Default)]
 pub struct Message<'a> {
     header: Vec<Item<'a>>,
-    pub annotations: Vec<Entry<'a>>,
+    pub annotations: Vec<MapEntry<'a>>,
     properties: Vec<Item<'a>>,
-    pub application_properties: Vec<Entry<'a>>,
+    pub application_properties: Vec<MapEntry<'a>>,
     /// The code and the value of each section of the body.
     pub body: Vec<(u8, Item<'a>)>,
     /// The encoding from the properties on, which the broker keeps as the publisher sent it.

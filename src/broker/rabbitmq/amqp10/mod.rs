@@ -8,6 +8,7 @@ mod connection;
 mod convert;
 mod encoding;
 mod message;
+mod names;
 mod origin;
 mod projection;
 mod queue_info;
@@ -23,16 +24,3 @@ pub use projection::project;
 pub use queue_info::is_auto_delete;
 pub use receiver::{Receiver, StreamStart};
 pub use sender::Sender;
-
-use super::management::escape;
-
-/// The annotation that stands for the `CC` header.
-const CC: &str = "x-cc";
-/// The annotation that stands for the `x-death` header.
-const DEATHS: &str = "x-opt-deaths";
-const EXCHANGE: &str = "x-exchange";
-const ROUTING_KEY: &str = "x-routing-key";
-
-fn queue_address(queue: &str) -> String {
-    format!("/queues/{}", escape(queue))
-}

@@ -4,10 +4,10 @@
 //! never produces (`mc_amqpl:convert_to`) was not converted, so this view is all of it. Any other
 //! message fits in 0-9-1, and its 0-9-1 view is all of it, whoever published it.
 
-use super::DEATHS;
 use super::encoding::{Item, Type};
-use super::message::{Entry, Message};
-use crate::broker::rabbitmq::values::MAX_NESTING;
+use super::message::{MapEntry, Message};
+use super::names::DEATHS;
+use crate::broker::rabbitmq::amqp091::values::MAX_NESTING;
 
 /// The conversion turns a longer string, or one with a NUL, into binary data.
 const LONGEST_STRING: usize = 4096;
@@ -39,7 +39,7 @@ pub fn has_broken_text(message: &Message<'_>) -> bool {
         || texts.filter(|it| it.kind() != Type::Timestamp).any(|it| !is_short_text(it.data))
 }
 
-fn has_broken_name((name, value): Entry<'_>) -> bool {
+fn has_broken_name((name, value): MapEntry<'_>) -> bool {
     !is_short_text(name.data)
         || value.entries().is_some_and(|all| all.into_iter().any(has_broken_name))
 }

@@ -5,12 +5,12 @@ use bytes::Bytes;
 
 use super::encoding::{Item, Type};
 use super::message::Message;
-use super::{CC, DEATHS, EXCHANGE, ROUTING_KEY};
+use super::names::{CC, DEATHS, EXCHANGE, ROUTING_KEY};
 use crate::broker::amqp_values::uuid_text;
-use crate::broker::rabbitmq::config::QueueType;
-use crate::broker::rabbitmq::convert::Content;
-use crate::broker::rabbitmq::properties::{self, rank};
-use crate::broker::rabbitmq::values::{MAX_NESTING, long_string};
+use crate::broker::rabbitmq::amqp091::properties::{self, rank};
+use crate::broker::rabbitmq::amqp091::values::{MAX_NESTING, long_string};
+use crate::broker::rabbitmq::content::Content;
+use crate::broker::rabbitmq::topology::queue::QueueType;
 use crate::model::{Fields, Value};
 
 /// `body` is the message's body, which `message` itself need not have.

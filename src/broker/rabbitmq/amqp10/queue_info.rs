@@ -7,9 +7,9 @@ use fe2o3_amqp::types::primitives::Value as Amqp;
 
 use super::connection::{Connection, attach};
 use super::message::Message;
-use super::queue_address;
+use super::names::queue_address;
+use crate::broker::rabbitmq::dialer::{Dialer, Endpoint};
 use crate::broker::rabbitmq::errors::timed;
-use crate::broker::rabbitmq::link::{Dialer, Endpoint};
 use crate::model::Value;
 
 const NODE: &str = "/management";

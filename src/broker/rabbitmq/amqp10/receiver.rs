@@ -9,9 +9,9 @@ use serde_amqp::described::Described;
 use serde_amqp::descriptor::Descriptor;
 
 use super::connection::{Connection, Ending, Frame, attach, broker_error};
-use super::queue_address;
+use super::names::queue_address;
+use crate::broker::rabbitmq::dialer::{Dialer, Endpoint};
 use crate::broker::rabbitmq::errors::timed;
-use crate::broker::rabbitmq::link::{Dialer, Endpoint};
 
 const HANDLE: u32 = 0;
 

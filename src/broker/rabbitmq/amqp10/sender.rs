@@ -11,12 +11,12 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 
 use super::connection::{Connection, attach, broker_error};
-use super::queue_address;
+use super::names::queue_address;
+use crate::broker::rabbitmq::dialer::{Dialer, Endpoint};
 use crate::broker::rabbitmq::errors::{
     ALARM_PATIENCE, Rejection, alarm, cause, failure, outcomes_from, silence,
 };
-use crate::broker::rabbitmq::link::{Dialer, Endpoint};
-use crate::broker::rabbitmq::management::escape;
+use crate::broker::rabbitmq::topology::management::escape;
 use crate::broker::{Outcome, Pending, REPLY_TIMEOUT, Sent};
 use crate::error::{Error, Result};
 

@@ -1,14 +1,10 @@
 //! Requests that read and write messages.
 
-use std::fmt;
-use std::net::{IpAddr, SocketAddr};
-use std::str::FromStr;
-
 use bytes::Bytes;
 
 use super::frame::Request;
 use super::record::Record;
-use super::{Connection, Cursor, Fault, Reply, code, unless};
+use super::{Connection, Fault, OffsetId, Reply, code, unless};
 
 const PULL_MESSAGE: u16 = 11;
 const QUERY_MESSAGE: u16 = 12;
@@ -30,38 +26,6 @@ pub struct Queue<'a> {
 impl<'a> Queue<'a> {
     pub(super) fn request(self, code: u16) -> Request<'a> {
         Request::new(code).text("topic", self.topic).number("queueId", self.id)
-    }
-}
-
-/// A broker's address and a place in its log, written as 32 or 56 hex digits.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct OffsetId {
-    pub host: SocketAddr,
-    pub position: u64,
-}
-
-impl fmt::Display for OffsetId {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let place = u128::from(self.host.port()) << 64 | u128::from(self.position);
-        match self.host.ip() {
-            IpAddr::V4(ip) => write!(out, "{:032X}", u128::from(ip.to_bits()) << 96 | place),
-            IpAddr::V6(ip) => write!(out, "{:032X}{place:024X}", ip.to_bits()),
-        }
-    }
-}
-
-impl FromStr for OffsetId {
-    type Err = ();
-
-    fn from_str(text: &str) -> Result<Self, ()> {
-        if !matches!(text.len(), 32 | 56) {
-            return Err(());
-        }
-        let byte = |at: usize| u8::from_str_radix(text.get(at..at + 2)?, 16).ok();
-        let bytes: Vec<u8> =
-            (0..text.len()).step_by(2).map(byte).collect::<Option<_>>().ok_or(())?;
-        let mut rest = Cursor(&bytes);
-        Ok(Self { host: rest.host(text.len() == 56).ok_or(())?, position: rest.u64().ok_or(())? })
     }
 }
 

@@ -9,12 +9,14 @@ mod connection;
 pub mod frame;
 pub mod json;
 mod messages;
+mod offset_id;
 pub mod record;
 
 pub use acl::Credentials;
 pub use admin::{BrokerConfig, BrokerData, GroupConfig, QueueData, Route};
 pub use connection::{Connection, Dialer};
-pub use messages::{Message, OffsetId, Pulled, Queue, Stored};
+pub use messages::{Message, Pulled, Queue, Stored};
+pub use offset_id::OffsetId;
 
 /// Reply codes.
 pub mod code {

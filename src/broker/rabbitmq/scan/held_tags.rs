@@ -1,0 +1,143 @@
+//! Which of a holder's deliveries are still held.
+
+use std::num::NonZeroU64;
+
+/// What a delivery is by now. A scan can hold a million, so each takes eight bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Slot(Option<NonZeroU64>);
+
+impl Slot {
+    const SETTLED: Self = Self(None);
+    const HELD: Self = Self(NonZeroU64::new(1));
+
+    /// Held, and handed to the scan's caller.
+    fn given(digest: u64) -> Self {
+        Self(NonZeroU64::new(digest.max(2)))
+    }
+}
+
+#[derive(Default)]
+pub struct HeldTags {
+    /// The tag before the first one in `slots`.
+    base: u64,
+    slots: Vec<Slot>,
+    /// Where each window starts in `slots`.
+    windows: Vec<usize>,
+    pub count: usize,
+    /// The channel may hold a message that never reached us, which a multiple ack would remove.
+    pub has_gap: bool,
+}
+
+impl HeldTags {
+    pub fn start_window(&mut self) {
+        if self.count == 0 {
+            let (base, has_gap) = (self.base + self.slots.len() as u64, self.has_gap);
+            *self = Self { base, has_gap, ..Self::default() };
+        }
+        self.windows.push(self.slots.len());
+    }
+
+    pub fn hold(&mut self, tag: u64) {
+        let index = tag.saturating_sub(self.base + 1) as usize;
+        self.has_gap |= index != self.slots.len();
+        self.slots.resize(index, Slot::SETTLED);
+        self.slots.push(Slot::HELD);
+        self.count += 1;
+    }
+
+    fn held_slot(&mut self, tag: u64) -> Option<&mut Slot> {
+        let index = tag.checked_sub(self.base + 1)?;
+        self.slots.get_mut(index as usize).filter(|slot| **slot != Slot::SETTLED)
+    }
+
+    pub fn holds(&mut self, tag: u64) -> bool {
+        self.held_slot(tag).is_some()
+    }
+
+    /// Notes that the caller has it.
+    pub fn give(&mut self, tag: u64, digest: u64) {
+        if let Some(slot) = self.held_slot(tag) {
+            *slot = Slot::given(digest);
+        }
+    }
+
+    /// Forgets them all, and returns the digests of those that the caller has had.
+    pub fn forget(&mut self) -> Vec<u64> {
+        let slots = std::mem::replace(self, Self { has_gap: true, ..Self::default() }).slots;
+        let given = slots.into_iter().filter(|slot| *slot != Slot::HELD);
+        given.filter_map(|slot| slot.0).map(NonZeroU64::get).collect()
+    }
+
+    /// How many windows still have a message that is held.
+    pub fn open_windows(&self) -> usize {
+        let ends = self.windows.iter().skip(1).copied().chain([self.slots.len()]);
+        let windows =
+            self.windows.iter().zip(ends).filter_map(|(start, end)| self.slots.get(*start..end));
+        windows.filter(|slots| slots.iter().any(|slot| *slot != Slot::SETTLED)).count()
+    }
+
+    /// Returns those of `tags` that were still held, sorted.
+    pub fn settle(&mut self, mut tags: Vec<u64>) -> Vec<u64> {
+        tags.sort_unstable();
+        tags.retain(|tag| self.held_slot(*tag).map(|slot| *slot = Slot::SETTLED).is_some());
+        self.count -= tags.len();
+        tags
+    }
+
+    /// The acks for `tags`, which have just been settled. Each says whether it covers all before it.
+    pub fn acks(&self, tags: &[u64]) -> Vec<(u64, bool)> {
+        let first_held = self.slots.iter().position(|slot| *slot != Slot::SETTLED);
+        let clear_up_to = self.base + first_held.unwrap_or(self.slots.len()) as u64;
+        let covered = tags.partition_point(|tag| !self.has_gap && *tag <= clear_up_to);
+        let together = tags[..covered].last().map(|tag| (*tag, true));
+        together.into_iter().chain(tags[covered..].iter().map(|tag| (*tag, false))).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn holding(tags: &[u64]) -> HeldTags {
+        let mut held = HeldTags { base: 10, ..HeldTags::default() };
+        held.start_window();
+        tags.iter().for_each(|tag| held.hold(*tag));
+        held
+    }
+
+    fn acknowledge(held: &mut HeldTags, tags: &[u64]) -> Vec<(u64, bool)> {
+        let settled = held.settle(tags.to_vec());
+        held.acks(&settled)
+    }
+
+    #[test]
+    fn one_ack_covers_a_run_only_when_nothing_before_it_is_held() {
+        let mut held = holding(&[11, 12, 13, 14, 15, 16]);
+        assert_eq!(acknowledge(&mut held, &[12, 11, 14]), [(12, true), (14, false)]);
+        assert_eq!(acknowledge(&mut held, &[15, 13, 14, 99]), [(15, true)]);
+        assert_eq!(held.count, 1);
+    }
+
+    #[test]
+    fn a_delivery_that_was_never_seen_is_never_acknowledged() {
+        assert_eq!(acknowledge(&mut holding(&[12, 13]), &[12, 13]), [(12, false), (13, false)]);
+    }
+
+    #[test]
+    fn a_window_is_open_until_its_last_message_is_settled() {
+        let mut held = holding(&[11, 12]);
+        held.start_window();
+        held.hold(13);
+        let open = [11, 13, 12].map(|tag| (held.settle(vec![tag]), held.open_windows()).1);
+        assert_eq!(open, [2, 1, 0]);
+    }
+
+    #[test]
+    fn only_what_the_caller_has_and_has_not_removed_is_remembered() {
+        let mut held = holding(&[11, 12, 13]);
+        held.give(11, 70);
+        held.give(12, 80);
+        held.settle(vec![11]);
+        assert_eq!((held.forget(), held.count), (vec![80], 0));
+    }
+}

@@ -1,0 +1,296 @@
+//! The task that reads a classic or quorum queue ahead of the scan's caller, window by window.
+
+mod deliver;
+mod recover;
+mod take;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+
+use super::holder::{Holder, Protocol};
+use super::memory_budget::MemoryBudget;
+use super::origin::Origins;
+use super::protocol_check::Scope;
+use super::remaining::Remaining;
+use super::renewal::Renewal;
+use super::rounds::{Rounds, Seen};
+use super::state::{ScanState, WindowReader};
+use super::window::Sizer;
+use crate::broker::rabbitmq::convert::Read;
+use crate::broker::rabbitmq::topology::queue::QueueType;
+use crate::broker::{Batch, ScanOptions, Step, Verdict};
+use crate::error::Result;
+use crate::model::{Millis, now};
+
+/// How often a scan reads on because something may have overtaken what it came for.
+const MAX_EXTENSIONS: u32 = 3;
+/// How many windows in a row may bring nothing that the scan can use, once it could use them.
+const MAX_SETBACKS: u32 = 20;
+/// Small windows leave the broker less garbage to collect, which pays where a round trip is short.
+const NEAR: Duration = Duration::from_millis(3);
+const NEAR_WINDOW: usize = 500;
+
+pub struct QueueReader {
+    state: Arc<ScanState>,
+    options: ScanOptions,
+    stop: CancellationToken,
+    rounds: Rounds,
+    remaining: Remaining,
+    renewal: Option<Renewal>,
+    origins: Origins,
+    memory_budget: MemoryBudget,
+    sizer: Sizer,
+    started_at: Millis,
+    /// Messages and their bytes so far.
+    seen: (u64, u64),
+    /// Counting to the first length may not have reached every message that was there.
+    doubtful: bool,
+    /// The last window got nothing.
+    dry: bool,
+    extensions: u32,
+    setbacks: u32,
+}
+
+/// What a window has brought.
+#[derive(Default)]
+struct Taken {
+    count: usize,
+    bytes: usize,
+    /// The bytes of those that are in memory.
+    weight: usize,
+    seen: Vec<Seen>,
+    /// Over 0-9-1, messages are judged only once the window is full.
+    unjudged: Vec<Read>,
+    /// The tags of messages that there was no memory for, and of those among them that were renewed.
+    excess: Vec<u64>,
+    replaced_excess: Vec<u64>,
+}
+
+impl Taken {
+    fn push(&mut self, seen: Seen) {
+        if let Seen::Whole(read) | Seen::Unproven(read) = &seen {
+            self.weight += read.letter.weight();
+        }
+        self.seen.push(seen);
+    }
+}
+
+#[async_trait]
+impl WindowReader for QueueReader {
+    async fn step(&mut self) -> Result<Step> {
+        if !self.rounds.is_under_way()
+            && (self.dry || self.remaining.is_done())
+            && let Some(verdict) = self.conclude().await?
+        {
+            return Ok(Step::End(verdict));
+        }
+        if let Some(verdict) = self.reason_to_stop().await? {
+            return Ok(Step::End(verdict));
+        }
+        let step = self.read_window().await?;
+        Ok(self.taken_back().map_or(step, Step::End))
+    }
+
+    async fn close(&mut self) -> Result<()> {
+        // The check has used one of their reads, so worn messages are renewed all the same.
+        let mut finished = Ok(());
+        while self.rounds.cleared.worn > 0 && finished.is_ok() {
+            match self.step().await {
+                Ok(Step::End(_)) => break,
+                step => finished = step.map(drop),
+            }
+        }
+        match &mut self.renewal {
+            Some(renewal) => renewal.close(&self.state.holders).await.and(finished),
+            None => finished,
+        }
+    }
+}
+
+impl QueueReader {
+    pub fn new(
+        state: Arc<ScanState>,
+        options: ScanOptions,
+        scope: Scope,
+        renewal: Option<Renewal>,
+        stop: CancellationToken,
+    ) -> Self {
+        let cluster = &state.cluster;
+        let mut sizer = Sizer::new(state.holders.acknowledging);
+        // If another tool has used up the limit, only one message is taken to find that out.
+        if renewal.is_some() && scope.is_checking() {
+            sizer.start_with_one();
+        }
+        Self {
+            rounds: Rounds::new(state.clone(), scope, options.hints.first.is_some()),
+            remaining: Remaining { left: state.initial, ..Remaining::default() },
+            origins: Origins::new(cluster.clone()),
+            memory_budget: MemoryBudget::new(state.queue.kind, cluster.options.max_held),
+            doubtful: state.contended,
+            started_at: now(),
+            state,
+            options,
+            stop,
+            renewal,
+            sizer,
+            seen: (0, 0),
+            dry: false,
+            extensions: 0,
+            setbacks: 0,
+        }
+    }
+
+    /// The verdict, unless there is more to read after all.
+    async fn conclude(&mut self) -> Result<Option<Verdict>> {
+        let state = &self.state;
+        let shared = state.has_other_consumers(!state.contended).await?;
+        let unread = match self.doubtful || self.dry {
+            true => state.count_or_fail().await?.ready.saturating_sub(self.remaining.spare),
+            false => 0,
+        };
+        if unread > 0 && self.extensions < MAX_EXTENSIONS && !(shared && self.dry) {
+            self.extensions += 1;
+            (self.remaining.left, self.dry) = (unread.saturating_sub(self.remaining.owed), false);
+            return Ok(None);
+        }
+        Ok(Some(if shared || (unread > 0 && self.dry) {
+            Verdict::incomplete(
+                format!(
+                    "another consumer is attached to {:?} and may hold messages",
+                    state.queue.name
+                ),
+                "stop it or let it finish, then run the same command again",
+            )
+        } else if unread > 0 {
+            self.overtaken()
+        } else {
+            Verdict::Complete
+        }))
+    }
+
+    fn overtaken(&self) -> Verdict {
+        let name = &self.state.queue.name;
+        Verdict::incomplete(
+            format!("new messages keep reaching {name:?} and may have overtaken older ones"),
+            "run the same command again",
+        )
+    }
+
+    async fn reason_to_stop(&mut self) -> Result<Option<Verdict>> {
+        if self.renewal.as_ref().is_some_and(Renewal::has_failed) {
+            let why = "reading on could use up the delivery limit of more messages";
+            return Ok(Some(Verdict::incomplete(
+                why,
+                "lift the limit, then run the same command again",
+            )));
+        }
+        if self.setbacks > MAX_SETBACKS {
+            return Ok(Some(self.overtaken()));
+        }
+        let held = self.state.kept.load(Ordering::Relaxed) + self.rounds.unsure();
+        let mean_bytes = self.seen.1 / self.seen.0.max(1);
+        let mut too_many = self.memory_budget.check(&self.state.cluster, held, mean_bytes).await;
+        if too_many.is_some() && self.rounds.unsure() > 0 && self.rounds.give_up_sampling().await? {
+            too_many = None;
+        }
+        Ok(self.taken_back().or(too_many))
+    }
+
+    fn taken_back(&self) -> Option<Verdict> {
+        self.state.holders.lost_any().then(|| {
+            Verdict::incomplete(
+                "the broker took back the messages that this run held, as it does after its \
+                 consumer timeout or when the connection ends",
+                "run the same command again; if it is slow, select less or work from an export",
+            )
+        })
+    }
+
+    fn window_size(&self, protocol: Protocol, most: u64) -> usize {
+        let most = most.max(1) as usize;
+        let cleared = &self.rounds.cleared;
+        let fitting = match protocol {
+            _ if self.rounds.isolation.is_some() && !self.sizer.has_backed_off => return most,
+            Protocol::Amqp091 if cleared.len() > 0 => {
+                cleared.fitting(self.sizer.bytes).min(self.sizer.ceiling())
+            }
+            _ => self.sizer.size(),
+        };
+        // A scan that keeps most of what it reads is searching, and hoards nothing by reading on.
+        let held = self.state.kept.load(Ordering::Relaxed) + self.rounds.unsure() + cleared.worn;
+        let is_near = self.state.round_trip < NEAR && protocol == Protocol::Amqp091;
+        let least =
+            (self.options.read_ahead / 2).min(if is_near { NEAR_WINDOW } else { usize::MAX });
+        fitting.min(least.max(held as usize).max(1)).min(most)
+    }
+
+    async fn holder_for(&self, protocol: Protocol) -> Result<Arc<Holder>> {
+        let ScanState { holders, kept, .. } = &*self.state;
+        if self.rounds.isolation.is_some() {
+            return holders.separate(protocol).await;
+        }
+        let is_keeping = !self.options.removing || kept.load(Ordering::Relaxed) > 0;
+        let holder = holders.reused(protocol, is_keeping).await?;
+        if protocol == Protocol::Amqp10 {
+            self.await_answers(&holder).await;
+        }
+        Ok(holder)
+    }
+
+    /// Any 1.0 window can crash its connection, and what was sent but not yet removed would then be
+    /// duplicated.
+    async fn await_answers(&self, holder: &Holder) {
+        let mut unanswered = holder.unanswered.subscribe();
+        self.stop.run_until_cancelled(unanswered.wait_for(|count| *count == 0)).await;
+    }
+
+    /// A quorum queue with a single active consumer gives nothing to another while our 1.0 link holds
+    /// a message. Returns whether that stands in the way.
+    async fn is_blocked_by_our_link(&self) -> Result<bool> {
+        let ScanState { holders, queue, .. } = &*self.state;
+        if queue.kind == QueueType::Quorum && queue.has_single_active_consumer() {
+            for link in
+                holders.open().into_iter().filter(|holder| holder.protocol() == Protocol::Amqp10)
+            {
+                self.await_answers(&link).await;
+                if link.holding() > 0 {
+                    return Ok(true);
+                }
+                holders.close_some(vec![link]).await?;
+            }
+        }
+        Ok(false)
+    }
+
+    async fn read_window(&mut self) -> Result<Step> {
+        let state = self.state.clone();
+        let (protocol, most) = self.rounds.next_window(&self.remaining).await?;
+        if protocol == Protocol::Amqp091 && self.is_blocked_by_our_link().await? {
+            return Ok(Step::End(Verdict::incomplete(
+                "it has messages of both AMQP versions, and lets only one consumer read at a time",
+                "move the AMQP 1.0 messages out first; they are the ones that this run has seen",
+            )));
+        }
+        let size = self.window_size(protocol, most);
+        let holder = self.holder_for(protocol).await?;
+        let mut counts = state.counts.lock().await;
+        let mut taken = Taken::default();
+        let letters = match self.take(&holder, size, &mut taken, &mut counts).await {
+            Ok(()) => self.sort(holder, size, taken, &mut counts).await?,
+            Err(error) => {
+                self.rescue_last_reads(taken).await?;
+                if !holder.has_crashed() {
+                    return Err(error);
+                }
+                self.recover(protocol, size, &mut counts).await?;
+                Vec::new()
+            }
+        };
+        counts.unsure = self.rounds.unsure();
+        Ok(Step::Batch(Batch { letters, damaged: Vec::new() }))
+    }
+}
