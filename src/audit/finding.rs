@@ -15,9 +15,10 @@ pub enum Severity {
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Rule {
-    /// Stable, since scripts pass it to `--ignore`: `<broker>-<what-is-wrong>`.
+    /// The id has the form `<broker>-<what-is-wrong>`. It is stable, since scripts pass it to
+    /// `--ignore`.
     pub id: &'static str,
-    /// The usual one; a finding may raise or lower it.
+    /// The usual severity; a finding may raise or lower it.
     pub severity: Severity,
     /// One line, for the list of rules in the docs.
     pub summary: &'static str,
@@ -56,9 +57,9 @@ pub struct Finding {
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Route {
     pub from: String,
-    /// `None` where the message is lost.
+    /// Where the message goes, or `None` if it is lost.
     pub to: Option<String>,
-    /// Such as `via dlx` or `after 5 receives`.
+    /// How the message gets there, such as `via dlx` or `after 5 receives`.
     pub label: String,
 }
 

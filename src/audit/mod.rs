@@ -39,7 +39,7 @@ pub fn audit_file(path: &std::path::Path) -> crate::error::Result<Report> {
     )))
 }
 
-/// Every rule in this build.
+/// Returns every rule in this build.
 pub fn rules() -> impl Iterator<Item = &'static Rule> {
     let sets: &[&[&Rule]] = &[
         #[cfg(feature = "rabbitmq")]

@@ -30,14 +30,16 @@ impl fmt::Debug for Secret {
     }
 }
 
-/// `scheme://[user[:password]@]host[,host…][/path]`, percent-decoded. Displays without credentials.
+/// A broker URL, `scheme://[user[:password]@]host[,host…][/path]`, percent-decoded. It displays
+/// without credentials.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Address {
     pub kind: BrokerKind,
     pub tls: bool,
     pub user: Option<String>,
     pub password: Option<Secret>,
-    /// Each `host` or `host:port`. For SQS: the region, if any.
+    /// Each entry is `host` or `host:port`. For SQS, the one entry is the region, if the URL has
+    /// one.
     pub hosts: Vec<String>,
     /// The vhost or namespace. A bare trailing slash counts as none.
     pub path: Option<String>,
@@ -56,7 +58,8 @@ impl Address {
         format!("{} or {}", others.join(", "), last.concat())
     }
 
-    /// Each host with its port, or `default_port`. An IPv6 address comes without its brackets.
+    /// Returns each host with its port, or `default_port`. An IPv6 address comes without its
+    /// brackets.
     pub fn endpoints(&self, default_port: u16) -> Vec<(String, u16)> {
         let parts = self.hosts.iter().filter_map(|host| split_port(host));
         parts.map(|(host, port)| (host.to_owned(), port.unwrap_or(default_port))).collect()

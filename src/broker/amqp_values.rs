@@ -40,7 +40,7 @@ pub fn from_amqp(value: Amqp) -> Value {
     }
 }
 
-/// `None` for a value that AMQP has no type for.
+/// Returns `None` for a value that AMQP has no type for.
 pub fn to_amqp(value: &Value) -> Option<Amqp> {
     Some(match value {
         Value::Null => Amqp::Null,
@@ -75,7 +75,7 @@ pub fn to_amqp(value: &Value) -> Option<Amqp> {
     })
 }
 
-/// Always text, tagged with its type unless that is a string.
+/// Returns the id as text, tagged with its type unless that is a string.
 pub fn from_id(id: MessageId) -> Value {
     match id {
         MessageId::String(text) => text.into(),

@@ -56,36 +56,38 @@ pub const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 pub trait Broker: Send + Sync {
     fn kind(&self) -> BrokerKind;
 
-    /// A URL without credentials that is the same in every run, for the journal and for messages.
+    /// Returns a URL without credentials that is the same in every run, for the journal and for
+    /// messages.
     fn identity(&self) -> String;
 
-    /// What the broker calls itself, at any address. It tells a dead letter from its restored copy
-    /// on another broker, so it may be empty where such a copy gets a record of its own.
+    /// Returns what the broker calls itself, at any address. It tells a dead letter from its
+    /// restored copy on another broker, so it may be empty where such a copy gets a record of its
+    /// own.
     async fn cluster(&self) -> Result<String> {
         Ok(String::new())
     }
 
-    /// Every DLQ, by name, also one that is down. Takes no message.
+    /// Lists every DLQ by name, also one that is down. It takes no message.
     async fn list(&self) -> Result<Listing>;
 
-    /// One DLQ, under any name that the broker accepts for it. Takes no message.
+    /// Describes one DLQ, given any name that the broker accepts for it. It takes no message.
     async fn describe(&self, dlq: &str) -> Result<Dlq>;
 
-    /// [`Dlq::name`] alone, for a broker on which that costs less than the rest.
+    /// Returns [`Dlq::name`] alone. An adapter overrides this where it costs less than `describe`.
     async fn dlq_name(&self, dlq: &str) -> Result<String> {
         Ok(self.describe(dlq).await?.name)
     }
 
-    /// The name of the DLQ that `group` dead-letters to, from the broker's configuration.
+    /// Returns the name of the DLQ that `group` dead-letters to, from the broker's configuration.
     async fn dlq_of(&self, group: &str) -> Result<String>;
 
-    /// `group` as [`DeadLetter::group`](crate::model::DeadLetter::group) spells it, where users
-    /// have more than one way to name it.
+    /// Returns `group` as [`DeadLetter::group`](crate::model::DeadLetter::group) spells it, where
+    /// users have more than one way to name it.
     fn group_name(&self, group: &str) -> String {
         group.to_owned()
     }
 
-    /// The batch that suits it, unless the operator gives a size.
+    /// Returns the batch size that suits this broker. It applies unless the operator gives a size.
     fn batch_size(&self) -> usize {
         ScanOptions::BATCH_SIZE
     }
@@ -96,7 +98,8 @@ pub trait Broker: Send + Sync {
     /// Fails if [`SinkOptions::to`] names something that does not exist.
     async fn sink(&self, options: SinkOptions) -> Result<Box<dyn Sink>>;
 
-    /// How busy a target that [`Sink::prepare`] named is now. Cheap enough to ask twice a second.
+    /// Returns how busy a target that [`Sink::prepare`] named is now. It must be cheap enough to
+    /// ask twice a second.
     async fn load(&self, target: &str) -> Result<Load>;
 
     /// Gives access to the broker's configuration, for `audit` and `setup`.
@@ -108,7 +111,7 @@ pub trait Broker: Send + Sync {
         .hint("check its dead-letter settings with the broker's own tools"))
     }
 
-    /// Says goodbye, so that the broker logs no lost connection. Called once, last.
+    /// Says goodbye, so that the broker logs no lost connection. It is called once, last.
     async fn close(&self) {}
 }
 
@@ -129,13 +132,13 @@ pub struct Listing {
     pub verdict: Verdict,
 }
 
-/// `None` always means "cannot be known", never "zero" or "fine".
+/// What is known about one DLQ. `None` always means "cannot be known", never "zero" or "fine".
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Dlq {
     pub name: String,
     /// The broker's word for this type of queue, such as `quorum` or `fifo`.
     pub kind: String,
-    /// All its messages, those that consumers hold included.
+    /// The number of messages, including those that consumers hold.
     pub depth: Option<u64>,
     /// Why there is no depth, where the adapter can say.
     pub unknown_depth: Option<UnknownDepth>,
@@ -143,7 +146,7 @@ pub struct Dlq {
     pub retention: Retention,
     /// When the oldest dead letter died, where that can be learnt without taking it.
     pub oldest_at: Option<Millis>,
-    /// When the first dead letter may be deleted, on the same terms.
+    /// When the first dead letter may be deleted, where that can be learnt without taking it.
     pub next_expiry: Option<Millis>,
 }
 

@@ -22,37 +22,38 @@ use crate::model::{DeadLetter, Millis};
 pub trait Scan: Send + Sync {
     fn info(&self) -> ScanInfo;
 
-    /// The next messages, as soon as there are any, or the end. Each message comes once. A scan
-    /// ends even while producers or bounces keep adding.
+    /// Returns the next messages, as soon as there are any, or the end. Each message comes once. A
+    /// scan ends even while producers or bounces keep adding.
     async fn next(&self) -> Result<Step>;
 
-    /// These will not be removed. They must not come again in this scan.
+    /// Notes that these messages will not be removed. They must not come again in this scan.
     fn keep(&self, _receipts: &[Receipt]) {}
 
     /// Takes back messages that the caller is done with, since memory is freed faster by the thread
     /// that took it.
     fn recycle(&self, _letters: Vec<Held>) {}
 
-    /// Removes them, and returns once the broker has taken note: with those that may still be
-    /// there, and why. Several calls may be under way at once. Never called unless
-    /// [`ScanOptions::removing`] and [`ScanInfo::removable`].
+    /// Removes the messages, and waits until the broker has taken note. Returns each message that
+    /// may still be there, with the reason. Several calls may be under way at once. It is never
+    /// called unless [`ScanOptions::removing`] and [`ScanInfo::removable`].
     async fn remove(&self, secured: Secured) -> Result<Vec<(Receipt, String)>> {
         let why = "nothing can be removed from this source";
         Ok(secured.receipts().iter().map(|receipt| (*receipt, why.to_owned())).collect())
     }
 
-    /// How many messages have reached the DLQ since the scan was opened, as nearly as the broker
-    /// can tell. Asked about twice a second, also of a scan that is never read.
+    /// Returns how many messages have reached the DLQ since the scan was opened, as nearly as the
+    /// broker can tell. It is asked about twice a second, also of a scan that is never read.
     async fn arrivals(&self) -> Result<u64>;
 
-    /// A sink that moves this scan's messages inside the broker, where that is more faithful than a
-    /// copy. What it confirms has left the DLQ, and is answered with neither `remove` nor `keep`.
+    /// Returns a sink that moves this scan's messages inside the broker, where that is more
+    /// faithful than a copy. What it confirms has left the DLQ, and is answered with neither
+    /// `remove` nor `keep`.
     async fn mover(&self, _options: SinkOptions) -> Result<Option<Box<dyn Sink>>> {
         Ok(None)
     }
 
-    /// Hands back everything that was not removed, so that a scan opened next sees it all. Called
-    /// once, also after an error or a signal.
+    /// Hands back everything that was not removed, so that a scan opened next sees it all. It is
+    /// called once, also after an error or a signal.
     async fn close(&self) -> Result<()>;
 }
 
@@ -67,7 +68,8 @@ pub struct ScanOptions {
     pub read_ahead: usize,
     /// The places of `--max-in-flight`. A scan that copies a message takes one meanwhile.
     pub in_flight: Arc<Semaphore>,
-    /// Without it, a queue that counts its reads against a limit is refused.
+    /// Where the scan saves a message that it cannot renew. Without it, a queue that counts its
+    /// reads against a limit is refused.
     pub rescue: Option<Arc<dyn Rescue>>,
     pub hints: Hints,
 }
@@ -100,7 +102,7 @@ impl Default for ScanOptions {
 pub struct Hints {
     pub since: Option<Millis>,
     pub until: Option<Millis>,
-    /// Empty means any.
+    /// The ids that the selector accepts. An empty list means any id.
     pub ids: Vec<String>,
     /// The caller takes any message, and stops after about this many.
     pub first: Option<u64>,
@@ -112,7 +114,7 @@ pub struct ScanInfo {
     pub name: String,
     /// About how many messages will come.
     pub expected: Option<u64>,
-    /// False for logs and files.
+    /// Whether messages can be removed. They cannot be from logs and files.
     pub removable: bool,
     /// Whether a message that one scan holds is hidden from every other scan, so that two removing
     /// runs may work at once.
@@ -180,7 +182,7 @@ pub struct Held {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Damaged {
-    /// Such as `dead.csv line 7`.
+    /// Where the record is, such as `dead.csv line 7`.
     pub place: String,
     pub id: Option<String>,
     pub why: String,
@@ -211,7 +213,8 @@ impl Verdict {
 pub struct Secured(Vec<Receipt>);
 
 impl Secured {
-    /// Those that a sink confirmed. `clippy.toml` forbids this call outside the transfer loop.
+    /// Keeps the receipts of the messages that a sink confirmed. `clippy.toml` forbids this call
+    /// outside the transfer loop.
     pub(crate) fn from_outcomes<'a>(sent: impl Iterator<Item = (Receipt, &'a Outcome)>) -> Self {
         let confirmed = sent.filter(|(_, outcome)| **outcome == Outcome::Confirmed);
         Self(confirmed.map(|(receipt, _)| receipt).collect())

@@ -6,23 +6,24 @@ use futures_util::future::BoxFuture;
 
 use crate::error::Result;
 
-/// An adapter answers an option that its broker lacks with a usage error.
+/// What `setup` is asked to do. An adapter answers an option that its broker lacks with a usage
+/// error.
 #[derive(Debug, Clone, Default)]
 pub struct SetupRequest {
     /// The work queue or consumer group.
     pub queue: String,
     /// The DLQ's name, instead of the adapter's choice.
     pub dlq: Option<String>,
-    /// Deliveries before a message is dead-lettered.
+    /// The number of deliveries before a message is dead-lettered.
     pub max_attempts: Option<u32>,
-    /// Wait this long between attempts.
+    /// How long to wait between attempts.
     pub retry: Option<Duration>,
-    /// Also catch what the queue's exchanges cannot route.
+    /// Whether to also catch what the queue's exchanges cannot route.
     pub alternate_exchange: bool,
 }
 
 pub struct Change {
-    /// Such as `create queue "orders.dlq" (quorum, no delivery limit)`.
+    /// What the change does, such as `create queue "orders.dlq" (quorum, no delivery limit)`.
     pub description: String,
     action: BoxFuture<'static, Result<()>>,
 }

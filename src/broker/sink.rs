@@ -21,8 +21,9 @@ pub trait Sink: Send {
     /// a task, and keeps the total within `--max-in-flight`.
     async fn send(&mut self, batch: Vec<(Outgoing, Arc<str>)>) -> Pending;
 
-    /// Called once, after every [`Pending`] has finished. `finished` is false if the run failed or
-    /// was interrupted; what a removal may rest on must be kept even then.
+    /// Ends the sending. It is called once, after every [`Pending`] has finished. `finished` is
+    /// false if the run failed or was interrupted; what a removal may rest on must be kept even
+    /// then.
     async fn close(&mut self, finished: bool) -> Result<()>;
 }
 
@@ -62,7 +63,7 @@ impl Outgoing {
         }
     }
 
-    /// The headers to send, apart from the stamp.
+    /// Returns the headers to send, apart from the stamp.
     pub fn headers(&self) -> Vec<(&str, &Value)> {
         match self.purpose {
             Purpose::Replay(_) => self.letter.headers_without_marks().collect(),
@@ -70,8 +71,8 @@ impl Outgoing {
         }
     }
 
-    /// The native properties that a broker of kind `target` must carry: all of its own, and the
-    /// portable ones of another broker (as headers, if it has no place for them).
+    /// Returns the native properties that a broker of kind `target` must carry: all of its own, and
+    /// the portable ones of another broker (as headers, if it has no place for them).
     pub fn properties(&self, target: BrokerKind) -> impl Iterator<Item = (&str, &Value)> {
         let own = self.letter.broker == Some(target);
         self.letter.native.iter().filter(move |(name, _)| own || PORTABLE_PROPERTIES.contains(name))
@@ -80,7 +81,7 @@ impl Outgoing {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Prepared {
-    /// With the name of its target.
+    /// The message can go, to the target of this name.
     Ready(Arc<str>),
     /// This message cannot go, and stays. Equal texts are reported together, so leave ids out.
     Refused(String),
@@ -90,7 +91,7 @@ pub type Pending = BoxFuture<'static, Sent>;
 
 #[derive(Debug, Default)]
 pub struct Sent {
-    /// One per message, in order.
+    /// The outcome of each message, in order.
     pub outcomes: Vec<Outcome>,
     /// Why the run must end: the target is full, or the connection is gone.
     pub stop: Option<Error>,
@@ -109,12 +110,12 @@ impl Sent {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Outcome {
-    /// Accepted and routed by the target, or durably written.
+    /// The target accepted and routed the message, or it was durably written.
     Confirmed,
-    /// Certainly not delivered.
+    /// The message was certainly not delivered.
     Rejected(String),
     /// It may or may not have arrived.
     Unknown(String),
-    /// Not tried, because of [`Sent::stop`].
+    /// The message was not tried, because of [`Sent::stop`].
     NotSent,
 }

@@ -12,15 +12,15 @@ use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme
 use super::{CONNECT_TIMEOUT, REPLY_TIMEOUT};
 use crate::error::{Error, Result, root_cause};
 
-/// PEM files.
+/// The PEM files that the user gave for TLS.
 #[derive(Debug, Clone, Default)]
 pub struct TlsFiles {
-    /// Trusted instead of the system's authorities.
+    /// The authorities to trust instead of the system's authorities.
     pub ca: Option<PathBuf>,
     pub cert: Option<PathBuf>,
-    /// Looked for in `cert` when absent.
+    /// The private key. If it is absent, the key is looked for in `cert`.
     pub key: Option<PathBuf>,
-    /// Accept any server certificate.
+    /// Whether to accept any server certificate.
     pub insecure: bool,
 }
 
@@ -46,8 +46,9 @@ impl TlsFiles {
             .map_err(|error| unusable("private key", key_path, error))
     }
 
-    /// An HTTP client that follows no redirect, since that could hand credentials to another host.
-    /// Without `secure` it skips loading the system's authorities, which takes tens of milliseconds.
+    /// Returns an HTTP client that follows no redirect, since that could hand credentials to
+    /// another host. Without `secure` it skips loading the system's authorities, which takes tens
+    /// of milliseconds.
     pub fn http_client(&self, secure: bool) -> Result<reqwest::Client> {
         let config = if secure {
             self.client_config()?

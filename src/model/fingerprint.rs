@@ -7,8 +7,9 @@ use xxhash_rust::xxh3::xxh3_128;
 
 use super::{DeadLetter, Value};
 
-/// The same for every read of one dead letter, from the broker or from an archive. Identical twins
-/// share it unless the broker tells them apart, so count fingerprints rather than collect them.
+/// A digest that is the same for every read of one dead letter, from the broker or from an archive.
+/// Identical twins share it unless the broker tells them apart, so count fingerprints rather than
+/// collect them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fingerprint(pub [u8; 16]);
 
@@ -28,7 +29,8 @@ impl Fingerprint {
         digest.finish()
     }
 
-    /// Of the id and body alone, which is all that a ten-column row shares with the broker's copy.
+    /// Digests the id and body alone, which are all that a ten-column row shares with the broker's
+    /// copy.
     pub fn of_id_and_body(letter: &DeadLetter) -> Self {
         let mut digest = Digest::default();
         digest.part(letter.id.as_bytes());
@@ -40,7 +42,7 @@ impl Fingerprint {
         Self(xxh3_128(text.as_bytes()).to_be_bytes())
     }
 
-    /// The first eight bytes.
+    /// Returns the first eight bytes.
     pub fn short(self) -> u64 {
         (u128::from_be_bytes(self.0) >> 64) as u64
     }
@@ -52,8 +54,8 @@ impl Hash for Fingerprint {
     }
 }
 
-/// The id of a message that has none: a digest of what the producer sent, so it is the same after
-/// any number of reads, deaths and replays.
+/// Returns the id of a message that has none: a digest of what the producer sent, so it is the same
+/// after any number of reads, deaths and replays.
 pub fn content_id(letter: &DeadLetter) -> String {
     let mut digest = Digest::default();
     digest.fields(letter.headers_without_marks());
@@ -120,7 +122,7 @@ impl Multiset {
         true
     }
 
-    /// Occurrences not yet taken.
+    /// Counts the occurrences not yet taken.
     pub fn left(&self) -> usize {
         self.left
     }

@@ -4,11 +4,13 @@ use serde::Deserialize;
 
 use super::{BrokerKind, DeadLetter, Millis};
 
-/// Header names. An empty name means that the framework does not record that.
+/// The names of one framework's headers. An empty name means that the framework does not record
+/// that.
 struct Framework {
     /// All of these are present on its dead letters.
     known_by: &'static [&'static str],
-    /// Where names as plain as its own are an application's on any other broker.
+    /// The only broker where the framework is recognised. On any other, header names as plain as
+    /// these belong to an application.
     only_on: Option<BrokerKind>,
     queue: &'static str,
     /// Turns the value of `queue` into a queue's name.
@@ -17,10 +19,10 @@ struct Framework {
     routing_key: &'static str,
     id: &'static str,
     reason: &'static str,
-    /// Joined with `: `.
+    /// The headers that describe the error. Their values are joined with `: `.
     error: &'static [&'static str],
     time: &'static str,
-    /// Left out of a replay, so that a later death is not blamed on this one.
+    /// These headers are left out of a replay, so that a later death is not blamed on this one.
     marks: &'static [&'static str],
 }
 
@@ -148,7 +150,8 @@ pub fn read_framework_headers(letter: &mut DeadLetter) -> Option<String> {
     account.id.map(|id| std::mem::replace(&mut letter.id, id))
 }
 
-/// Whether the body is EasyNetQ's error report, which no consumer of the original could read.
+/// Returns whether the body is EasyNetQ's error report, which no consumer of the original could
+/// read.
 pub fn is_wrapper(letter: &DeadLetter) -> bool {
     wrapper(letter).is_some()
 }
@@ -193,7 +196,7 @@ fn last_path_segment(address: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// RFC 3339, or NServiceBus's `2026-01-02 03:04:05:678901 Z`.
+/// Parses RFC 3339, or NServiceBus's `2026-01-02 03:04:05:678901 Z`.
 fn parse_time(text: &str) -> Option<Millis> {
     let time = text.parse::<jiff::Timestamp>().ok().or_else(|| {
         let (seconds, fraction) = text.strip_suffix(" Z")?.rsplit_once(':')?;

@@ -16,7 +16,8 @@ pub struct Death<'a> {
     pub routing_keys: Vec<&'a str>,
 }
 
-/// The entries of RabbitMQ's `x-death` header, newest first. No other broker keeps a history.
+/// Returns the entries of RabbitMQ's `x-death` header, newest first. No other broker keeps a
+/// history.
 pub fn deaths(letter: &DeadLetter) -> Vec<Death<'_>> {
     let entries = letter.headers.get("x-death").and_then(Value::as_array).unwrap_or_default();
     entries.iter().filter_map(Value::as_table).filter_map(death).collect()

@@ -39,13 +39,13 @@ pub const PORTABLE_PROPERTIES: [&str; 7] = [
 /// leave out what reading changes (delivery counts), and give fields in a stable order.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct DeadLetter {
-    /// `None` for an archive row that has only the ten console columns.
+    /// This is `None` for an archive row that has only the ten console columns.
     pub broker: Option<BrokerKind>,
     /// The vhost, account or namespace.
     pub instance: String,
     /// The DLQ that it was read from.
     pub dlq: String,
-    /// The message's own id, else [`content_id`](super::content_id). Not unique.
+    /// The message's own id, else [`content_id`](super::content_id). It is not unique.
     pub id: String,
     /// What tells this stored record from every other that the DLQ ever held, where the broker has
     /// such a thing: a log position, or an id that the broker gave it.
@@ -65,7 +65,7 @@ pub struct DeadLetter {
     pub died_at: Option<Millis>,
     /// When the broker may delete it.
     pub expires_at: Option<Millis>,
-    /// Failed deliveries.
+    /// The number of failed deliveries.
     pub failures: Option<u32>,
     /// Headers, attributes or user properties, death marks included.
     pub headers: Fields,
@@ -76,7 +76,7 @@ pub struct DeadLetter {
 }
 
 impl DeadLetter {
-    /// Roughly the memory that it takes, for bounding batches.
+    /// Returns roughly the memory that the letter takes, for bounding batches.
     pub fn weight(&self) -> usize {
         self.body.len() + self.headers.weight() + self.native.weight() + 1024
     }

@@ -64,7 +64,7 @@ fn is_listed(patterns: &[&str], name: &str) -> bool {
 }
 
 impl DeadLetter {
-    /// The headers as the producer sent them.
+    /// Returns the headers as the producer sent them.
     pub fn headers_without_marks(&self) -> impl Iterator<Item = (&str, &Value)> {
         // A ten-column row does not name its broker, so it loses the marks of them all.
         let brokers = match &self.broker {

@@ -7,7 +7,8 @@ use super::DeadLetter;
 
 pub const STAMP_HEADER: &str = "dlqctl_redrive";
 
-/// Written as text, `attempt=2;run=…;edit=…`, which every broker can carry.
+/// The mark that a replay carries. It is written as text, `attempt=2;run=…;edit=…`, which every
+/// broker can carry.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Stamp {
     pub attempt: u32,
@@ -17,17 +18,17 @@ pub struct Stamp {
 }
 
 impl Stamp {
-    /// For a message that has not been replayed before.
+    /// Makes the stamp for a message that has not been replayed before.
     pub fn first(run: Arc<str>) -> Self {
         Self { attempt: 1, run, edits: Vec::new() }
     }
 
-    /// For the replay of a message that bears this stamp.
+    /// Makes the stamp for the replay of a message that bears this stamp.
     pub fn next(self, run: Arc<str>) -> Self {
         Self { attempt: self.attempt.saturating_add(1), run, ..self }
     }
 
-    /// The stamp of the replay that `letter` bounced from, if any.
+    /// Returns the stamp of the replay that `letter` bounced from, if any.
     pub fn of(letter: &DeadLetter) -> Option<Self> {
         let text = letter.headers.text(STAMP_HEADER)?;
         let (attempt, rest) = text.strip_prefix("attempt=")?.split_once(";run=")?;

@@ -10,14 +10,14 @@ pub fn now() -> Millis {
     Timestamp::now().as_millisecond()
 }
 
-/// RFC 3339, or an ISO date with or without a time, in `local`.
+/// Parses RFC 3339, or an ISO date with or without a time, in `local`.
 pub fn parse_date(text: &str, local: &TimeZone) -> Option<Millis> {
     let instant =
         text.parse::<Timestamp>().or_else(|_| local.to_timestamp(text.parse::<civil::DateTime>()?));
     instant.ok().map(|instant| instant.as_millisecond())
 }
 
-/// RFC 3339 in UTC; the bare number if no calendar reaches that far.
+/// Formats a time as RFC 3339 in UTC, or as the bare number if no calendar reaches that far.
 pub fn rfc3339(at: Millis) -> String {
     Timestamp::from_millisecond(at).map_or_else(|_| at.to_string(), |at| format!("{at:.3}"))
 }

@@ -57,7 +57,7 @@ impl Value {
         }
     }
 
-    /// Any integer or timestamp that fits.
+    /// Returns any integer or timestamp that fits.
     pub fn as_i64(&self) -> Option<i64> {
         match *self.untagged() {
             Self::I8(n) => Some(n.into()),
@@ -96,7 +96,7 @@ impl Value {
         }
     }
 
-    /// The value as a person would type it: its plain JSON, without quotes around a string.
+    /// Returns the value as a person would type it: its plain JSON, without quotes around a string.
     pub fn to_text(&self) -> Cow<'_, str> {
         match self.untagged() {
             Self::Text(text) => text.into(),

@@ -17,7 +17,7 @@ impl Dialect {
         matches!(self, Self::HornetQ | Self::JBossAs7)
     }
 
-    /// An `address-setting` element.
+    /// Returns an `address-setting` element.
     pub fn setting(self, address: &str, values: &[(&str, &str)]) -> String {
         let address = escaped(address);
         let values = values.iter().map(|(name, value)| (name, escaped(value)));
@@ -33,7 +33,7 @@ impl Dialect {
         format!("{element} <!-- merge with any entry that has this match -->")
     }
 
-    /// The declaration of a durable queue on an address.
+    /// Returns the declaration of a durable queue on an address.
     pub fn queue(self, address: &str) -> String {
         let address = escaped(address);
         match (self, address.strip_prefix(QUEUE_PREFIX)) {

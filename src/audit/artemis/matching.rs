@@ -11,10 +11,10 @@ use super::xml::{Server, SettingsEntry};
 use crate::audit::Finding;
 use crate::broker::artemis::config::{AddressSettings, Configuration};
 
-/// Stands for "any other word" when a pattern is audited as if it were an address.
+/// This stands for "any other word" when a pattern is audited as if it were an address.
 const SOME_WORD: &str = "\u{1}";
 
-/// Lower is more specific. Equal ranks have no defined order.
+/// A lower rank is more specific. Equal ranks have no defined order.
 type Rank = (bool, Reverse<usize>, Vec<bool>);
 
 struct Repository<'a> {
@@ -25,7 +25,8 @@ struct Repository<'a> {
     findings: Vec<Finding>,
 }
 
-/// What would be in force for each address that the file mentions, and faults in the matches.
+/// Returns what would be in force for each address that the file mentions, and faults in the
+/// matches.
 pub fn resolve(server: &Server) -> (Configuration, Vec<Finding>) {
     let mut repository = Repository::new(server);
     let values = server.entries.iter().flat_map(|entry| entry.values.values());
@@ -119,7 +120,7 @@ impl<'a> Repository<'a> {
         format!("^{}$", parts.collect::<String>())
     }
 
-    /// An address that a pattern matches, and that no more specific entry does.
+    /// Returns an address that a pattern matches, and that no more specific entry does.
     fn example(&self, name: &str) -> String {
         let wildcards = &self.server.wildcards;
         let example = name.replace(wildcards.single_word, SOME_WORD);
@@ -157,7 +158,7 @@ impl<'a> Repository<'a> {
     }
 }
 
-/// Whether each has a wildcard where the other has a word.
+/// Returns whether each has a wildcard where the other has a word.
 fn crosses(left: &[bool], right: &[bool]) -> bool {
     let pairs = || left.iter().zip(right);
     pairs().any(|(left, right)| left > right) && pairs().any(|(left, right)| left < right)

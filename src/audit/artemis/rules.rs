@@ -77,7 +77,7 @@ pub struct Audit<'a> {
     dead_letter_addresses: HashSet<&'a str>,
     expiry_addresses: HashSet<&'a str>,
     dialect: Dialect,
-    /// False where another file may have what seems to be missing.
+    /// This is false where another file may have what seems to be missing.
     pub knows_queues: bool,
     pub knows_settings: bool,
 }
@@ -137,19 +137,21 @@ impl<'a> Audit<'a> {
         self.queues_on(address).iter().any(|queue| queue.consumer_count > 0)
     }
 
-    /// Whether the dead-letter address has, or will get, a queue for this address's dead letters.
+    /// Returns whether the dead-letter address has, or will get, a queue for this address's dead
+    /// letters.
     fn is_caught(&self, address: &str, settings: &AddressSettings, by: &str) -> bool {
         !self.knows_queues
             || settings.automatic_dlq(address).is_some()
             || self.queues_on(by).iter().any(|queue| queue.may_take_dead_letters_of(address))
     }
 
-    /// Whether it keeps dead or expired messages, rather than work.
+    /// Returns whether it keeps dead or expired messages, rather than work.
     fn is_store(&self, address: &str) -> bool {
         self.dead_letter_addresses.contains(address) || self.expiry_addresses.contains(address)
     }
 
-    /// From each subscription to its address, and from there to the dead-letter address.
+    /// Returns the hops from each subscription to its address, and from there to the dead-letter
+    /// address.
     fn routes(&self, address: &str, settings: &AddressSettings) -> Vec<Route> {
         let route = |from: &str, to: Option<&str>, label: &str| Route {
             from: from.to_owned(),

@@ -32,7 +32,7 @@ pub struct Wildcards {
 
 pub struct SettingsEntry {
     pub pattern: String,
-    /// Under the names that a live broker uses.
+    /// The settings, under the names that a live broker uses.
     pub values: Map<String, Json>,
 }
 
@@ -64,7 +64,7 @@ const SETTINGS: [(&str, &str, Type); 18] = [
     ("auto-delete-queues-message-count", "autoDeleteQueuesMessageCount", Type::Number),
 ];
 
-/// Every broker that the text configures. The error says what is wrong, and where.
+/// Returns every broker that the text configures. The error says what is wrong, and where.
 pub fn servers(text: &str) -> Result<Vec<Server>, String> {
     if depth(text) > MAX_DEPTH {
         return Err(format!("its elements nest more than {MAX_DEPTH} deep"));
@@ -78,7 +78,8 @@ pub fn servers(text: &str) -> Result<Vec<Server>, String> {
     Ok(servers)
 }
 
-/// Near enough for a limit: a `<` in a comment may count too.
+/// Estimates how deep the elements nest, which is near enough for a limit: a `<` in a comment may
+/// count too.
 fn depth(text: &str) -> usize {
     let steps = text.split('<').skip(1).map(|tag| match tag.chars().next() {
         Some('/') => -1,
@@ -106,7 +107,7 @@ fn malformed(text: &str, error: &roxmltree::Error) -> String {
     format!("malformed XML at line {line}, column {column}: {cause}")
 }
 
-/// The dialect, if this element holds one broker's configuration.
+/// Returns the dialect, if this element holds one broker's configuration.
 fn dialect_of(node: Node) -> Option<Dialect> {
     let namespace = node.tag_name().namespace().unwrap_or_default();
     let subsystem =
@@ -178,7 +179,8 @@ fn wildcards(root: Node) -> Wildcards {
 }
 
 impl Server {
-    /// From an attribute or a child element, with `${name:default}` replaced by its default.
+    /// Reads a setting from an attribute or a child element, with `${name:default}` replaced by its
+    /// default.
     fn value(&mut self, node: Node, name: &str) -> Option<String> {
         let inside = || {
             let texts = child(node, name)?.children().filter(Node::is_text);
@@ -246,7 +248,7 @@ impl Server {
     }
 }
 
-/// A whole number, or a size such as `10MB` or `1 GiB`.
+/// Parses a whole number, or a size such as `10MB` or `1 GiB`.
 fn number(text: &str) -> Option<i64> {
     let (digits, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
     let shift = match unit.to_lowercase().trim_end_matches(['i', 'b']) {

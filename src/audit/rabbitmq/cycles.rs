@@ -41,7 +41,7 @@ fn hops_from<'a>(configuration: &'a Configuration, queue: &Queue) -> BTreeMap<&'
     hops
 }
 
-/// The queues on it, from `start`.
+/// Returns the queues on the shortest cycle through `start`, beginning with `start`.
 fn shortest_cycle<'a>(hops: &Hops<'a>, start: &str) -> Option<Vec<&'a str>> {
     let (&start, _) = hops.get_key_value(start)?;
     let mut came_from = HashMap::new();
@@ -62,7 +62,7 @@ fn shortest_cycle<'a>(hops: &Hops<'a>, start: &str) -> Option<Vec<&'a str>> {
     None
 }
 
-/// The finding for the first of `members`, if it is where the cycle should be mended.
+/// Returns the finding for the first of `members`, if it is where the cycle should be mended.
 fn judge(configuration: &Configuration, members: &[&Queue], certain: bool) -> Option<Finding> {
     let (queue, others) = members.split_first()?;
     let name = &queue.name;

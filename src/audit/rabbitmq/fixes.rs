@@ -41,7 +41,7 @@ pub fn lift(
     }
 }
 
-/// For what only a new DLQ can mend.
+/// Returns the fix for a fault that only a new DLQ can mend.
 pub fn replace_dlq(dlq: &Queue, group: Option<&str>) -> String {
     const THEN: &str = "# then move the dead letters over and delete the old DLQ";
     match group {

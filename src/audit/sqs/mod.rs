@@ -136,7 +136,7 @@ fn unchecked(configuration: &Configuration) -> Vec<String> {
     notes
 }
 
-/// The queues whose redrive policies lead back to them. Each queue is walked once.
+/// Returns the queues whose redrive policies lead back to them. Each queue is walked once.
 fn on_cycles<'a>(queues: &ByName<'a>) -> HashSet<&'a str> {
     let (mut walked, mut cyclic) = (HashSet::new(), HashSet::new());
     for start in queues.keys() {

@@ -18,7 +18,7 @@ fn to(dlq: &str, max_receives: u32) -> Option<Redrive> {
     Some(Redrive { dlq_arn: queue(dlq, 1).arn, max_receives })
 }
 
-/// The audit of a sound pair, `work` and `dead`, after `change`.
+/// Returns the audit of a sound pair, `work` and `dead`, after `change`.
 fn report(change: impl FnOnce(&mut Vec<Queue>)) -> Report {
     let mut queues = vec![Queue { redrive: to("dead", 5), ..queue("work", 4) }, queue("dead", 14)];
     change(&mut queues);

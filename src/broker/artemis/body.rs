@@ -9,11 +9,11 @@ use serde_json::Value as Json;
 use crate::broker::amqp_values::{from_amqp, to_amqp};
 use crate::model::{BrokerKind, DeadLetter, Fields, Value};
 
-/// Names in [`DeadLetter::native`].
+/// These constants are names in [`DeadLetter::native`].
 const KIND: &str = "body_kind";
 const TYPED: &str = "body_value";
 
-/// The body's bytes. What else is needed to rebuild it goes into `native`.
+/// Returns the body's bytes. What else is needed to rebuild it goes into `native`.
 pub fn read(body: Body<Amqp>, native: &mut Fields) -> Bytes {
     let (kind, bytes) = match body {
         Body::Empty => ("none", Vec::new()),
@@ -102,7 +102,8 @@ fn typed(letter: &DeadLetter) -> Result<Amqp, String> {
     value.as_ref().and_then(to_amqp).ok_or_else(|| UNFIT.to_owned())
 }
 
-/// `json`, which may have been edited, in the types that `original` has in the same places.
+/// Converts `json`, which may have been edited, to the types that `original` has in the same
+/// places.
 fn retype(json: &Json, original: Option<&Value>) -> Option<Value> {
     let reads_the_same = |value: &&Value| {
         let text = serde_json::to_string(value).unwrap_or_default();

@@ -28,7 +28,8 @@ async fn attach(client: &Client, queue: &Queue) -> Result<Link<Receiver>> {
     client.connection.receiver(&doing, source.build(), Some(core_message::CAPABILITY)).await
 }
 
-/// With the wrong one, the broker adds a routing type to the address.
+/// Returns the capability that fits the queue. With the wrong one, the broker adds a routing type
+/// to the address.
 pub fn capability(queue: &Queue) -> Symbol {
     Symbol::from(if queue.is_multicast() { "topic" } else { "queue" })
 }
@@ -72,7 +73,7 @@ impl Browser {
         within(DOING, self.link.end.set_credit(credit)).await
     }
 
-    /// The next message, or why it cannot be decoded. Safe to cancel.
+    /// Returns the next message, or why it cannot be decoded. It is safe to cancel.
     pub async fn receive(&mut self) -> Result<Result<Received, String>> {
         match self.link.end.recv::<Body<Amqp>>().await {
             Ok(delivery) => {

@@ -26,12 +26,12 @@ struct Page<T> {
     data: Vec<T>,
 }
 
-/// A queue's name as a management resource.
+/// Returns a queue's name as a management resource.
 pub fn resource(queue: &str) -> String {
     format!("queue.{queue}")
 }
 
-/// For the operations that return JSON inside a string.
+/// Decodes the answer of an operation that returns JSON inside a string.
 fn decode_json<T: DeserializeOwned>(operation: &str, answer: Answer) -> Result<T> {
     let decode = |text: Json| {
         serde_json::from_str(text.as_str().unwrap_or_default()).map_err(|error| error.to_string())
@@ -45,7 +45,7 @@ impl Client {
         Ok(Self { management: Management::open(&connection).await?, connection })
     }
 
-    /// The rows of one of the broker's `list…` operations that have a value in a field.
+    /// Returns the rows of one of the broker's `list…` operations that have a value in a field.
     pub async fn rows<T: DeserializeOwned>(
         &self,
         operation: &str,
@@ -68,7 +68,7 @@ impl Client {
         decode_json::<Page<T>>(operation, answer).map(|page| page.data)
     }
 
-    /// By its own name, or as `address::queue`.
+    /// Looks a queue up by its own name, or as `address::queue`.
     pub async fn find_queue(&self, name: &str) -> Result<Option<Queue>> {
         let bare = name.split_once("::").map_or(name, |(_, queue)| queue);
         let rows: Vec<Queue> = self.rows("listQueues", "name", bare).await?;
@@ -90,7 +90,7 @@ impl Client {
         Ok(queues)
     }
 
-    /// The merged settings that are in force for an address, whether or not it exists.
+    /// Returns the merged settings that are in force for an address, whether or not it exists.
     pub async fn settings<T: DeserializeOwned>(&self, address: &str) -> Result<T> {
         let operation = "getAddressSettingsAsJSON";
         decode_json(
@@ -108,7 +108,7 @@ impl Client {
         self.management.call(&resource(queue), operation, args).await
     }
 
-    /// The addresses whose messages an exclusive divert may take before any queue does.
+    /// Returns the addresses whose messages an exclusive divert may take before any queue does.
     pub async fn diverted_addresses(&self) -> Result<Vec<String>> {
         let names: Vec<String> =
             self.management.call("broker", "getDivertNames", json!([])).await?;
@@ -125,7 +125,7 @@ impl Client {
         Ok(found?.into_iter().flatten().collect())
     }
 
-    /// How many messages match, counted no further than one past `expected`.
+    /// Returns how many messages match, counted no further than one past `expected`.
     pub async fn count(&self, queue: &str, filter: &str, expected: usize) -> Result<usize> {
         // Many versions look at only the first 200 messages for this, so it is just a floor.
         let floor: usize = self.on_queue(queue, "countMessages", json!([filter])).await?;

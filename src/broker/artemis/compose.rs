@@ -21,7 +21,7 @@ const STEERING_PREFIXES: [&str; 5] =
     ["_AMQ_DUPL_ID", "_AMQ_LARGE_", "_AMQ_SCHED_DELIVERY", "_AMQ_ROUTING_TYPE", "_AMQ_ROUTE_TO"];
 const DELAY_ANNOTATIONS: [&str; 2] = ["x-opt-delivery-time", "x-opt-delivery-delay"];
 
-/// The error says why Artemis cannot carry it.
+/// Builds the message to send, or says why Artemis cannot carry it.
 pub fn compose(message: &Outgoing, to: &Target) -> Result<Wire, String> {
     let target = &to.queue;
     let letter = &message.letter;
@@ -55,7 +55,8 @@ pub fn compose(message: &Outgoing, to: &Target) -> Result<Wire, String> {
     Ok(wire)
 }
 
-/// The broker trusts these over the link, and drops a message whose type no queue has.
+/// Sets the message's address and routing type. The broker trusts these over the link, and drops a
+/// message whose type no queue has.
 pub fn readdress(wire: &mut Wire, to: &Queue) {
     wire.properties.get_or_insert_default().to = Some(to.address.clone());
     let annotations = &mut wire.message_annotations.get_or_insert_default().0;

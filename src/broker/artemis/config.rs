@@ -37,7 +37,7 @@ pub struct Queue {
     pub purge_on_no_consumers: bool,
     #[serde(deserialize_with = "parsed")]
     pub last_value: bool,
-    /// A ring if positive.
+    /// The queue is a ring if this is positive.
     #[serde(deserialize_with = "parsed")]
     pub ring_size: i64,
     #[serde(deserialize_with = "parsed")]
@@ -66,7 +66,7 @@ fn negated<'de, D: Deserializer<'de>>(input: D) -> Result<bool, D::Error> {
 }
 
 impl Queue {
-    /// The fully qualified name, which reaches this queue alone.
+    /// Returns the fully qualified name, which reaches this queue alone.
     pub fn qualified(&self) -> String {
         format!("{}::{}", self.address, self.name)
     }
@@ -79,21 +79,21 @@ impl Queue {
         self.message_count.try_into().unwrap_or(0)
     }
 
-    /// The messages that a browser is sure to see.
+    /// Counts the messages that a browser is sure to see.
     pub fn visible(&self) -> u64 {
         // After a failed delivery the broker's count of those under way can be negative.
         let hidden = self.delivering_count.max(0) + self.scheduled_count.max(0);
         (self.message_count - hidden).try_into().unwrap_or(0)
     }
 
-    /// The only address whose dead letters it takes, if it is a per-address DLQ.
+    /// Returns the only address whose dead letters it takes, if it is a per-address DLQ.
     pub fn dedicated_to(&self) -> Option<&str> {
         let rest = self.filter.trim().strip_prefix("_AMQ_ORIG_ADDRESS")?;
         let quoted = rest.trim_start().strip_prefix('=')?.trim_start();
         quoted.strip_prefix('\'')?.strip_suffix('\'').filter(|address| !address.contains('\''))
     }
 
-    /// Whether it has a filter that only the broker can evaluate.
+    /// Returns whether it has a filter that only the broker can evaluate.
     pub fn has_other_filter(&self) -> bool {
         !self.filter.is_empty() && self.dedicated_to().is_none()
     }
@@ -107,7 +107,7 @@ impl Queue {
     }
 }
 
-/// `None` where nothing sets a value.
+/// The settings of one address. A field is `None` where nothing sets it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct AddressSettings {
@@ -131,18 +131,19 @@ pub struct AddressSettings {
     pub auto_delete_queues_message_count: Option<i64>,
 }
 
-/// -1 stands for no limit.
+/// Reads a setting in which -1 stands for no limit.
 pub fn limit(setting: Option<i64>) -> Option<u64> {
     setting?.try_into().ok()
 }
 
 impl AddressSettings {
-    /// An empty one overrides what would be inherited, and means none.
+    /// Returns the dead-letter address. An empty one overrides what would be inherited, and means
+    /// none.
     pub fn dead_letters_to(&self) -> Option<&str> {
         self.dead_letter_address.as_deref().filter(|address| !address.is_empty())
     }
 
-    /// `None` if a message is redelivered for ever.
+    /// Returns the most delivery attempts, or `None` if a message is redelivered for ever.
     pub fn attempts(&self) -> Option<i64> {
         Some(self.max_delivery_attempts.unwrap_or(10)).filter(|attempts| *attempts > 0)
     }
@@ -151,7 +152,7 @@ impl AddressSettings {
         self.address_full_message_policy.as_deref().unwrap_or("PAGE")
     }
 
-    /// What happens at the page limit, if the address pages and has one.
+    /// Returns what happens at the page limit, if the address pages and has one.
     pub fn page_full_policy(&self) -> Option<&str> {
         let limited = limit(self.page_limit_bytes).or(limit(self.page_limit_messages)).is_some();
         self.page_full_message_policy.as_deref().filter(|_| limited && self.full_policy() == "PAGE")
@@ -161,7 +162,8 @@ impl AddressSettings {
         self.full_policy() != "PAGE" || self.page_full_policy().is_some()
     }
 
-    /// The setting that makes a full address discard what it is sent, without telling the sender.
+    /// Returns the setting that makes a full address discard what it is sent, without telling the
+    /// sender.
     pub fn dropping_policy(&self) -> Option<&'static str> {
         let policies = [
             ("address-full-policy", Some(self.full_policy())),
@@ -171,13 +173,13 @@ impl AddressSettings {
         policies.into_iter().find(|(_, policy)| *policy == Some("DROP")).map(|(name, _)| name)
     }
 
-    /// The milliseconds after which a message that has no expiry of its own is given one.
+    /// Returns the milliseconds after which a message that has no expiry of its own is given one.
     pub fn lifetime(&self) -> Option<u64> {
         let delay = limit(self.expiry_delay).or(limit(self.max_expiry_delay));
         delay.filter(|_| self.no_expiry != Some(true))
     }
 
-    /// The DLQ that the broker creates for `address` when its first message dies.
+    /// Returns the DLQ that the broker creates for `address` when its first message dies.
     pub fn automatic_dlq(&self, address: &str) -> Option<String> {
         let prefix = self.dead_letter_queue_prefix.as_deref().unwrap_or("DLQ.");
         let suffix = self.dead_letter_queue_suffix.as_deref().unwrap_or_default();

@@ -30,7 +30,8 @@ pub struct Link<T> {
 }
 
 impl Connection {
-    /// Connects to the first host that answers: a backup broker does not listen until it takes over.
+    /// Connects to the first host that answers: a backup broker does not listen until it takes
+    /// over.
     pub async fn open(settings: &Settings) -> Result<Self> {
         let address = &settings.address;
         if address.path.is_some() {
@@ -58,7 +59,7 @@ impl Connection {
         within(doing, async { Session::begin(&mut *self.0.lock().await).await }).await
     }
 
-    /// A receiver that has no credit yet, and whose deliveries need no answer.
+    /// Returns a receiver that has no credit yet, and whose deliveries need no answer.
     pub async fn receiver(
         &self,
         doing: &str,
@@ -76,7 +77,7 @@ impl Connection {
         Ok(Link { end, session })
     }
 
-    /// A queue that the broker names, and deletes when the link ends.
+    /// Creates a queue that the broker names, and deletes when the link ends.
     pub async fn temporary_queue(&self, source: SourceBuilder) -> Result<(String, Link<Receiver>)> {
         let doing = "create a temporary queue";
         let link = self.receiver(doing, source.dynamic(true).build(), None).await?;

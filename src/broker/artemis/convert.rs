@@ -145,7 +145,7 @@ fn read_death(letter: &mut DeadLetter) {
     letter.error = cause.and_then(|(_, text)| text.as_str()).map(str::to_owned);
 }
 
-/// What a broker before 2.41 did to the body in converting a Core message to AMQP.
+/// Returns what a broker before 2.41 did to the body in converting a Core message to AMQP.
 fn conversion_damage(letter: &DeadLetter, annotations: &Fields) -> Option<&'static str> {
     const UNTYPED: i64 = 0;
     const BYTES: i64 = 3;

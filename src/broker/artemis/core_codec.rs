@@ -16,7 +16,7 @@ const CHAR: u8 = 11;
 
 pub struct Cursor<'a> {
     pub rest: &'a [u8],
-    /// Set once a Java string has had half a surrogate pair, which UTF-8 cannot hold.
+    /// This is set once a Java string has had half a surrogate pair, which UTF-8 cannot hold.
     pub lossy: bool,
 }
 
@@ -63,7 +63,7 @@ impl<'a> Cursor<'a> {
         characters.collect()
     }
 
-    /// UTF-16, low byte first.
+    /// Reads a string in UTF-16, low byte first.
     pub fn simple_string(&mut self) -> Option<String> {
         let (pairs, []) = self.sized()?.as_chunks() else { return None };
         let units = pairs.iter().map(|pair| u16::from_le_bytes(*pair));
@@ -74,7 +74,7 @@ impl<'a> Cursor<'a> {
         Some(self.text(units))
     }
 
-    /// A stream's string, whose encoding depends on its length.
+    /// Reads a stream's string, whose encoding depends on its length.
     fn stream_string(&mut self) -> Option<String> {
         match self.length()? {
             short @ ..9 => {
@@ -110,7 +110,7 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    /// A message's properties, or the entries of a MapMessage.
+    /// Reads a message's properties, or the entries of a MapMessage.
     pub fn properties(&mut self) -> Option<Vec<(String, Amqp)>> {
         let count = if self.is_present()? { self.length()? } else { 0 };
         let entry = |_| {
@@ -120,7 +120,7 @@ impl<'a> Cursor<'a> {
         (0..count).map(entry).collect()
     }
 
-    /// The items of a StreamMessage.
+    /// Reads the items of a StreamMessage.
     pub fn stream(&mut self) -> Option<Vec<Amqp>> {
         let mut items = Vec::new();
         while let Some(kind) = self.byte() {

@@ -31,7 +31,7 @@ const BYTES: u8 = 4;
 const MAP: u8 = 5;
 const STREAM: u8 = 6;
 
-/// In the order of AMQP's JMS destination types.
+/// These are in the order of AMQP's JMS destination types.
 const DESTINATION_PREFIXES: [&str; 4] = ["queue://", "topic://", "temp-queue://", "temp-topic://"];
 
 /// A vendor's suffix, as in `2.33.0.redhat-00010`, is ignored.
@@ -39,7 +39,8 @@ pub fn is_in_version(version: &str) -> bool {
     version.split('.').map(|part| part.parse().unwrap_or(0)).ge([2_u32, 41])
 }
 
-/// A delivery as the AMQP message that stands for it. `None` if it cannot be decoded.
+/// Converts a delivery to the AMQP message that stands for it. Returns `None` if it cannot be
+/// decoded.
 pub fn unwrap(format: u32, message: Wire) -> Option<Received> {
     let sections: Vec<_> = match (format, message.body) {
         (0, body) => return Some(Received::as_sent(Wire { body, ..message })),
@@ -70,9 +71,10 @@ fn decode(headers: &[u8], stored: Cow<[u8]>) -> Option<Received> {
     let all = cursor.properties()?;
 
     let whole = inflate(&all, stored).map_err(Cow::into_owned);
-    let (body, exact) = match whole {
-        Ok(bytes) => read_body(kind, &bytes).unwrap_or_else(|| (data(bytes.into_owned()), false)),
-        Err(stored) => (data(stored), false),
+    let undecoded = |bytes| DecodedBody { body: data(bytes), exact: false };
+    let DecodedBody { body, exact } = match whole {
+        Ok(bytes) => read_body(kind, &bytes).unwrap_or_else(|| undecoded(bytes.into_owned())),
+        Err(stored) => undecoded(stored),
     };
     let mut annotations = Annotations::default();
     let mut properties = Properties {
@@ -101,7 +103,8 @@ fn data(bytes: Vec<u8>) -> Body<Amqp> {
     Body::Data(vec![Data(bytes.into())].into())
 }
 
-/// The body as the consumer sees it, or the stored bytes if they do not inflate to their size.
+/// Returns the body as the consumer sees it, or the stored bytes if they do not inflate to their
+/// size.
 fn inflate<'a>(
     properties: &[(String, Amqp)],
     stored: Cow<'a, [u8]>,
@@ -121,8 +124,13 @@ fn inflate<'a>(
     }
 }
 
-/// With whether it says all that the bytes did.
-fn read_body(kind: u8, bytes: &[u8]) -> Option<(Body<Amqp>, bool)> {
+struct DecodedBody {
+    body: Body<Amqp>,
+    /// Whether decoding lost nothing of the stored bytes.
+    exact: bool,
+}
+
+fn read_body(kind: u8, bytes: &[u8]) -> Option<DecodedBody> {
     let mut cursor = Cursor::new(bytes);
     let value = |value| Body::Value(AmqpValue(value));
     let body = match kind {
@@ -139,10 +147,10 @@ fn read_body(kind: u8, bytes: &[u8]) -> Option<(Body<Amqp>, bool)> {
         STREAM => value(Amqp::List(cursor.stream()?)),
         _ => return None,
     };
-    Some((body, cursor.rest.is_empty() && !cursor.lossy))
+    Some(DecodedBody { body, exact: cursor.rest.is_empty() && !cursor.lossy })
 }
 
-/// The number by which AMQP's JMS mapping knows the type.
+/// Returns the number by which AMQP's JMS mapping knows the type.
 fn jms_type(kind: u8, body: &Body<Amqp>) -> Amqp {
     Amqp::Byte(match kind {
         _ if body.is_empty() => 0,
@@ -207,7 +215,7 @@ mod tests {
             decode(&bytes, Cow::default());
             let headers = [&[0; 10][..], &[kind], &[0; 19]].concat();
             let received = decode(&headers, (&bytes).into()).unwrap();
-            let exact = read_body(kind, &bytes).is_some_and(|(_, exact)| exact);
+            let exact = read_body(kind, &bytes).is_some_and(|decoded| decoded.exact);
             prop_assert_eq!(received.damage.is_none(), exact);
         }
     }

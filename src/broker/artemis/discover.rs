@@ -32,7 +32,7 @@ pub async fn configuration(client: &Client) -> Result<Configuration> {
     Ok(Configuration { queues, settings })
 }
 
-/// The queues that dead-letter to each address.
+/// Returns the queues that dead-letter to each address.
 fn sources(configuration: &Configuration) -> HashMap<&str, Vec<&Queue>> {
     let mut sources: HashMap<_, Vec<_>> = HashMap::new();
     for queue in &configuration.queues {

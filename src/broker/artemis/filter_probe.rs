@@ -26,7 +26,7 @@ pub struct FilterProbe {
     pub capacity: usize,
     queue: Queue,
     sender: Link<Sender>,
-    /// The queue lasts as long as this.
+    /// The temporary queue lasts as long as this link.
     _owner: Link<Receiver>,
 }
 
@@ -47,7 +47,7 @@ impl FilterProbe {
         })
     }
 
-    /// For each copy, whether `filter` takes it.
+    /// Returns, for each copy, whether `filter` takes it.
     pub async fn judge(
         &mut self,
         client: &Client,

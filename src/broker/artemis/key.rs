@@ -20,9 +20,9 @@ const PROPERTY_QUEUE: &str = "_AMQ_ORIG_QUEUE";
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Key {
-    /// Names one message: every death has a new original id, or another queue.
+    /// This key names one message: every death has a new original id, or another queue.
     Marked { scope: Scope, original_id: i64, sent_at: Millis, restore: Option<i64> },
-    /// Sent straight to the DLQ. Other messages may have the same key.
+    /// The message was sent straight to the DLQ. Other messages may have the same key.
     Unmarked { user_id: UserId, sent_at: Millis },
 }
 
@@ -37,7 +37,7 @@ pub struct Scope {
 pub enum UserId {
     Absent,
     Text(String),
-    /// Binary: a filter cannot spell it.
+    /// The id is binary, so a filter cannot spell it.
     Opaque,
 }
 
@@ -46,7 +46,7 @@ impl Key {
         matches!(self, Self::Marked { .. })
     }
 
-    /// Whether two sends of the same content would have this key.
+    /// Returns whether two sends of the same content would have this key.
     pub fn is_anonymous(&self) -> bool {
         matches!(self, Self::Unmarked { user_id, sent_at } if *sent_at == 0 || *user_id == UserId::Absent)
     }
@@ -56,7 +56,8 @@ fn quoted(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }
 
-/// A filter for these messages. For none it matches nothing, where an empty one would match all.
+/// Builds a filter for these messages. Without keys it matches nothing, whereas an empty filter
+/// would match everything.
 pub fn filter<'a>(keys: impl IntoIterator<Item = &'a Key>) -> String {
     let mut scopes: BTreeMap<_, Vec<_>> = BTreeMap::new();
     let mut terms = Vec::new();

@@ -124,7 +124,7 @@ impl MoveTask {
         }
     }
 
-    /// `items` have one destination.
+    /// Moves or removes `items`, which all have the same destination.
     async fn move_all(&self, mut items: Vec<&mut Item>, exact: bool) -> Result<()> {
         // A removal has no count to stop at, so it must be known to match nothing else.
         let uncapped = self.in_place && items.iter().all(|item| item.destination.is_none());
@@ -146,12 +146,13 @@ impl MoveTask {
         Ok(())
     }
 
-    /// The messages in the DLQ that their keys match, up to one more than they are.
+    /// Counts the messages in the DLQ that the items' keys match, up to one more than there are
+    /// items.
     async fn count(&self, items: &[&mut Item]) -> Result<usize> {
         self.client.count(&self.dlq, &filter_of(items), items.len()).await
     }
 
-    /// Those whose keys match no other message in the DLQ. The rest stay.
+    /// Returns the items whose keys match no other message in the DLQ. The rest stay in the DLQ.
     async fn without_lookalikes<'a>(&self, items: Vec<&'a mut Item>) -> Result<Vec<&'a mut Item>> {
         let mut alone = Vec::new();
         let mut unchecked = vec![items];

@@ -19,7 +19,8 @@ use crate::error::Result;
 use crate::model::Fingerprint;
 
 const PROMPT_AFTER: Duration = Duration::from_millis(200);
-/// Silence after which the queue is browsed again from its head, if it has shrunk or if not.
+/// After a silence the queue is browsed again from its head. The short one applies if the queue has
+/// shrunk, and the long one if it has not.
 const SHORT_SILENCE: Duration = Duration::from_secs(1);
 const LONG_SILENCE: Duration = Duration::from_secs(15);
 const PASSES: u32 = 3;
@@ -38,9 +39,9 @@ impl Read {
 
 pub struct BrowseReader {
     client: Arc<Client>,
-    /// As it was when the scan began.
+    /// The queue as it was when the scan began.
     queue: Queue,
-    /// Every id that the broker has given out since then is higher.
+    /// Every id that the broker has given out since the scan began is higher than this.
     watermark: i64,
     options: ScanOptions,
     browser: Option<Browser>,
@@ -49,7 +50,7 @@ pub struct BrowseReader {
     due: u64,
     /// In a later pass: how many messages, seen before or not, the queue had at its start.
     due_in_pass: Option<u64>,
-    /// Since the last one that brought a new message.
+    /// The number of passes since the last one that brought a new message.
     passes: u32,
     arrivals: u64,
     newcomers: u64,
@@ -62,9 +63,10 @@ pub struct BrowseReader {
 #[derive(Default)]
 struct Seen {
     hasher: RandomState,
-    /// A tree, since a hash table would take three times the room while it doubles.
+    /// The digests of the messages met. It is a tree, since a hash table would take three times the
+    /// room while it doubles.
     distinct: BTreeSet<u64>,
-    /// Those of them that a later pass has met.
+    /// The digests that the current pass has met, if it is not the first.
     again: Option<BTreeSet<u64>>,
     /// Twins that nothing tells apart: how many were handed out, and how many this pass has met.
     twins: HashMap<u64, (u32, u32)>,
@@ -121,7 +123,7 @@ impl BrowseReader {
         }
     }
 
-    /// The next messages, or the verdict.
+    /// Returns the next messages, or the verdict.
     pub async fn next(&mut self) -> Result<Result<Read, Verdict>> {
         let room = BatchRoom::new(self.options.batch_size);
         let mut read = Read { letters: Vec::new(), damaged: Vec::new(), room };
@@ -191,8 +193,8 @@ impl BrowseReader {
         sighting.first_in_scan
     }
 
-    /// Whether it was sent after the scan began, as a bounce was. Ids from another broker may be
-    /// high too, so no more are passed over than have arrived.
+    /// Returns whether it was sent after the scan began, as a bounce was. Ids from another broker
+    /// may be high too, so no more are passed over than have arrived.
     async fn is_newcomer(&mut self, key: &Key) -> Result<bool> {
         let Key::Marked { original_id, .. } = key else { return Ok(false) };
         if *original_id <= self.watermark {
@@ -206,7 +208,8 @@ impl BrowseReader {
         Ok(newcomer)
     }
 
-    /// The queue as it is now. One that the broker has deleted on becoming empty counts as empty.
+    /// Returns the queue as it is now. One that the broker has deleted on becoming empty counts as
+    /// empty.
     async fn look(&mut self) -> Result<Queue> {
         let now = self.client.find_queue(&self.queue.name).await?.unwrap_or_default();
         self.arrivals = arrivals(&self.queue, &now);

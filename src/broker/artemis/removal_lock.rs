@@ -55,7 +55,7 @@ pub async fn acquire(client: &Client, dlq: &str) -> Result<Link<Receiver>> {
     }
 }
 
-/// The queues of all who claim the DLQ.
+/// Returns the queues of all who claim the DLQ.
 async fn claimants(client: &Client, selector: &str) -> Result<Vec<String>> {
     let consumers: Vec<Consumer> = client.rows("listConsumers", "filter", selector).await?;
     let claims = consumers.into_iter().filter(|consumer| consumer.filter == selector);

@@ -39,7 +39,7 @@ pub struct ArtemisScan {
     exact_keys: Mutex<BTreeSet<u64>>,
     hasher: RandomState,
     move_worker: MoveWorker,
-    /// The scratch queue and the claim, which last as long as these links.
+    /// The scratch queue and the removal lock last as long as these links.
     links: Mutex<Vec<Link<Receiver>>>,
 }
 
@@ -100,7 +100,8 @@ async fn refuse_if_reading_deletes(client: &Client, queue: &Queue) -> Result<()>
     .hint("move its messages to an ordinary queue in the broker's console, and read that"))
 }
 
-/// A broker that cannot tunnel Core messages dead-letters any that it fails to convert for a browser.
+/// A broker that cannot tunnel Core messages dead-letters any that it fails to convert for a
+/// browser.
 async fn refuse_if_reading_discards(client: &Client, queue: &Queue) -> Result<()> {
     let version: String = client.management.call("broker", "getVersion", json!([])).await?;
     if core_message::is_in_version(&version) {
@@ -144,7 +145,8 @@ impl Scan for ArtemisScan {
         let letters = read.letters.into_iter().map(|browsed| {
             let receipt = Receipt(self.receipts.fetch_add(1, Ordering::Relaxed));
             if self.removing {
-                // A move takes the first matches, so any that it could take by mistake is seen first.
+                // A move takes the first matches, so any that it could take by mistake is seen
+                // first.
                 let digest = self.hasher.hash_one(&browsed.key);
                 if browsed.key.is_exact() && !exact_keys.insert(digest) {
                     self.move_worker.distrust_keys();
@@ -195,7 +197,8 @@ impl Scan for ArtemisScan {
         let others = futures_util::future::try_join_all(links.into_iter().map(Link::close));
         // A browser holds nothing, so a link that cannot be closed leaves nothing hidden.
         let closing = async { tokio::try_join!(reader.close(), others) };
-        // The broker can leave its answer to a close unsent for two seconds, or until its next reply.
+        // The broker can leave its answer to a close unsent for two seconds, or until its next
+        // reply.
         let nudging = async {
             loop {
                 tokio::time::sleep(NUDGE_EVERY).await;

@@ -10,7 +10,7 @@ use crate::broker::{Change, SetupRequest};
 use crate::error::{Error, Result};
 
 const DEFAULT_ATTEMPTS: i64 = 10;
-/// Keeps a failing consumer of the DLQ from spinning, now that it is never given up on.
+/// This delay keeps a failing consumer of the DLQ from spinning, since the DLQ redelivers for ever.
 const DLQ_REDELIVERY_MS: i64 = 5000;
 
 pub async fn plan(client: &Arc<Client>, request: &SetupRequest) -> Result<Vec<Change>> {
@@ -19,7 +19,8 @@ pub async fn plan(client: &Arc<Client>, request: &SetupRequest) -> Result<Vec<Ch
     }
     let queue = client.queue(&request.queue).await?;
     let current: AddressSettings = client.settings(&queue.address).await?;
-    let (address, create) = choose_address(client, request, &queue, &current).await?;
+    let DeadLetterAddress { address, needs_queue } =
+        choose_address(client, request, &queue, &current).await?;
     if address == queue.address {
         return Err(Error::usage(format!("cannot make {address:?} its own dead-letter address"))
             .hint("name the work queue, and give --dlq a queue on another address"));
@@ -33,34 +34,40 @@ pub async fn plan(client: &Arc<Client>, request: &SetupRequest) -> Result<Vec<Ch
     // The DLQ is made safe before anything is sent to it.
     let mut changes = Vec::new();
     changes.extend(configure(client, &address, for_dlq(&client.settings(&address).await?)).await?);
-    changes.extend(create.then(|| create_queue(client, &address)));
+    changes.extend(needs_queue.then(|| create_queue(client, &address)));
     changes.extend(configure(client, &queue.address, for_work(request, &current, &address)).await?);
     Ok(changes)
 }
 
-/// The dead-letter address, and whether a queue of that name must be created.
+struct DeadLetterAddress {
+    address: String,
+    needs_queue: bool,
+}
+
 async fn choose_address(
     client: &Client,
     request: &SetupRequest,
     queue: &Queue,
     current: &AddressSettings,
-) -> Result<(String, bool)> {
+) -> Result<DeadLetterAddress> {
     if let (None, Some(address)) = (&request.dlq, current.dead_letters_to()) {
         let dlqs = client.queues_on(address).await?;
         if current.automatic_dlq(&queue.address).is_some()
             || dlqs.iter().any(|dlq| dlq.surely_takes_dead_letters_of(&queue.address))
         {
-            return Ok((address.to_owned(), false));
+            return Ok(DeadLetterAddress { address: address.to_owned(), needs_queue: false });
         }
     }
     let name = request.dlq.clone().unwrap_or_else(|| format!("{}.dlq", queue.address));
     match client.find_queue(&name).await? {
-        Some(dlq) if dlq.surely_takes_dead_letters_of(&queue.address) => Ok((dlq.address, false)),
+        Some(dlq) if dlq.surely_takes_dead_letters_of(&queue.address) => {
+            Ok(DeadLetterAddress { address: dlq.address, needs_queue: false })
+        }
         Some(_) => {
             Err(Error::usage(format!("{name:?} has a filter that may discard dead letters")))
         }
         None if name.is_empty() || name.contains("::") => Err(super::errors::no_queue(&name)),
-        None => Ok((name, true)),
+        None => Ok(DeadLetterAddress { address: name, needs_queue: true }),
     }
 }
 

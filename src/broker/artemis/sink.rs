@@ -96,7 +96,7 @@ impl ArtemisSink {
         self.filter_probe.as_mut().filter(|_| !target.queue.filter.is_empty())
     }
 
-    /// What to send for each message, or why the target cannot take it.
+    /// Returns what to send for each message, or why the target cannot take it.
     async fn copies(
         &mut self,
         run: &[(Outgoing, Arc<str>)],

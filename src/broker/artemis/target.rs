@@ -58,7 +58,7 @@ impl Targets {
         Ok(found)
     }
 
-    /// The target of a letter, or why it cannot go.
+    /// Returns the target of a letter, or why it cannot go.
     pub async fn of(&mut self, letter: &DeadLetter) -> Result<Result<Arc<Target>, String>> {
         let target = match (&self.to, &letter.group) {
             (Some(to), _) => to.clone(),
@@ -79,7 +79,7 @@ impl Targets {
         Ok(Ok(target))
     }
 
-    /// A target that [`Targets::of`] has given.
+    /// Returns a target that [`Targets::of`] has given.
     pub fn named(&self, name: &str) -> Option<Arc<Target>> {
         self.known.get(name)?.clone()
     }
@@ -114,8 +114,8 @@ impl Target {
         self.settings.can_fill()
     }
 
-    /// How many messages of these weights fit, counted from the first; an error if none does.
-    /// A move ignores BLOCK, and one that runs into FAIL leaves the DLQ's counts wrong.
+    /// Returns how many messages of these weights fit, counted from the first; an error if none
+    /// does. A move ignores BLOCK, and one that runs into FAIL leaves the DLQ's counts wrong.
     pub async fn room_for(
         &self,
         client: &Client,

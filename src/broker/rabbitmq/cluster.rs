@@ -20,7 +20,7 @@ use crate::error::Result;
 /// One vhost of a broker, shared by its scans and sinks.
 pub struct Cluster {
     pub dialer: Dialer,
-    /// Only asks. Scans and publishers have connections of their own.
+    /// This connection only asks questions. Scans and publishers have connections of their own.
     pub connection: Arc<Connection>,
     pub management: Management,
     pub options: RabbitMqOptions,
@@ -36,7 +36,7 @@ const CURRENT: &str = "disable_stats=true";
 const CURRENT_TOTALS: &str = "disable_stats=true&enable_queue_totals=true";
 
 impl Cluster {
-    /// Five requests, however many queues there are.
+    /// Fetches the whole vhost in five requests, however many queues there are.
     pub async fn configuration(&self) -> Result<Configuration> {
         let (queues, policies) = tokio::try_join!(self.all_queues(), self.policies())?;
         let topology = self.topology_under(&policies).await?;
@@ -51,7 +51,7 @@ impl Cluster {
         Ok(Configuration { vhost, management_url, user, queues, topology, policies })
     }
 
-    /// One queue's current settings.
+    /// Returns one queue's current settings.
     pub async fn queue(&self, name: &str) -> Result<Queue> {
         let mut queue = self.one_queue(name, CURRENT).await?;
         queue.version = self.connection.version();
@@ -64,7 +64,7 @@ impl Cluster {
         Ok(queue)
     }
 
-    /// A queue's state, policy name and totals, as the queue itself gives them now.
+    /// Returns a queue's state, policy name and totals, as the queue itself gives them now.
     pub async fn with_totals(&self, name: &str) -> Result<Queue> {
         let queue = self.one_queue(name, CURRENT_TOTALS).await?;
         if queue.messages.is_some()
@@ -76,7 +76,8 @@ impl Cluster {
         Ok(self.all_queues().await?.into_iter().find(|it| it.name == name).unwrap_or(queue))
     }
 
-    /// How many messages a classic queue's consumers hold. The figure of other types is stale.
+    /// Returns how many messages a classic queue's consumers hold. The figure of other types is
+    /// stale.
     pub async fn held(&self, name: &str) -> Option<u64> {
         self.with_totals(name).await.ok().filter(|queue| queue.kind == QueueType::Classic)?.held
     }
@@ -85,7 +86,7 @@ impl Cluster {
         self.management.get("exchanges", &format!("/{}?{CURRENT}", escape(name))).await
     }
 
-    /// The exchanges and bindings, as they were when first asked for.
+    /// Returns the exchanges and bindings, as they were when first asked for.
     pub async fn topology(&self) -> Result<&Topology> {
         let fetch = async || self.topology_under(&self.policies().await?).await;
         self.topology.get_or_init(fetch).await.as_ref().map_err(Clone::clone)
@@ -112,8 +113,8 @@ impl Cluster {
         self.management.get("queues", &format!("/{}?{query}", escape(name))).await
     }
 
-    /// For totals the broker asks each queue in turn, and leaves out some that are down. But old
-    /// versions name a queue's policy only with them.
+    /// Lists the queues, with totals only on old versions, which name a queue's policy only then.
+    /// To get totals the broker asks each queue in turn, and leaves out some that are down.
     async fn all_queues(&self) -> Result<Vec<Queue>> {
         let query = if self.is_before((3, 13, 0)) { CURRENT_TOTALS } else { CURRENT };
         self.management.get("queues", &format!("?{query}")).await

@@ -33,7 +33,7 @@ pub enum Payload {
 }
 
 impl Payload {
-    /// What counts against the broker's `max_message_size`.
+    /// Returns what counts against the broker's `max_message_size`.
     pub fn size(&self) -> usize {
         let (Self::Amqp091 { body: bytes, .. } | Self::Amqp10(bytes)) = self;
         bytes.len()

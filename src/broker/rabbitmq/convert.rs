@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use lapin::message::Delivery;
 
-use super::amqp091::frames::unseal;
+use super::amqp091::frames::{Unsealed, unseal};
 use super::amqp091::properties::{self, Properties, is_lifetime};
 use super::content::{CHANGED_BY_READING, Content, DELIVERY_COUNT};
 use super::digest::digest_of;
@@ -30,7 +30,8 @@ pub struct Read {
     /// How often a quorum queue has had it handed back.
     pub returns: u64,
     pub mark: RestoreMark,
-    /// The same in both views of the message. Reading takes the note off, so the letter cannot give it.
+    /// A digest that is the same in both views of the message. Reading takes the note off, so the
+    /// letter cannot give it.
     pub digest: u64,
     /// The delivery as AMQP 1.0 encodes it, if that is known to be all of the message.
     pub amqp10: Option<Bytes>,
@@ -101,7 +102,8 @@ fn id_text(id: &Value) -> Option<String> {
     Some([prefix, id.as_str()?].concat())
 }
 
-/// The death in the queue whose consumer failed. Wait queues before or after it only expire.
+/// Returns the death in the queue whose consumer failed. Wait queues before or after it only
+/// expire.
 fn failure<'a>(history: &'a [Death<'a>]) -> Option<&'a Death<'a>> {
     let by_consumer = |death: &&Death| ["rejected", "delivery_limit"].contains(&death.reason);
     history.iter().find(by_consumer).or(history.first())
@@ -113,7 +115,8 @@ fn to_millis(timestamp: i64) -> i64 {
     if timestamp < YEAR_5000 { timestamp * 1000 } else { timestamp }
 }
 
-/// The TTL that the broker took off a message when it died in `group`, unless it died of it.
+/// Returns the TTL that the broker took off a message when it died in `group`, unless it died of
+/// it.
 pub fn original_expiration<'a>(letter: &'a DeadLetter, group: &str) -> Option<&'a str> {
     let mut entries = letter.headers.get("x-death")?.as_array()?.iter().filter_map(Value::as_table);
     let entry = entries.find(|entry| entry.text("queue") == Some(group))?;
@@ -122,7 +125,7 @@ pub fn original_expiration<'a>(letter: &'a DeadLetter, group: &str) -> Option<&'
 }
 
 fn read_properties(delivery: &Delivery) -> Properties {
-    let (raw, key_is_mended) = unseal(delivery);
+    let Unsealed { raw, key_is_mended } = unseal(delivery);
     let mut read = properties::read(raw).unwrap_or_else(|| Properties {
         native: Fields::from_iter([("delivery_mode", Value::U8(2))]),
         mended: true,

@@ -29,7 +29,7 @@ const LEADER_PATIENCE: Duration = Duration::from_secs(5);
 
 pub enum Health {
     Up(Count),
-    /// With the reason, which completes "the queue is down: …".
+    /// The queue is down, for a reason that completes "the queue is down: …".
     Down(String),
 }
 
@@ -151,7 +151,7 @@ impl Cluster {
         }
     }
 
-    /// All of a queue's messages, those that consumers hold included.
+    /// Returns all of a queue's messages, those that consumers hold included.
     pub(super) async fn depth(&self, queue: &Queue) -> lapin::Result<Result<u64, UnknownDepth>> {
         let count = match self.health(queue).await? {
             Health::Up(count) => count,
@@ -177,7 +177,7 @@ impl Cluster {
         Ok(depth.map_err(|why| UnknownDepth { at_least: count.ready, why: why.into() }))
     }
 
-    /// The bytes waiting in a queue, or more.
+    /// Returns the bytes waiting in a queue, or more.
     pub(super) async fn ready_bytes(&self, name: &str) -> Result<Option<u64>> {
         let watching = self.watch_statistics(name, |count| count.ready == 0);
         let Watched { ready, mean_ready_bytes, .. } = watching.await?;
@@ -188,8 +188,9 @@ impl Cluster {
         })
     }
 
-    /// The statistics lag by seconds, and each figure by itself. So they are watched until they have
-    /// agreed with the queue's length for a whole refresh, or until the length alone `is_enough`.
+    /// The statistics lag by seconds, and each figure by itself. So they are watched until they
+    /// have agreed with the queue's length for a whole refresh, or until the length alone
+    /// `is_enough`.
     async fn watch_statistics(&self, name: &str, is_enough: fn(Count) -> bool) -> Result<Watched> {
         let columns = "messages_ready,messages_unacknowledged,message_bytes_ready";
         let path = format!("/{}?columns={columns}", escape(name));

@@ -45,7 +45,7 @@ impl Dialer {
         format!("{}://{}/{vhost}", self.scheme, hosts.join(","))
     }
 
-    /// The stream for either protocol, and a handle that can cut it.
+    /// Returns the stream for either protocol, and a handle that can cut it.
     pub async fn connect(
         &self,
         (host, port): &Endpoint,

@@ -6,8 +6,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::model::{DeadLetter, Value};
 
-/// A digest that is the same in both views of a message. A message can overtake another in its
-/// queue only by its priority, so one that is taken for another is rarely a stranger.
+/// Returns a digest that is the same in both protocols' views of a message. It covers the priority,
+/// because only that lets a message overtake another with the same body.
 pub fn digest(body: &[u8], priority: Option<i64>) -> u64 {
     xxh3_64_with_seed(body, priority.unwrap_or(-1).cast_unsigned())
 }

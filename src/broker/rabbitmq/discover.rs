@@ -27,7 +27,7 @@ const ERROR_PREFIX: &str = "error.";
 const ERROR_SUFFIXES: [&str; 3] = ["_error", "_skipped", ".dlq"];
 
 impl Configuration {
-    /// Every DLQ, with the queues that feed it.
+    /// Returns every DLQ, with the queues that feed it.
     pub fn dlqs(&self) -> BTreeMap<&str, BTreeSet<&str>> {
         let mut dlqs: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
         let waits = self.queues.values().filter(|queue| self.is_wait_queue(queue));
@@ -56,7 +56,8 @@ impl Configuration {
         dlqs
     }
 
-    /// The DLQs that have no dead-letter exchange of their own, which no work queue is taken for.
+    /// Returns the DLQs that have no dead-letter exchange of their own, which no work queue is
+    /// taken for.
     pub fn dlqs_that_end_a_route(&self) -> impl Iterator<Item = &str> {
         let ends = |name: &&str| {
             self.queues.get(*name).is_some_and(|it| it.dead_letter_exchange().is_none())
@@ -64,7 +65,8 @@ impl Configuration {
         self.dlqs().into_keys().filter(ends)
     }
 
-    /// What keeps an ordinary policy from lifting a queue's delivery limit or its delayed retry.
+    /// Returns what keeps an ordinary policy from lifting a queue's delivery limit or its delayed
+    /// retry.
     pub fn obstacle_to_lifting(&self, queue: &Queue) -> Option<String> {
         let is_limit = |value: Option<&serde_json::Value>| {
             value.is_some_and(|it| it.is_u64() || queue.is_before_v4())
@@ -83,8 +85,9 @@ impl Configuration {
         self.topology.dead_letter_queues(queue).into_iter().filter_map(|name| self.queues.get(name))
     }
 
-    /// A queue in which messages only wait out a TTL before they go to a work queue. A delay queue
-    /// before a work queue is configured just like a work queue before a DLQ, so names decide that.
+    /// Returns whether messages in this queue only wait out a TTL before they go to a work queue. A
+    /// delay queue before a work queue is configured just like a work queue before a DLQ, so names
+    /// decide that.
     pub fn is_wait_queue(&self, queue: &Queue) -> bool {
         let named = |queue: &Queue, words: &[&str]| {
             words.iter().any(|word| queue.name.to_lowercase().contains(word))
@@ -154,7 +157,7 @@ impl Cluster {
         Ok(summarise(&queue, depth, groups))
     }
 
-    /// The command that lifts a DLQ's delivery limit and its delayed retry.
+    /// Returns the command that lifts a DLQ's delivery limit and its delayed retry.
     pub(super) async fn setup_command(&self, dlq: &str) -> String {
         let find = async || {
             let Ok(all) = self.configuration().await else { return BTreeSet::new() };
@@ -189,8 +192,8 @@ impl Cluster {
         }
     }
 
-    /// The settings to read a queue by. Without the management API, they are the worst that the
-    /// queue's type allows.
+    /// Returns the settings to read a queue by. Without the management API, they are the worst that
+    /// the queue's type allows.
     pub(super) async fn readable(&self, name: &str) -> Result<Queue> {
         let (count, queue) = self.look_up(name).await;
         count.map_err(|error| self.count_failure("read", name, &error))?;
@@ -278,7 +281,7 @@ fn summarise(queue: &Queue, depth: Result<u64, UnknownDepth>, groups: BTreeSet<&
     }
 }
 
-/// A number and one of the units `Y`, `M`, `D`, `h`, `m` and `s`.
+/// Parses a number and one of the units `Y`, `M`, `D`, `h`, `m` and `s`.
 fn stream_age(text: &str) -> Option<Duration> {
     const DAY: u64 = 86_400;
     let units = [('Y', 365 * DAY), ('M', 30 * DAY), ('D', DAY), ('h', 3600), ('m', 60), ('s', 1)];

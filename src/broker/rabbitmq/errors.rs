@@ -36,7 +36,7 @@ pub fn is_silence(error: &lapin::Error) -> bool {
     matches!(error.kind(), ErrorKind::IOError(cause) if cause.kind() == io::ErrorKind::TimedOut)
 }
 
-/// The broker's no, with one of the codes above.
+/// Builds a refusal such as the broker sends, with one of the codes above.
 pub fn refusal(code: u16, text: &str) -> lapin::Error {
     match AMQPError::from_id(code, ShortString::truncated(text)) {
         Some(error) => ErrorKind::ProtocolError(error).into(),

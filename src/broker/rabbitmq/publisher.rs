@@ -33,11 +33,11 @@ pub struct Publisher {
     cluster: Arc<Cluster>,
     pub connection: Arc<Connection>,
     jobs: mpsc::UnboundedSender<Job>,
-    /// For trial messages. The broker closes it over one that it refuses.
+    /// The channel for trial messages. The broker closes it when it refuses one.
     trials: Option<Arc<Channel>>,
-    /// Connects when it is first needed.
+    /// This sender connects when it is first needed.
     amqp10: Option<Sender>,
-    /// Completes "cannot …".
+    /// What the publisher is doing, in words that complete "cannot …".
     action: String,
     signable: HashMap<String, bool>,
     largest_taken: usize,
@@ -118,7 +118,8 @@ impl Publisher {
         Ok(self.amqp10.insert(sender))
     }
 
-    /// Whether the broker lets this user send under that `user_id`. It closes the channel if not.
+    /// Returns whether the broker lets this user send under that `user_id`. It closes the channel
+    /// if not.
     pub async fn may_sign(&mut self, user_id: &str) -> Result<bool> {
         if let Some(known) = self.signable.get(user_id) {
             return Ok(*known);
@@ -129,7 +130,7 @@ impl Publisher {
         Ok(accepted)
     }
 
-    /// Whether the broker's `max_message_size` allows a payload of this size.
+    /// Returns whether the broker's `max_message_size` allows a payload of this size.
     pub async fn takes_size(&mut self, size: usize) -> Result<bool> {
         while size > self.largest_taken && size < self.smallest_refused {
             // Each trial doubles what is known to pass, or halves what is in doubt.
@@ -162,7 +163,8 @@ impl Publisher {
         Ok(accepted)
     }
 
-    /// Publishes to a queue that does not exist, so that the broker checks the message and returns it.
+    /// Publishes to a queue that does not exist, so that the broker checks the message and returns
+    /// it.
     async fn try_out(
         &self,
         channel: &Arc<Channel>,

@@ -14,28 +14,29 @@ use super::amqp091::values::{table_size, write, write_table};
 use super::content::{NOTE_ANNOTATION, Payload};
 use crate::model::{BrokerKind, DeadLetter, Fields, Value};
 
-/// The note's name as a 0-9-1 header, and as a 1.0 annotation.
+/// The note's name as a 0-9-1 header. Messages in queues carry this name, so it cannot change.
 const NOTE_HEADER: &str = "dlqctl_parked";
 const USER_ID: &str = "dlqctl_user_id";
 const ROUTING_HEADERS: [&str; 2] = ["CC", "BCC"];
 
-/// Who parked a message.
+/// What the note says about the run that put a message back.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct RestoreMark {
     /// The scan that renewed it; 0 for none.
     pub scan: i64,
     /// That scan has yet to hand it to its caller.
     pub owed: bool,
-    /// It is known to be an AMQP 1.0 message. Only reading sets this; the note takes it from the letter.
+    /// It is known to be an AMQP 1.0 message. Only reading sets this; the note takes it from the
+    /// letter.
     pub is_amqp10: bool,
 }
 
-/// Whose `user_id` a parked message is sent with.
+/// Whose `user_id` a restored message is sent with.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Signer<'a> {
     /// The broker takes the message's own from us, or it has none.
     Original,
-    /// Ours, which vouches for the header that keeps the original.
+    /// The message gets our `user_id`, which vouches for the header that keeps the original.
     Us(&'a str),
     /// We do not know the broker's name for us, as after a certificate or token login.
     Nobody,
@@ -58,7 +59,7 @@ pub fn note(letter: &DeadLetter, by: RestoreMark) -> Fields {
 
 /// The broker's own marks can grow headers past the one frame that a publisher has for them.
 pub fn fits_in_frame(letter: &DeadLetter, frame_max: usize) -> bool {
-    /// Enough for the names of our headers, and for our own user's.
+    /// This is enough for the names of our headers, and for our own user's.
     const OUR_NAMES: usize = 320;
     let tables = [&letter.headers, &note(letter, RestoreMark::default())];
     let tables: usize = tables.iter().map(|it| table_size(it.iter(), 0).unwrap_or(0)).sum();
@@ -66,7 +67,7 @@ pub fn fits_in_frame(letter: &DeadLetter, frame_max: usize) -> bool {
     FRAME_OVERHEAD + OUR_NAMES + tables + properties <= frame_max
 }
 
-/// A 0-9-1 message for the letter's own DLQ.
+/// Returns a 0-9-1 message for the letter's own DLQ.
 pub fn with_note(
     letter: &DeadLetter,
     by: RestoreMark,

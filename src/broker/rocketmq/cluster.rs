@@ -30,9 +30,10 @@ const GRACE: Duration = Duration::from_secs(3);
 pub struct Cluster {
     pub namespace: Namespace,
     pub options: RocketMqOptions,
-    /// Sorted.
+    /// The name servers' addresses, sorted.
     pub addresses: Vec<String>,
-    /// The group behind each retry topic that a sink has chosen, which its name does not always tell.
+    /// The group behind each retry topic that a sink has chosen, which its name does not always
+    /// tell.
     pub retry_groups: Mutex<HashMap<String, Group>>,
     name_servers: Mutex<Vec<Arc<Server>>>,
     brokers: Mutex<HashMap<String, Arc<Server>>>,
@@ -45,7 +46,7 @@ pub struct Cluster {
 pub struct Server {
     pub name: String,
     pub address: String,
-    /// False for a replica that stands in for an absent master.
+    /// This is false for a replica that stands in for an absent master.
     pub is_master: bool,
     dialer: Dialer,
     connection: Mutex<Option<Reply<Arc<Connection>>>>,
@@ -94,7 +95,8 @@ impl Server {
         dialed
     }
 
-    /// Asks something that is safe to ask again, and does so if the broker is busy or the line drops.
+    /// Asks something that is safe to ask again, and does so if the broker is busy or the line
+    /// drops.
     pub async fn ask<T, F>(&self, request: impl Fn(Arc<Connection>) -> F) -> Reply<T>
     where
         F: Future<Output = Reply<T>>,
@@ -107,7 +109,7 @@ impl Server {
             .await
     }
 
-    /// All unknown if the account may not read it.
+    /// Returns the broker's settings. They are all unknown if the account may not read them.
     pub async fn config(&self) -> BrokerConfig {
         let read = || async {
             let reply = self.ask(|c| async move { c.config().await }).await;
@@ -117,7 +119,7 @@ impl Server {
         self.config.get_or_try_init(read).await.copied().unwrap_or_default()
     }
 
-    /// As they were when first asked for.
+    /// Returns the broker's groups as they were when first asked for.
     pub async fn groups(&self) -> Reply<&BTreeMap<String, GroupConfig>> {
         self.groups.get_or_try_init(|| self.current_groups()).await
     }
@@ -169,7 +171,8 @@ impl Cluster {
         Ok(cluster)
     }
 
-    /// Every answer, since name servers share nothing and a restarted one knows only some brokers.
+    /// Asks every name server and returns every answer, since name servers share nothing and a
+    /// restarted one knows only some brokers.
     async fn ask_name_servers<T, F>(&self, request: impl Fn(Arc<Connection>) -> F) -> Result<Vec<T>>
     where
         F: Future<Output = Reply<T>>,
@@ -203,7 +206,8 @@ impl Cluster {
         }
     }
 
-    /// One server for each name, in the order of the names: the master if anyone knows of it.
+    /// Returns one server for each name, in the order of the names: the master if anyone knows of
+    /// it.
     async fn servers(&self, brokers: Vec<BrokerData>) -> Vec<Arc<Server>> {
         let mut merged = BTreeMap::<String, BTreeMap<i64, String>>::new();
         for broker in brokers {
@@ -218,7 +222,7 @@ impl Cluster {
         chosen.collect()
     }
 
-    /// Empty if no broker has the topic.
+    /// Returns the topic's part on each broker, and no parts if no broker has the topic.
     pub async fn route(&self, topic: &str) -> Result<Vec<Part>> {
         if topic.is_empty() {
             return Ok(Vec::new());
@@ -243,7 +247,7 @@ impl Cluster {
         if servers.is_empty() { Err(errors::no_brokers()) } else { Ok(servers) }
     }
 
-    /// A gap for each broker that an earlier run met, and that no name server knows now.
+    /// Returns an error for each broker that an earlier run met, and that no name server knows now.
     pub async fn departures(&self) -> &[Error] {
         let call_roll = || async {
             // A proxy does not relay this request.
@@ -256,7 +260,7 @@ impl Cluster {
         self.departures.get_or_init(call_roll).await
     }
 
-    /// The groups in the namespace that have a DLQ, by name.
+    /// Returns the groups in the namespace that have a DLQ, by name.
     pub async fn groups_with_dlq(&self) -> Result<Vec<Group>> {
         let topics = self.ask_name_servers(|c| async move { c.topics().await }).await?.concat();
         if topics.is_empty() {
@@ -285,7 +289,8 @@ impl Cluster {
         failure.map_or(Ok(false), |(server, fault)| Err(errors::on_broker(&what, server, &fault)))
     }
 
-    /// Empty for a group that has never had a dead letter, since brokers create DLQs on first use.
+    /// Returns the DLQ's part on each broker. There are none for a group that has never had a dead
+    /// letter, since brokers create DLQs on first use.
     pub async fn dlq_route(&self, group: &Group) -> Result<Vec<Part>> {
         let parts = self.route(&group.dlq()).await?;
         if parts.is_empty() && !self.has_group(group).await? {

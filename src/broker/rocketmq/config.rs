@@ -41,8 +41,8 @@ pub struct DlqState {
     pub retention: Option<Duration>,
 }
 
-/// Fewer dead-letter a message at its first hiccup. With the default delays, more keep it from the
-/// DLQ for over three days, which is as long as brokers keep anything.
+/// Fewer retries dead-letter a message at its first hiccup. With the default delays, more keep it
+/// from the DLQ for over three days, which is as long as brokers keep anything.
 pub const SOUND_RETRIES: std::ops::RangeInclusive<i64> = 1..=50;
 
 pub(super) async fn collect(cluster: &Cluster) -> Result<Configuration> {

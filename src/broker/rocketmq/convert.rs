@@ -21,7 +21,8 @@ pub const ORIGIN_MESSAGE_ID: &str = "ORIGIN_MESSAGE_ID";
 pub const RETRY_TOPIC: &str = "RETRY_TOPIC";
 pub const SHARDING_KEY: &str = "__SHARDINGKEY";
 const FLAG: &str = "flag";
-/// Of 32,767 bytes. Brokers and consumers add more on the way back to the DLQ.
+/// The most bytes of properties that we send. The limit is 32,767, but brokers and consumers add
+/// more on the way back to the DLQ.
 const MAX_PROPERTIES: usize = 32_000;
 const DEFAULT_MAX_MESSAGE: usize = 4 << 20;
 /// The fixed part of a stored record, its topic, and the properties that the broker adds.
@@ -32,7 +33,7 @@ pub struct Origin {
     pub dlq: String,
     namespace: Namespace,
     group: Group,
-    /// By broker name.
+    /// How long each broker keeps records, by broker name.
     retentions: HashMap<String, Option<Duration>>,
 }
 
@@ -114,7 +115,7 @@ pub fn is_native(letter: &DeadLetter) -> bool {
     matches!(letter.broker, None | Some(BrokerKind::RocketMq))
 }
 
-/// The name of the broker that holds it.
+/// Returns the name of the broker that holds it.
 pub fn home_broker(letter: &DeadLetter) -> Option<&str> {
     letter.record.as_ref()?.rsplitn(4, '/').nth(3)
 }
@@ -125,7 +126,7 @@ pub fn is_ordered(letter: &DeadLetter) -> bool {
     is_native(letter) && (has(SHARDING_KEY) || has("RECONSUME_TIME") && has("MAX_RECONSUME_TIMES"))
 }
 
-/// A replay that is back in the DLQ although no consumer has had it.
+/// Returns whether this is a replay that is back in the DLQ although no consumer has had it.
 pub fn is_diverted_copy(letter: &DeadLetter) -> bool {
     let has = |name| letter.headers.get(name).is_some();
     letter.broker == Some(BrokerKind::RocketMq)
@@ -134,7 +135,7 @@ pub fn is_diverted_copy(letter: &DeadLetter) -> bool {
         && !has(ORIGIN_MESSAGE_ID)
 }
 
-/// Whether a broker would delay, hide, copy or reject a message for having this property.
+/// Returns whether a broker would delay, hide, copy or reject a message for having this property.
 fn is_instruction(name: &str) -> bool {
     matches!(name, "DELAY" | "TRAN_MSG" | "WAIT" | "POP_CK" | "__CRC32#")
         || ["TIMER_", "INNER_"].iter().any(|prefix| name.starts_with(prefix))
@@ -211,7 +212,8 @@ fn properties(message: &Outgoing, shown_topic: Option<&str>) -> Result<String, S
     Ok(out)
 }
 
-/// Properties are text, with no way to escape the separators. Numbers and booleans go as their text.
+/// Properties are text, with no way to escape the separators. Numbers and booleans go as their
+/// text.
 fn append(out: &mut String, name: &str, value: &Value) -> Result<(), String> {
     let cannot = |why| Err(format!("RocketMQ cannot carry its header {name:?}, which {why}"));
     if matches!(value.untagged(), Value::Null | Value::Bytes(_) | Value::Array(_) | Value::Table(_))

@@ -54,7 +54,8 @@ impl Parcel {
     }
 }
 
-/// Returns once all are on their way. Each is a request of its own: 5.x refuses batches to retry topics.
+/// Returns once all are on their way. Each is a request of its own: 5.x refuses batches to retry
+/// topics.
 pub async fn deliver(parcels: Vec<Parcel>) -> Pending {
     let started = start(parcels.iter().collect()).await;
     Box::pin(async move {
@@ -81,7 +82,7 @@ async fn start(parcels: Vec<&Parcel>) -> Vec<BoxFuture<'static, Reply<Stored>>> 
     started
 }
 
-/// Backwards, so that the task wakes about once.
+/// Awaits the replies from last to first, so that the task wakes about once.
 async fn finish(started: Vec<BoxFuture<'static, Reply<Stored>>>) -> Vec<Reply<Stored>> {
     let mut replies = Vec::with_capacity(started.len());
     for reply in started.into_iter().rev() {
@@ -204,7 +205,7 @@ impl RetryTopicSends<'_> {
         }
     }
 
-    /// Their places in the batch.
+    /// Returns the places in the batch of the messages that went back to the DLQ.
     async fn bounced(&self, messages: &[(u64, usize)]) -> Reply<Vec<usize>> {
         let looks: Vec<_> =
             messages.iter().map(|(position, _)| self.has_arrived(*position).boxed()).collect();

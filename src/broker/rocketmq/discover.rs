@@ -35,7 +35,7 @@ impl Extent {
         Queue { topic, id: self.queue }
     }
 
-    /// When its first record was stored.
+    /// Returns when its first record was stored.
     pub async fn oldest(&self, topic: &str) -> Option<Millis> {
         if self.offsets.is_empty() {
             return None;
@@ -50,7 +50,7 @@ impl Extent {
 #[derive(Default)]
 pub struct Survey {
     pub extents: Vec<Extent>,
-    /// One for each broker whose part may be missing.
+    /// There is one error for each broker whose part may be missing.
     pub gaps: Vec<Error>,
     /// The gap, if any, that is no accident and would be the same next time.
     pub denial: Option<Error>,
@@ -105,7 +105,7 @@ async fn extents(topic: &str, part: &Part) -> Reply<Vec<Extent>> {
     .await
 }
 
-/// Complete if there are no `gaps`.
+/// The verdict is complete if there are no `gaps`.
 pub fn verdict(gaps: &[Error]) -> Verdict {
     match gaps {
         [] => Verdict::Complete,
@@ -120,7 +120,8 @@ pub fn verdict(gaps: &[Error]) -> Verdict {
     }
 }
 
-/// The earliest that the broker may delete a record; it deletes whole log files, some time later.
+/// Returns the earliest that the broker may delete a record; it deletes whole log files, some time
+/// later.
 pub fn expiry(stored_at: Millis, retention: Option<Duration>) -> Option<Millis> {
     stored_at.checked_add(retention?.as_millis().try_into().ok()?)
 }
@@ -178,7 +179,8 @@ async fn summarize(cluster: &Cluster, group: &Group, survey: &Survey) -> Dlq {
     dlq
 }
 
-/// For a topic with several groups: the backlog of the slowest, and the consumers of all.
+/// For a topic with several groups, this returns the backlog of the slowest, and the consumers of
+/// all.
 pub async fn load(cluster: &Cluster, topic: &str) -> Result<Load> {
     let chosen = cluster.retry_groups.lock().await.get(topic).cloned();
     // A POP retry topic may be yet to be created; any other is gone with its brokers.

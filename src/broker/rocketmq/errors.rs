@@ -7,7 +7,7 @@ use super::remoting::{Fault, code};
 use crate::error::Error;
 use crate::shell::shell_quote;
 
-/// A failure to `what`, such as `read "%DLQ%billing"`, on one broker.
+/// Reports a failure to `what`, such as `read "%DLQ%billing"`, on one broker.
 pub fn on_broker(what: &str, server: &impl Display, fault: &Fault) -> Error {
     if fault.is_denied() {
         return Error::failed(format!("cannot {what}: {server} denies it: {}", denial(fault)))
@@ -27,7 +27,8 @@ pub fn on_broker(what: &str, server: &impl Display, fault: &Fault) -> Error {
     }
 }
 
-/// Without the Java class names and stack frames around the broker's words.
+/// Returns the reason for a denial, without the Java class names and stack frames around the
+/// broker's words.
 fn denial(fault: &Fault) -> String {
     let text = fault.to_string();
     let words = text.rsplit_once("Exception: ").map_or(&*text, |(_, words)| words);

@@ -27,7 +27,8 @@ impl KnownBrokers {
         Self(state.join("rocketmq").join(format!("{cluster:016x}")))
     }
 
-    /// Notes who is `present`, and gives a gap for each broker that was and is not.
+    /// Notes the brokers that are `present`, and returns an error for each known broker that is
+    /// not.
     pub fn missing(&self, present: &[&str]) -> Vec<Error> {
         // A lone broker cannot stop unnoticed.
         if (present.len() > 1 || self.0.exists())

@@ -34,7 +34,8 @@ impl Locator<'_> {
         join_all(self.extents.iter().map(|extent| self.by_time(extent, hints))).await
     }
 
-    /// `None` unless every id was found: the index may be off, and an original may have expired.
+    /// Looks the ids up. Returns `None` unless every one was found: the index may be off, and an
+    /// original may have expired.
     async fn by_ids(&self, ids: &[String]) -> Option<Vec<Extent>> {
         let lookups: Vec<_> =
             ids.iter().collect::<HashSet<_>>().into_iter().map(|id| self.find(id)).collect();
@@ -50,7 +51,7 @@ impl Locator<'_> {
         Some(places.into_iter().map(single).collect())
     }
 
-    /// The extent and offset of each record that `id` names.
+    /// Returns the extent and offset of each record that `id` names.
     async fn find(&self, id: &str) -> Option<Vec<(usize, u64)>> {
         let viewed = self.view(id).await;
         let key = viewed.as_ref().and_then(|record| record.property(UNIQ_KEY)).unwrap_or(id);
@@ -79,7 +80,8 @@ impl Locator<'_> {
         let address = format!("{}:{}", wanted.host.ip(), wanted.host.port());
         let server = &self.extents.iter().find(|extent| extent.server.address == address)?.server;
         let connection = server.connection().await.ok()?;
-        // The original is in a topic that is not known yet. Under ACL, only a named one may be viewed.
+        // The original is in a topic that is not known yet. Under ACL, only a named one may be
+        // viewed.
         match connection.view(self.topic, wanted.position).await {
             Ok(record) => Some(record),
             Err(_) => connection.view("", wanted.position).await.ok(),

@@ -12,22 +12,23 @@ impl Group {
         format!("{DLQ_PREFIX}{}", self.0)
     }
 
-    /// What push consumers read beside their topics.
+    /// Returns the topic that push consumers read beside their topics.
     pub fn retry_topic(&self) -> String {
         format!("{RETRY_PREFIX}{}", self.0)
     }
 
-    /// What POP consumers read beside `topic`.
+    /// Returns the topic that POP consumers read beside `topic`.
     pub fn pop_retry_topic(&self, topic: &str) -> String {
         format!("{RETRY_PREFIX}{}_{topic}", self.0)
     }
 
-    /// The same on a broker with `enableRetryTopicV2`.
+    /// Returns the topic that POP consumers read beside `topic` on a broker with
+    /// `enableRetryTopicV2`.
     pub fn pop_retry_topic_v2(&self, topic: &str) -> String {
         format!("{RETRY_PREFIX}{}+{topic}", self.0)
     }
 
-    /// The topic that `name` stands for, which is `name` itself unless it is a retry topic.
+    /// Returns the topic that `name` stands for, which is `name` itself unless it is a retry topic.
     pub fn topic_behind<'a>(&self, name: &'a str) -> Option<&'a str> {
         match name.strip_prefix(RETRY_PREFIX) {
             Some(retried) => retried.strip_prefix(&self.0)?.strip_prefix(['_', '+']),
@@ -35,7 +36,7 @@ impl Group {
         }
     }
 
-    /// Every broker has these, and no application uses them.
+    /// Returns whether this is one of the groups that every broker has and no application uses.
     pub fn is_system(&self) -> bool {
         let prefixes = ["CID_RMQ_SYS_", "CID_ONS", "CID_SYS_", "CID_DefaultHeartBeatSyncer"];
         ["TOOLS_CONSUMER", "FILTERSRV_CONSUMER", "SELF_TEST_C_GROUP"].contains(&self.0.as_str())
@@ -43,7 +44,7 @@ impl Group {
     }
 }
 
-/// Empty for none.
+/// A namespace. The empty string stands for none.
 #[derive(Debug, Clone, Default)]
 pub struct Namespace(pub String);
 
@@ -56,17 +57,17 @@ impl Namespace {
         self.strip(&group.0).is_some()
     }
 
-    /// As applications write it.
+    /// Returns `name` as applications write it, without the namespace.
     pub fn short<'a>(&self, name: &'a str) -> &'a str {
         self.strip(name).unwrap_or(name)
     }
 
-    /// As the broker writes it.
+    /// Returns `name` as the broker writes it, with the namespace.
     pub fn full(&self, name: &str) -> String {
         self.strip(name).map_or_else(|| format!("{}%{name}", self.0), |_| name.to_owned())
     }
 
-    /// From its own name or its DLQ's, with or without the namespace.
+    /// Finds a group from its own name or its DLQ's, with or without the namespace.
     pub fn group(&self, name: &str) -> Group {
         Group(self.full(name.strip_prefix(DLQ_PREFIX).unwrap_or(name)))
     }

@@ -13,7 +13,8 @@ use super::remoting::{Fault, Pulled, Reply};
 use crate::broker::ScanOptions;
 use crate::error::{Error, Result};
 
-/// The most that a broker returns by default. For data on disk it is 8, and large records are fewer.
+/// The most that a broker returns by default. For data on disk it is 8, and large records are
+/// fewer.
 const FULL_SPAN: u64 = 32;
 const MOST_PULLS: usize = 32;
 /// After this many whole replies in a row, a larger span is tried again.
@@ -36,10 +37,10 @@ pub struct LogReader {
     /// What is left to read, in order.
     slots: VecDeque<Slot>,
     ready: VecDeque<LogEntry>,
-    /// Records asked for in one pull.
+    /// The number of records asked for in one pull.
     span: u64,
     whole_replies: u32,
-    /// Of recent replies. It starts high, so that the first pull goes alone.
+    /// The size of recent replies. It starts high, so that the first pull goes alone.
     reply_bytes: usize,
     read_ahead: usize,
     /// Records that the broker no longer had.

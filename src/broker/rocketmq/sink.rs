@@ -192,7 +192,7 @@ impl Sink for TopicSink {
     }
 }
 
-/// Whether its short names mean here what they meant where it died.
+/// Returns whether its short names mean here what they meant where it died.
 fn is_from_namespace(letter: &DeadLetter, here: &Namespace) -> bool {
     let group = letter.group.as_deref().unwrap_or_default();
     letter.broker != Some(BrokerKind::RocketMq)

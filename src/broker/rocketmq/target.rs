@@ -13,9 +13,9 @@ use crate::model::DeadLetter;
 
 pub struct Target {
     pub topic: Arc<str>,
-    /// For a retry topic: whose it is, and who reads it.
+    /// The group that owns a retry topic, and the kind of consumer that reads it.
     pub retry: Option<(Group, ConsumerType)>,
-    /// Those that take sends; never empty.
+    /// The parts of the topic that take sends. There is at least one.
     pub parts: Vec<Part>,
     /// The smallest limit among the brokers, where it is known.
     pub max_size: Option<usize>,
@@ -52,7 +52,7 @@ impl Destination {
 }
 
 impl Target {
-    /// Whether it is the retry topic of push consumers.
+    /// Returns whether it is the retry topic of push consumers.
     pub fn is_pushed(&self) -> bool {
         matches!(self.retry, Some((_, ConsumerType::Push)))
     }
@@ -157,7 +157,7 @@ impl Target {
     }
 }
 
-/// Which kind of retry topic a dead letter has been through, if any.
+/// Returns which kind of retry topic a dead letter has been through, if any.
 pub fn trace(letter: &DeadLetter) -> Option<ConsumerType> {
     let was_retried =
         |name| letter.headers.text(name).is_some_and(|topic| topic.starts_with(RETRY_PREFIX));
@@ -171,7 +171,7 @@ pub fn trace(letter: &DeadLetter) -> Option<ConsumerType> {
 /// What the brokers know about how a group consumes a topic.
 #[derive(Debug, Default, Clone, Copy)]
 struct Habits {
-    /// False on 4.x.
+    /// Whether the brokers know POP consumers, which 4.x does not.
     pop_exists: bool,
     fifo: bool,
     connected: bool,

@@ -24,7 +24,7 @@ use super::names::QueueRef;
 use crate::broker::{CONNECT_TIMEOUT, REPLY_TIMEOUT, Settings};
 use crate::error::{Error, Result};
 
-/// What emulators assume.
+/// The region that emulators assume.
 const EMULATOR_REGION: &str = "us-east-1";
 /// A send on a connection that the server is just closing would be in doubt, so none grows old.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
@@ -86,7 +86,7 @@ impl Api {
         Ok(Self { client, region, endpoint, account: named.account, adopted, urls: Arc::default() })
     }
 
-    /// For messages.
+    /// Says where queues are looked for, in words for an error message.
     pub fn place(&self) -> String {
         match &self.endpoint {
             Some(origin) => format!("at {origin}"),
@@ -110,7 +110,7 @@ fn check_address(settings: &Settings) -> Result<()> {
     Ok(())
 }
 
-/// The standard chains for credentials and region.
+/// Loads AWS's standard chains for credentials and region.
 async fn load_environment(region: Option<String>, ca: Option<&[u8]>) -> Result<SdkConfig> {
     // Keys in the environment end the chain before it calls anyone, so it needs no authorities.
     let is_set = |name| std::env::var(name).is_ok_and(|value| !value.trim().is_empty());
@@ -123,7 +123,7 @@ async fn load_environment(region: Option<String>, ca: Option<&[u8]>) -> Result<S
     Ok(Box::pin(loader.load()).await)
 }
 
-/// The same choice as the SDK makes.
+/// Chooses the endpoint just as the SDK does.
 fn configured_endpoint(shared: &SdkConfig) -> Option<String> {
     let key = ServiceConfigKey::builder().service_id("SQS").env("AWS_ENDPOINT_URL");
     let key = key.profile("endpoint_url").build().ok()?;

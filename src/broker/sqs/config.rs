@@ -11,19 +11,19 @@ use super::names::{FIFO_SUFFIX, QueueRef, last_part};
 pub const LONGEST_RETENTION: Duration = Duration::from_secs(14 * 24 * 3600);
 /// The most bytes in a message, and in a batch.
 pub const LARGEST_MESSAGE: usize = 1 << 20;
-/// Receives before dead-lettering: `setup`'s choice, and what the audit accepts.
+/// The number of receives before dead-lettering that `setup` chooses and the audit accepts.
 pub const USUAL_RECEIVES: u32 = 5;
 pub const SOUND_RECEIVES: std::ops::RangeInclusive<u32> = 2..=20;
 
 #[derive(Debug, Default)]
 pub struct Configuration {
-    /// By name.
+    /// The queues, sorted by name.
     pub queues: Vec<Queue>,
     /// Queues whose settings could not be read, and why.
     pub unreadable: Vec<(String, String)>,
 }
 
-/// `None` where the server did not say, as emulators often do not.
+/// A queue's settings. A field is `None` where the server did not say, as emulators often do not.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Queue {
     pub name: String,
@@ -35,13 +35,13 @@ pub struct Queue {
     pub redrive: Option<Redrive>,
     pub allowed_sources: Option<AllowedSources>,
     pub kms_key: Option<String>,
-    /// With a key of SQS's own.
+    /// Whether SQS encrypts the queue with a key of its own.
     pub managed_encryption: bool,
     /// Whether its policy lets an AWS service, such as SNS or EventBridge, send to it.
     pub open_to_services: bool,
 }
 
-/// Approximate: on AWS they can be a minute old.
+/// A queue's message counts. They are approximate: on AWS they can be a minute old.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Counts {
     pub visible: u64,
@@ -66,7 +66,7 @@ impl Redrive {
         last_part(&self.dlq_arn)
     }
 
-    /// As the `RedrivePolicy` attribute.
+    /// Returns the value of the `RedrivePolicy` attribute.
     pub fn to_json(&self) -> String {
         serde_json::json!({"deadLetterTargetArn": self.dlq_arn, "maxReceiveCount": self.max_receives})
             .to_string()
@@ -85,7 +85,7 @@ impl Redrive {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum AllowedSources {
     All,
-    /// By ARN.
+    /// Only the queues with these ARNs are allowed.
     Only(Vec<String>),
 }
 
@@ -93,7 +93,7 @@ impl AllowedSources {
     /// The most that a policy can list.
     pub const MOST: usize = 10;
 
-    /// As the `RedriveAllowPolicy` attribute.
+    /// Returns the value of the `RedriveAllowPolicy` attribute.
     pub fn to_json(&self) -> String {
         match self {
             Self::All => serde_json::json!({"redrivePermission": "allowAll"}),
@@ -150,7 +150,7 @@ impl Queue {
         self.counts.map(Counts::total)
     }
 
-    /// Its allow policy with `source` let in, if that keeps `source` out now.
+    /// Returns the queue's allow policy with `source` added, if the policy keeps `source` out now.
     pub fn allow_policy_for(&self, source: &Queue) -> Option<AllowedSources> {
         let Some(AllowedSources::Only(arns)) = &self.allowed_sources else { return None };
         let wider = [&arns[..], std::slice::from_ref(&source.arn)].concat();
@@ -161,7 +161,7 @@ impl Queue {
         })
     }
 
-    /// Its account and region.
+    /// Returns the queue's account and region.
     pub(super) fn home(&self) -> QueueRef {
         QueueRef::from_arn(&self.arn).unwrap_or_default()
     }

@@ -13,7 +13,8 @@ pub const MESSAGE_GROUP: &str = "message_group_id";
 pub const TRACE_HEADER: &str = "trace_header";
 pub const REGION: &str = "region";
 
-/// Stands in for `DeadLetterQueueSourceArn`, which no client can set, on a restored message.
+/// This attribute stands in for `DeadLetterQueueSourceArn`, which no client can set, on a restored
+/// message.
 pub const SOURCE_ATTRIBUTE: &str = "dlqctl_source";
 
 const NATIVE: [(&str, System); 5] = [
@@ -32,7 +33,7 @@ pub fn system<'a>(message: &'a Message, name: &System) -> Option<&'a str> {
     message.attributes.as_ref()?.get(name).map(String::as_str)
 }
 
-/// On a standard queue, when it was first sent; on a FIFO queue, when it reached the DLQ.
+/// Returns when the message was first sent, or on a FIFO queue when it reached the DLQ.
 pub fn sent_at(message: &Message) -> Option<Millis> {
     system(message, &System::SentTimestamp)?.parse().ok()
 }

@@ -17,11 +17,11 @@ pub fn fits(body: &str, attributes: &Attributes, digests: [Option<&str>; 2]) -> 
         && of_attributes.is_none_or(|hex| equal(hex, digest_of(attributes)))
 }
 
-/// An attribute's value, and whether it is binary.
-pub fn payload(attribute: &MessageAttributeValue) -> (&[u8], bool) {
+/// Returns the bytes of an attribute's value, whether that is binary or text.
+pub fn payload(attribute: &MessageAttributeValue) -> &[u8] {
     match &attribute.binary_value {
-        Some(bytes) => (bytes.as_ref(), true),
-        None => (attribute.string_value().unwrap_or_default().as_bytes(), false),
+        Some(bytes) => bytes.as_ref(),
+        None => attribute.string_value().unwrap_or_default().as_bytes(),
     }
 }
 
@@ -34,11 +34,10 @@ fn digest_of(attributes: &Attributes) -> Md5 {
         digest.update(bytes);
     };
     for (name, attribute) in sorted {
-        let (value, binary) = payload(attribute);
         part(&mut digest, name.as_bytes());
         part(&mut digest, attribute.data_type.as_bytes());
-        digest.update([if binary { 2 } else { 1 }]);
-        part(&mut digest, value);
+        digest.update([if attribute.binary_value.is_some() { 2 } else { 1 }]);
+        part(&mut digest, payload(attribute));
     }
     digest
 }

@@ -23,7 +23,7 @@ const PAGE: i32 = 1000;
 const LOOKUPS_AT_ONCE: usize = 32;
 
 impl Api {
-    /// The queue that a user named, which must exist.
+    /// Returns the queue that a user named, which must exist.
     pub async fn queue(&self, text: &str) -> Result<Queue> {
         // A server may call itself by another name than the one that reaches it.
         if self.urls.lock().await.values().any(|url| url == text) {
@@ -33,7 +33,7 @@ impl Api {
         self.lookup(&wanted).await.map_err(|failure| self.unreadable(&wanted.name, &failure))
     }
 
-    /// `None` if there is no such queue.
+    /// Returns `None` if there is no such queue.
     pub async fn find(&self, wanted: &QueueRef) -> Result<Option<Queue>> {
         match self.lookup(wanted).await {
             Ok(queue) => Ok(Some(queue)),
@@ -87,7 +87,7 @@ impl Api {
         Ok(self.dated_settings(url).await?.0)
     }
 
-    /// With the second, by the server's clock, in which it answered.
+    /// Returns the queue's settings, and the second in which the server answered by its own clock.
     pub async fn dated_settings(&self, url: &str) -> Answer<(Queue, Option<Millis>)> {
         let request = self.client.get_queue_attributes().queue_url(url);
         let request = request.attribute_names(QueueAttributeName::All);
@@ -99,7 +99,7 @@ impl Api {
         Ok((Queue::from_attributes(url, &attributes), date.0.get().copied()))
     }
 
-    /// The queues whose redrive policy names this one; none where the server will not say.
+    /// Returns the queues whose redrive policy names this one; none where the server will not say.
     pub async fn sources(&self, url: &str) -> Answer<Vec<String>> {
         let request = self.client.list_dead_letter_source_queues().queue_url(url).max_results(PAGE);
         let urls = pages(|token| {
@@ -192,7 +192,8 @@ impl Configuration {
         dlqs.into_iter().map(str::to_owned).collect()
     }
 
-    /// By the name in their redrive policies, whether or not such a queue exists.
+    /// Groups the queues by the DLQ that their redrive policies name, whether or not such a queue
+    /// exists.
     pub fn sources_by_dlq(&self) -> BTreeMap<&str, Vec<&Queue>> {
         let mut sources: BTreeMap<&str, Vec<&Queue>> = BTreeMap::new();
         for queue in &self.queues {
@@ -237,7 +238,7 @@ fn as_dlq(queue: &Queue, groups: Vec<String>) -> Dlq {
     }
 }
 
-/// Every URL of a paged list, once and in order.
+/// Returns every URL of a paged list, once and in order.
 async fn pages<F: Future<Output = Answer<(Vec<String>, Option<String>)>>>(
     page: impl Fn(Option<String>) -> F,
 ) -> Answer<BTreeSet<String>> {

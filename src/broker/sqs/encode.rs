@@ -18,7 +18,7 @@ pub struct Encoded<'a> {
     pub attributes: Attributes,
     pub message_group: Option<&'a str>,
     pub trace_header: Option<&'a str>,
-    /// As SQS counts it.
+    /// The message's size as SQS counts it.
     pub size: usize,
 }
 
@@ -110,11 +110,11 @@ fn attribute(value: &Value, own: bool) -> Result<MessageAttributeValue, &'static
         Value::Text(text) if !is_sendable(text) => return Err("it has control characters"),
         other => builder.string_value(other.to_text()),
     };
-    builder.build().ok().filter(|built| !payload(built).0.is_empty()).ok_or("it is empty")
+    builder.build().ok().filter(|built| !payload(built).is_empty()).ok_or("it is empty")
 }
 
 fn size_of(name: &str, attribute: &MessageAttributeValue) -> usize {
-    name.len() + attribute.data_type.len() + payload(attribute).0.len()
+    name.len() + attribute.data_type.len() + payload(attribute).len()
 }
 
 /// SQS takes the characters of XML.
@@ -172,7 +172,7 @@ mod tests {
             Fields::from_iter([("correlation_id", "c".into()), ("priority", Value::U8(1))]);
         let attributes = encode(&message, &target("q", 1024)).unwrap().attributes;
         let shown = |(name, it): (&String, &MessageAttributeValue)| {
-            format!("{name} {} {}", it.data_type, String::from_utf8_lossy(payload(it).0))
+            format!("{name} {} {}", it.data_type, String::from_utf8_lossy(payload(it)))
         };
         let mut shown: Vec<String> = attributes.iter().map(shown).collect();
         shown.sort();

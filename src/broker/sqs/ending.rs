@@ -8,10 +8,11 @@ use super::lease_table::LEASE;
 use crate::broker::Verdict;
 use crate::model::Millis;
 
-/// How long a scan waits for messages that are counted but do not come. It outlasts the first leases
-/// of a killed run, so that running the same command again finishes the job.
+/// How long a scan waits for messages that are counted but do not come. It outlasts the first
+/// leases of a killed run, so that running the same command again finishes the job.
 pub const PATIENCE: Duration = LEASE.saturating_add(Duration::from_secs(3));
-/// The same on AWS itself, where it must also outlast a count that is a minute old.
+/// How long a scan waits on AWS itself, where the wait must also outlast a count that is a minute
+/// old.
 pub const AWS_PATIENCE: Duration = Duration::from_secs(75);
 /// SQS lets "about 120,000" be in flight, and then answers long polls as if the queue were empty.
 const NEAR_IN_FLIGHT_CAP: u64 = 110_000;
@@ -22,14 +23,14 @@ const DATE_SLACK: Millis = 3000;
 /// The moment at which the scan began, by the clock that stamps the messages.
 #[derive(Debug, Clone, Copy)]
 pub struct Start {
-    /// Our best guess.
+    /// Our best guess at that moment.
     pub likely: Millis,
     pub latest: Millis,
 }
 
 impl Start {
-    /// From the `Date` of a reply that we asked for at `asked` and had at `answered`. Our own clock
-    /// decides within what that header leaves open.
+    /// Works the start out from the `Date` of a reply that we asked for at `asked` and had at
+    /// `answered`. Our own clock decides within what that header leaves open.
     pub fn new(asked: Millis, answered: Millis, date: Option<Millis>) -> Self {
         let earliest = date.unwrap_or(answered);
         let latest = earliest + DATE_SLACK + (answered - asked).max(0);
@@ -57,7 +58,7 @@ pub struct Standing {
 }
 
 impl Standing {
-    /// `None` means that long polls must go on.
+    /// Returns the verdict, or `None` if long polls must go on.
     pub fn verdict(&self) -> Option<Verdict> {
         let unseen = self.now.total().saturating_sub(self.held);
         // Behind a block, no poll can correct a count that is too low.
@@ -108,7 +109,7 @@ impl Standing {
         })
     }
 
-    /// Whether as many were found as were counted, with no sign that this is a coincidence.
+    /// Returns whether as many were found as were counted, with no sign that this is a coincidence.
     fn has_found_all(&self) -> bool {
         let expected = self.opening.total();
         let doubt = if self.growing {
@@ -134,7 +135,7 @@ mod tests {
         Standing { opening, now, found: held, held, ..Standing::default() }
     }
 
-    /// The verdict at once, after a round of long polls, and when patience has run out.
+    /// Returns the verdict at once, after a round of long polls, and when patience has run out.
     fn course(standing: Standing) -> [Option<bool>; 3] {
         let quiet = Standing { confirmed_quiet: true, ..standing };
         [standing, quiet, Standing { out_of_patience: true, ..quiet }]

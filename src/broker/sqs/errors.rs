@@ -10,7 +10,8 @@ use tokio::time::Instant;
 use crate::broker::REPLY_TIMEOUT;
 use crate::error::{Error, root_cause};
 
-/// Tries for a fault other than throttling. Few, so that a dead endpoint is reported in seconds.
+/// The number of tries for a fault other than throttling. It is small, so that a dead endpoint is
+/// reported in seconds.
 const TRIES: u32 = 5;
 /// Jitter makes each pause up to twice as long.
 const PAUSES: ExponentialBuilder = ExponentialBuilder::new()
@@ -94,7 +95,7 @@ impl Failure {
         Self::new(kind, root_cause(error).lines().next().unwrap_or_default())
     }
 
-    /// As the error of an attempt to `doing`.
+    /// Turns the failure into the error "cannot `doing`", with a hint.
     pub fn error(&self, doing: impl std::fmt::Display) -> Error {
         let error = Error::failed(format!("cannot {doing}: {}", self.cause));
         error.hint(match self.kind {
@@ -149,7 +150,7 @@ impl Repeat {
         self.patience(kind).is_some()
     }
 
-    /// How long a request that fails in this way is tried.
+    /// Returns how long a request that fails in this way is tried.
     fn patience(self, kind: Kind) -> Option<Duration> {
         match kind {
             Kind::Throttled => Some(THROTTLED_PATIENCE),

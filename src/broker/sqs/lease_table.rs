@@ -16,10 +16,10 @@ const LONGEST_LEASE: Duration = Duration::from_secs(120);
 
 /// One message of a receive's reply.
 pub struct Delivery {
-    /// Of the message id.
+    /// The digest of the message id.
     pub key: Fingerprint,
     pub handle: Arc<str>,
-    /// On a FIFO queue.
+    /// The message group, on a FIFO queue.
     pub group: Option<Arc<str>>,
     pub until: Instant,
 }
@@ -53,7 +53,8 @@ struct Group {
 pub struct LeaseTable {
     leases: HashMap<Receipt, Lease>,
     by_key: HashMap<Fingerprint, Receipt>,
-    /// It grows with the run, and a hash table would take three times the room while it doubles.
+    /// The keys of removed messages. The set grows with the run, and a hash table would take three
+    /// times the room while it doubles.
     removed: BTreeSet<Fingerprint>,
     groups: HashMap<Arc<str>, Group>,
     issued: u64,
@@ -66,12 +67,13 @@ pub struct LeaseTable {
 }
 
 impl LeaseTable {
-    /// Messages received that are still in the queue.
+    /// Counts the messages received that are still in the queue.
     pub fn held(&self) -> u64 {
         self.leases.len() as u64
     }
 
-    /// A second more for each thousand held, so that renewals never outgrow SQS's request rate.
+    /// Returns the lease to ask for. It is a second longer for each thousand messages held, so that
+    /// renewals never outgrow SQS's request rate.
     pub fn lease(&self) -> Duration {
         (LEASE + Duration::from_secs(self.held() / 1000)).min(LONGEST_LEASE)
     }
@@ -80,7 +82,7 @@ impl LeaseTable {
         self.removed.len() as u64
     }
 
-    /// A receipt, unless the message has come before. Only the newest handle can delete it.
+    /// Returns a receipt, unless the message has come before. Only the newest handle can delete it.
     pub fn admit(&mut self, delivery: Delivery) -> Option<Receipt> {
         if self.removed.contains(&delivery.key) {
             self.echoes.push(delivery.handle);
@@ -101,7 +103,7 @@ impl LeaseTable {
         Some(receipt)
     }
 
-    /// It stays hidden until the scan closes, so that it does not come again.
+    /// The message stays hidden until the scan closes, so that it does not come again.
     pub fn keep(&mut self, receipt: Receipt) {
         if let Some(lease) = self.leases.get_mut(&receipt).filter(|lease| !lease.answered) {
             lease.answered = true;
@@ -128,7 +130,7 @@ impl LeaseTable {
         Some(Claim { receipt, handle, hide: Duration::ZERO })
     }
 
-    /// When the lease ends, unless a later delivery has replaced this handle.
+    /// Returns when the lease ends, unless a later delivery has replaced this handle.
     pub fn lease_end(&mut self, claim: &Claim) -> Option<&mut Instant> {
         let delivery = &mut self.leases.get_mut(&claim.receipt)?.delivery;
         (delivery.handle == claim.handle).then_some(&mut delivery.until)
@@ -150,7 +152,8 @@ impl LeaseTable {
         due.into_iter().filter_map(renewal).collect()
     }
 
-    /// Everything, in the order received. SQS's clock for a lease starts later than ours.
+    /// Returns every held message, in the order received. SQS's clock for a lease starts later than
+    /// ours.
     pub fn due_for_release(&self) -> Vec<Claim> {
         let mut receipts: Vec<Receipt> = self.leases.keys().copied().collect();
         receipts.sort_unstable();
@@ -169,8 +172,8 @@ impl LeaseTable {
         }
     }
 
-    /// The kept heads of the FIFO groups that a receive cut short, or of `all`. Once released they
-    /// come again, with whatever fits in the same receive behind them.
+    /// Returns the kept heads of the FIFO groups that a receive cut short, or of `all`. Once
+    /// released they come again, with whatever fits in the same receive behind them.
     pub fn reopen_groups(&mut self, all: bool) -> Vec<Claim> {
         let mut receipts = Vec::new();
         for group in self.groups.values_mut() {
@@ -183,7 +186,7 @@ impl LeaseTable {
         receipts.into_iter().filter_map(|receipt| self.claim(receipt)).collect()
     }
 
-    /// FIFO groups whose kept messages fill a whole receive.
+    /// Counts the FIFO groups whose kept messages fill a whole receive.
     pub fn blocked_groups(&self) -> usize {
         self.groups.values().filter(|it| !it.ended && it.receipts.len() >= ENTRIES).count()
     }

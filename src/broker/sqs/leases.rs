@@ -25,8 +25,8 @@ pub struct Leases {
     client: Client,
     url: String,
     table: Mutex<LeaseTable>,
-    /// Held while visibility changes, since a renewal that overtook a release would hide a message
-    /// again. True once everything is released for good.
+    /// This lock is held while visibility changes, since a renewal that overtook a release would
+    /// hide a message again. Its value is true once everything is released for good.
     closed: tokio::sync::Mutex<bool>,
     deletes: Semaphore,
     pub answered: Notify,
@@ -65,7 +65,8 @@ impl Leases {
         }
     }
 
-    /// Returns whether there was any such group.
+    /// Releases the kept heads of FIFO groups so that they yield again. Returns whether there were
+    /// any.
     pub async fn reopen_groups(&self, all: bool) -> Answer<bool> {
         let _changing = self.closed.lock().await;
         let claims = self.table().reopen_groups(all);
@@ -81,7 +82,7 @@ impl Leases {
         self.change_visibility(claims).await
     }
 
-    /// Returns those that may still be in the queue.
+    /// Deletes the messages, and returns those that may still be in the queue.
     pub async fn remove(&self, receipts: &[Receipt]) -> Vec<(Receipt, String)> {
         let left = join_all(receipts.chunks(ENTRIES).map(|batch| self.remove_batch(batch))).await;
         left.concat()
@@ -154,7 +155,7 @@ impl Leases {
         failed.into_iter().flatten().next().map_or(Ok(()), Err)
     }
 
-    /// An error if the request failed, else the failure of an entry, if any.
+    /// Fails if the request failed. Otherwise it returns the failure of an entry, if there is one.
     async fn change_batch(&self, claims: Vec<Claim>) -> Answer<Option<Failure>> {
         let replied = &AtomicBool::new(false);
         let answers = settle(claims.len(), Repeat::Harmless, |open| {

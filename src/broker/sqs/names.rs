@@ -81,7 +81,8 @@ impl QueueRef {
     }
 }
 
-/// From `sqs.REGION`, `vpce-….sqs.REGION.vpce`, or the older `REGION.queue` and `queue`.
+/// Reads the region from `sqs.REGION`, `vpce-….sqs.REGION.vpce`, or the older `REGION.queue` and
+/// `queue`.
 fn aws_region(host: &str) -> Option<&str> {
     let labels: Vec<&str> = host.split('.').collect();
     match labels[..] {
@@ -100,7 +101,7 @@ pub fn is_name(name: &str) -> bool {
     !stem.is_empty() && name.len() <= LONGEST_NAME && stem.chars().all(allowed)
 }
 
-/// The queue's name in an ARN or URL that SQS wrote.
+/// Returns the queue's name in an ARN or URL that SQS wrote.
 pub fn last_part(address: &str) -> &str {
     address.rsplit([':', '/']).next().unwrap_or(address)
 }

@@ -23,7 +23,7 @@ pub const OUT_OF_ORDER: &str = "an earlier message of its FIFO group did not get
 
 pub struct Item {
     pub entry: SendEntry,
-    /// For a FIFO queue.
+    /// The message group, if the target is a FIFO queue.
     pub group: Option<Arc<str>>,
     pub outcome: oneshot::Sender<Outcome>,
 }
@@ -37,7 +37,7 @@ pub struct Outbox {
 #[derive(Default)]
 struct State {
     ready: VecDeque<Item>,
-    /// For each group with a message ready or under way, those behind it.
+    /// The messages that wait behind the one that is ready or under way, by group.
     behind: HashMap<Arc<str>, VecDeque<Item>>,
     /// Groups in which a message did not get through, so that none may follow it.
     broken: HashSet<Arc<str>>,

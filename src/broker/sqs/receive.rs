@@ -18,7 +18,7 @@ use crate::broker::{Batch, Held, Receipt};
 use crate::model::{Fingerprint, STAMP_HEADER};
 
 pub struct Receiver {
-    /// Names the queue.
+    /// A receive request that already names the queue.
     pub request: ReceiveMessageFluentBuilder,
     pub leases: Arc<Leases>,
     pub origin: Origin,
@@ -35,9 +35,9 @@ pub struct Receiver {
 pub struct ReceiveCounts {
     /// Messages that were there at the start.
     pub found: AtomicU64,
-    /// Those that came later.
+    /// Messages that came after the start.
     pub late: AtomicU64,
-    /// Whether any may have come later.
+    /// Whether any message may have come after the start.
     pub growing: AtomicBool,
 }
 
@@ -77,7 +77,7 @@ impl Receiver {
         Ok(poll)
     }
 
-    /// Leases them all, and returns those that the caller should get.
+    /// Leases all the messages, and returns those that the caller should get.
     fn admit(&self, messages: Vec<Message>, until: Instant) -> Vec<(Receipt, Message)> {
         let cut = messages.get(ENTRIES - 1).and_then(|last| self.group_of(last));
         let mut table = self.leases.table();

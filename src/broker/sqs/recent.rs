@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use crate::model::Fingerprint;
 use crate::sync::lock;
 
-/// After this, the timestamp decides.
+/// Sends are noted for this long after a scan opens. A later one is told by its timestamp.
 const WINDOW: Duration = Duration::from_secs(4);
 
 #[derive(Clone, Default)]

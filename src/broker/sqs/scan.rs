@@ -43,7 +43,7 @@ pub struct SqsScan {
     options: ScanOptions,
     receiver: Arc<Receiver>,
     polling: Mutex<Polling>,
-    /// Ends when the scan is dropped.
+    /// The task that renews leases. It ends when the scan is dropped.
     _upkeep: JoinSet<()>,
 }
 
@@ -133,7 +133,7 @@ impl SqsScan {
         Ok(queue.map_err(|failure| self.cannot_read(&failure))?.counts.unwrap_or_default())
     }
 
-    /// Messages counted at the start that have yet to come.
+    /// Returns the number of messages counted at the start that have yet to come.
     fn missing(&self) -> usize {
         self.receiver.expected.saturating_sub(self.receiver.counts.found.load(Relaxed)) as usize
     }
@@ -142,7 +142,7 @@ impl SqsScan {
         if self.api.endpoint.is_some() { PATIENCE } else { AWS_PATIENCE }
     }
 
-    /// Whether messages have gone on coming for longer than a stale count could explain.
+    /// Returns whether messages have gone on coming for longer than a stale count could explain.
     fn is_overrun(&self, polling: &Polling) -> bool {
         polling.count_reached.is_some_and(|at| polling.last_find > at + self.patience())
     }
@@ -163,7 +163,8 @@ impl SqsScan {
             missing => missing.div_ceil(ENTRIES),
         };
         let least = usize::from(polling.ready.is_empty());
-        // A long poll that finds nothing costs a second, so it is used where the count promises more.
+        // A long poll that finds nothing costs a second, so it is used where the count promises
+        // more.
         let long = self.missing() > 0 && !self.receiver.fifo && !polling.over_limit;
         while polling.polls.len() < polling.width.min(by_count).min(by_room.max(least)) {
             let promised = self.missing() > polling.polls.len() * ENTRIES;
@@ -211,7 +212,8 @@ impl SqsScan {
         Batch { damaged, ..Batch::cut_from(&mut polling.ready, self.options.batch_size) }
     }
 
-    /// With no poll under way and nothing to hand out: ends the scan, or finds a way to go on.
+    /// Ends the scan, or finds a way to go on. It is called when no poll is under way and there is
+    /// nothing to hand out.
     async fn unstick(&self, polling: &mut Polling) -> Result<Option<Verdict>> {
         if self.is_overrun(polling) {
             return Ok(Some(Verdict::incomplete(

@@ -89,7 +89,7 @@ fn create(api: &Api, name: &str, source: &Queue) -> Change {
     })
 }
 
-/// What an existing queue lacks as the DLQ of `source`.
+/// Plans the changes that an existing queue needs as the DLQ of `source`.
 fn mend(api: &Api, dlq: &Queue, source: &Queue) -> Result<Vec<Change>> {
     let (name, work) = (&dlq.name, &source.name);
     let refused = |why: &str| {

@@ -27,7 +27,7 @@ pub struct SqsSink {
     sender: Arc<Sender>,
     moving: bool,
     to: Option<Label>,
-    /// By account and name. `None` for a queue that does not exist.
+    /// Each group's target, by account and name. It is `None` for a queue that does not exist.
     groups: HashMap<(Option<String>, String), Option<Label>>,
     targets: HashMap<Label, Target>,
 }

@@ -59,7 +59,7 @@ pub async fn confirmed(
     channel.basic_publish(exchange, key, mandatory, &body, properties).await?.await
 }
 
-/// Messages by their key and their body's digest.
+/// Numbers of messages, by their key and their body's digest.
 type Counts = HashMap<(String, u128), usize>;
 
 fn digest(key: &ShortString, body: &[u8]) -> (String, u128) {

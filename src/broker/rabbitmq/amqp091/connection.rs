@@ -23,7 +23,7 @@ pub const REPLY_SUCCESS: u16 = 200;
 /// A quorum queue that takes 250 ms to count itself is reported as empty and unused.
 pub const COUNT_GIVES_UP: Duration = Duration::from_millis(240);
 
-/// A name as AMQP sends it.
+/// Returns a name as AMQP sends it.
 pub fn short(name: &str) -> lapin::Result<ShortString> {
     ShortString::try_new(name)
         .map_err(|_| io::Error::other("a name can be at most 255 bytes long").into())
@@ -34,7 +34,7 @@ pub struct Connection {
     tcp: std::net::TcpStream,
     facts: Arc<ServerFacts>,
     pub endpoint: Endpoint,
-    /// For questions, which close their channel when the answer is no.
+    /// A channel that is kept for counting. The broker closes it when it refuses a count.
     spare: Mutex<Option<Channel>>,
 }
 
@@ -88,7 +88,7 @@ impl Connection {
         self.inner.status().blocked()
     }
 
-    /// The code that the broker closed the connection with, if it has.
+    /// Returns the code that the broker closed the connection with, if it has.
     pub fn closed_with(&self) -> Option<u16> {
         self.facts.closed_with.get().copied()
     }
@@ -107,7 +107,7 @@ impl Connection {
     }
 }
 
-/// A passive declare, which creates nothing.
+/// Counts the queue with a passive declare, which creates nothing.
 pub async fn count_on(channel: &Channel, queue: &str) -> lapin::Result<Count> {
     if queue.is_empty() {
         return Err(io::Error::other("a queue's name cannot be empty").into());

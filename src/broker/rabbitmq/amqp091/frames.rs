@@ -20,7 +20,7 @@ const METHOD: u8 = 1;
 const CONTENT_HEADER: u8 = 2;
 const FRAME_TYPES: [u8; 4] = [METHOD, CONTENT_HEADER, 3, 8];
 const FRAME_END: u8 = 0xCE;
-/// Type, channel and size.
+/// A frame starts with this many bytes of type, channel and size.
 const PREFIX: usize = 7;
 /// Where a content header's properties start, after its class, weight and body size.
 const PROPERTIES_AT: usize = PREFIX + 12;
@@ -45,7 +45,7 @@ pub struct Greeting {
 /// What the inspector has seen on one connection.
 #[derive(Default)]
 pub struct ServerFacts {
-    /// Stays empty for a server that is not RabbitMQ.
+    /// This stays empty for a server that is not RabbitMQ.
     pub greeting: OnceLock<Greeting>,
     /// The code that the broker closed the connection with. lapin tells only some callers.
     pub closed_with: OnceLock<u16>,
@@ -55,7 +55,7 @@ pub struct ServerFacts {
 #[derive(Default)]
 pub struct Inspector {
     greeted: bool,
-    /// Channels whose next content header belongs to such a key.
+    /// The channels whose next content header belongs to a message with a mended routing key.
     mended_keys: HashSet<[u8; 2]>,
     pub facts: Arc<ServerFacts>,
 }
@@ -117,7 +117,7 @@ fn read_greeting(greeting: &[u8]) -> Option<Greeting> {
     Some(Greeting { version, cluster: text("cluster_name") })
 }
 
-/// Of a method frame that delivers a message.
+/// Finds the routing key in a method frame that delivers a message.
 fn routing_key(frame: &mut [u8]) -> Option<&mut [u8]> {
     const TAG_AND_FLAG: usize = 9;
     let (method, mut rest) = frame[PREFIX..].split_first_chunk_mut()?;
@@ -136,7 +136,8 @@ fn short_string<'a>(input: &mut &'a mut [u8]) -> Option<&'a mut [u8]> {
     input.split_off_mut(..length)
 }
 
-/// Writes a content header whose only property is a table with one field: the properties of `frame`.
+/// Writes a content header whose only property is a table with one field: the properties of
+/// `frame`.
 fn seal(frame: &[u8], name: u8, output: &mut BytesMut) {
     let properties = &frame[PROPERTIES_AT..frame.len() - 1];
     let field = [1, name, b'x'];
@@ -152,13 +153,20 @@ fn seal(frame: &[u8], name: u8, output: &mut BytesMut) {
     output.put_u8(FRAME_END);
 }
 
-/// The properties as the broker sent them, and whether the routing key had to be mended.
-pub fn unseal(delivery: &Delivery) -> (&[u8], bool) {
+#[derive(Default)]
+pub struct Unsealed<'a> {
+    /// The properties as the broker sent them.
+    pub raw: &'a [u8],
+    pub key_is_mended: bool,
+}
+
+pub fn unseal(delivery: &Delivery) -> Unsealed<'_> {
     match delivery.properties.headers().iter().flatten().next() {
-        Some((name, AMQPValue::ByteArray(bytes))) => {
-            (bytes.as_slice(), name.as_str().as_bytes() == [SEALED_WITH_MENDED_KEY])
-        }
-        _ => (&[], false),
+        Some((name, AMQPValue::ByteArray(bytes))) => Unsealed {
+            raw: bytes.as_slice(),
+            key_is_mended: name.as_str().as_bytes() == [SEALED_WITH_MENDED_KEY],
+        },
+        _ => Unsealed::default(),
     }
 }
 

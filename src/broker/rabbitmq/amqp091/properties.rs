@@ -7,7 +7,7 @@ use super::values::{MAX_NESTING, is_short_string, long_string};
 use crate::error::Result;
 use crate::model::{Fields, Value};
 
-/// In the order of their flags and of their values on the wire.
+/// The properties, in the order of their flags and of their values on the wire.
 const ON_THE_WIRE: [&str; 14] = [
     "content_type",
     "content_encoding",
@@ -27,14 +27,14 @@ const ON_THE_WIRE: [&str; 14] = [
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Properties {
-    /// Sorted by name.
+    /// The headers, sorted by name.
     pub headers: Fields,
     pub native: Fields,
     /// An id or a name was not text, and has `?` in places.
     pub mended: bool,
 }
 
-/// `None` if they are malformed or nested too deeply.
+/// Reads the properties. Returns `None` if they are malformed or nested too deeply.
 pub fn read(bytes: &[u8]) -> Option<Properties> {
     let mut input = Input { rest: bytes, mended: false };
     let flags = u16::from_be_bytes(input.array()?);
@@ -54,7 +54,7 @@ pub fn read(bytes: &[u8]) -> Option<Properties> {
     Some(Properties { headers, native: native.into_iter().collect(), mended: input.mended })
 }
 
-/// The same properties without the headers in `names`. Returns `None` if they are malformed.
+/// Returns these properties without the headers in `names`. Returns `None` if they are malformed.
 pub fn without_headers(bytes: &[u8], names: &[&str]) -> Option<Vec<u8>> {
     let mut input = Input { rest: bytes, mended: false };
     let flags = u16::from_be_bytes(input.array()?);
@@ -75,18 +75,19 @@ pub fn without_headers(bytes: &[u8], names: &[&str]) -> Option<Vec<u8>> {
     Some([&flags[..], before, &size, &kept, input.rest].concat())
 }
 
-/// A field table on its own.
+/// Reads a field table on its own.
 pub fn read_table(bytes: &[u8]) -> Option<Fields> {
     Input { rest: bytes, mended: false }.table(0)
 }
 
-/// Stored fingerprints depend on this order.
+/// Returns a property's place in a dead letter. Stored fingerprints depend on this order.
 pub fn rank(property: &str) -> Option<usize> {
     let texts = TEXT_PROPERTIES.iter().map(|(name, _)| *name);
     texts.chain(["delivery_mode", "priority", "timestamp"]).position(|name| name == property)
 }
 
-/// Puts `?` for the odd bytes of a short string that could not be sent again, and says whether it did.
+/// Puts `?` for the odd bytes of a short string that could not be sent again, and says whether it
+/// did.
 pub fn mend(text: &mut [u8]) -> bool {
     let flawed = text.contains(&0) || str::from_utf8(text).is_err();
     if flawed {
@@ -121,7 +122,7 @@ impl<'a> Input<'a> {
         self.rest.split_off(..length)
     }
 
-    /// The members of a table or an array.
+    /// Returns the members of a table or an array.
     fn members<T>(
         &mut self,
         depth: usize,
@@ -136,7 +137,7 @@ impl<'a> Input<'a> {
         Some(members)
     }
 
-    /// Of equal names, the last counts.
+    /// Reads a table. If a name is repeated, its last value counts.
     fn table(&mut self, depth: usize) -> Option<Fields> {
         let mut fields =
             self.members(depth, |input| Some((input.short_string()?, input.value(depth)?)))?;
@@ -193,7 +194,7 @@ pub fn is_lifetime(expiration: &str) -> bool {
     expiration.parse().is_ok_and(|ms: u64| (1..=TEN_YEARS_MS).contains(&ms))
 }
 
-/// Exact for whatever [`properties_size`] accepts.
+/// Writes the properties. The result is exact for whatever [`properties_size`] accepts.
 pub fn write_properties<'a>(
     native: impl Iterator<Item = (&'a str, &'a Value)>,
     start: BasicProperties,
@@ -209,7 +210,7 @@ pub fn write_properties<'a>(
     })
 }
 
-/// The bytes that these take on the wire, or why RabbitMQ cannot carry them.
+/// Returns the bytes that these take on the wire, or why RabbitMQ cannot carry them.
 pub fn properties_size<'a>(
     mut native: impl Iterator<Item = (&'a str, &'a Value)>,
 ) -> Result<usize, String> {

@@ -16,7 +16,7 @@ pub fn long_string(bytes: &[u8]) -> Value {
     }
 }
 
-/// Exact for whatever [`table_size`] accepts.
+/// Writes the table. The result is exact for whatever [`table_size`] accepts.
 pub fn write_table<'a>(fields: impl IntoIterator<Item = (&'a str, &'a Value)>) -> FieldTable {
     let mut table = FieldTable::default();
     for (name, value) in fields {
@@ -62,7 +62,7 @@ pub fn is_short_string(text: &str) -> bool {
     text.len() <= 255 && !text.contains('\0')
 }
 
-/// The bytes that these take on the wire, or why RabbitMQ cannot carry them.
+/// Returns the bytes that these take on the wire, or why RabbitMQ cannot carry them.
 pub fn table_size<'a>(
     fields: impl IntoIterator<Item = (&'a str, &'a Value)>,
     depth: usize,

@@ -66,8 +66,8 @@ fn bytes_of(value: &Value) -> Option<&[u8]> {
     }
 }
 
-/// The message to send. A replay gets `ttl`, and a message that goes back to its DLQ gets `note`.
-/// Returns `None` if an edit to its archive has left something that AMQP 1.0 cannot hold.
+/// Returns the message to send. A replay gets `ttl`, and a message that goes back to its DLQ gets
+/// `note`. Returns `None` if an edit to its archive has left something that AMQP 1.0 cannot hold.
 pub fn compose(message: &Outgoing, ttl: Option<&str>, note: Option<Fields>) -> Option<Bytes> {
     let letter = &message.letter;
     let layout = letter.native.get(LAYOUT)?.as_table()?;
@@ -106,7 +106,8 @@ pub fn compose(message: &Outgoing, ttl: Option<&str>, note: Option<Fields>) -> O
     Some(out.into())
 }
 
-/// A copy of a delivery for its own queue: the same bytes, with `note` among its annotations.
+/// Returns a copy of a delivery for its own queue: the same bytes, with `note` among its
+/// annotations.
 pub fn renewed(payload: &[u8], note: Fields) -> Option<Bytes> {
     let message = Message::parse(payload);
     let mut annotations = Entries::default();
@@ -130,7 +131,7 @@ pub fn renewed(payload: &[u8], note: Fields) -> Option<Bytes> {
     Some(out.into())
 }
 
-/// The sections in `head`, followed by `body` as plain bytes.
+/// Returns the sections in `head`, followed by `body` as plain bytes.
 pub fn with_body(head: &[u8], body: &[u8]) -> Vec<u8> {
     let mut out = head.to_vec();
     put_descriptor(&mut out, DATA);

@@ -31,7 +31,7 @@ const SASL_FRAME: u8 = 1;
 /// A frame's size, data offset, type and channel.
 const PREFIX: usize = 8;
 const MAX_FRAME: usize = 256 << 10;
-/// Enough for a frame's prefix and its transfer performative.
+/// This is enough for a frame's prefix and its transfer performative.
 const TRANSFER_OVERHEAD: usize = 64;
 /// How many frames are read ahead. With [`MAX_FRAME`] this bounds the memory that they take.
 const FRAMES_AHEAD: usize = 64;
@@ -75,7 +75,7 @@ fn framing() -> LengthDelimitedCodec {
     LengthDelimitedCodec::builder().length_adjustment(-4).max_frame_length(MAX_FRAME).new_codec()
 }
 
-/// What follows a frame's prefix. `frame` starts after its size.
+/// Returns what follows a frame's prefix. `frame` starts after its size.
 fn body_of(mut frame: Bytes) -> Bytes {
     let offset = frame.first().map_or(0, |words| usize::from(*words) * 4).saturating_sub(4);
     frame.advance(offset.min(frame.len()));
@@ -86,7 +86,7 @@ fn garbled() -> io::Error {
     io::Error::other("what answers there does not speak AMQP 1.0")
 }
 
-/// The broker's error in the form that its 0-9-1 errors have.
+/// Returns the broker's error in the form that its 0-9-1 errors have.
 pub fn broker_error(error: Option<definitions::Error>) -> lapin::Error {
     let Some(error) = error else {
         return io::Error::other("the connection to the broker was lost").into();
@@ -108,7 +108,7 @@ pub fn broker_error(error: Option<definitions::Error>) -> lapin::Error {
     refusal(code, &text)
 }
 
-/// An attach for one of the session's links. `role` is ours.
+/// Returns an attach for one of the session's links. `role` is ours.
 pub fn attach(handle: u32, role: Role, source: Source, address: Option<String>) -> Attach {
     Attach {
         name: format!("{CLIENT_NAME}-{handle}"),
@@ -274,7 +274,7 @@ impl Connection {
         _ = self.outbox.send(frame(AMQP_FRAME, performative, &[]));
     }
 
-    /// The next frame from the broker. Safe to drop.
+    /// Returns the next frame from the broker. The future is safe to drop.
     pub async fn next(&mut self) -> lapin::Result<Frame> {
         let ended = || self.ending.get().cloned().unwrap_or_else(|| broker_error(None));
         let frame = self.inbox.recv().await.ok_or_else(ended)?;
@@ -295,7 +295,7 @@ impl Connection {
         Ok(frame)
     }
 
-    /// A flow that gives a link of ours `credit`.
+    /// Returns a flow that gives a link of ours `credit`.
     pub fn flow(&self, handle: u32, delivery_count: u32, credit: u32) -> Flow {
         Flow {
             next_incoming_id: Some(self.next_incoming_id),
@@ -312,7 +312,7 @@ impl Connection {
         }
     }
 
-    /// Whether the broker takes a transfer frame now. During an alarm it takes none.
+    /// Returns whether the broker takes a transfer frame now. During an alarm it takes none.
     pub fn has_window(&self) -> bool {
         self.outgoing_end.wrapping_sub(self.next_outgoing_id).cast_signed() > 0
     }

@@ -75,7 +75,7 @@ impl<'a> Item<'a> {
         Some(Self { code, data: if code == DESCRIBED { &bytes[1..] } else { data }, bytes })
     }
 
-    /// The values that follow one another in `input`.
+    /// Returns the values that follow one another in `input`.
     pub fn all(mut input: &'a [u8]) -> Option<Vec<Self>> {
         std::iter::from_fn(|| (!input.is_empty()).then(|| Self::take(&mut input))).collect()
     }
@@ -99,13 +99,13 @@ impl<'a> Item<'a> {
         }
     }
 
-    /// The descriptor and the value of a described value.
+    /// Returns the descriptor and the value of a described value.
     pub fn described(self) -> Option<(Self, Self)> {
         let mut rest = (self.code == DESCRIBED).then_some(self.data)?;
         Some((Self::take(&mut rest)?, Self::take(&mut rest)?))
     }
 
-    /// The text of a string or a symbol, if it is valid.
+    /// Returns the text of a string or a symbol, if it is valid.
     pub fn text(self) -> Option<&'a str> {
         matches!(self.kind(), Type::String | Type::Symbol)
             .then(|| str::from_utf8(self.data).ok())?
@@ -115,7 +115,7 @@ impl<'a> Item<'a> {
         self.to_value().as_i64()
     }
 
-    /// The elements of a list or an array, or a map's keys and values in turn.
+    /// Returns the elements of a list or an array, or a map's keys and values in turn.
     pub fn members(self) -> Option<Vec<Self>> {
         let mut rest = self.data;
         let count = match self.code {
@@ -139,7 +139,7 @@ impl<'a> Item<'a> {
         odd.is_empty().then(|| pairs.iter().map(|[key, value]| (*key, *value)).collect())
     }
 
-    /// The same value in the model, from which [`put_value`] gives it back with its type.
+    /// Returns the same value in the model, from which [`put_value`] gives it back with its type.
     pub fn to_value(self) -> Value {
         self.to_value_at(0)
     }
@@ -171,7 +171,7 @@ impl<'a> Item<'a> {
     }
 }
 
-/// A table that is encoded with symbols as its keys.
+/// Returns a table that is encoded with symbols as its keys.
 pub fn with_symbol_keys(fields: Fields) -> Value {
     Value::tagged(SYMBOL_KEYS, Value::Table(fields))
 }

@@ -124,7 +124,7 @@ impl<'a> Message<'a> {
         named(&HEADER_FIELDS, &self.header).find(|(name, _)| *name == field).map(|it| it.1)
     }
 
-    /// The properties that are set, by name.
+    /// Returns the properties that are set, by name.
     pub fn properties(&self) -> impl Iterator<Item = (&'static str, Item<'a>)> {
         named(&PROPERTY_FIELDS, &self.properties)
     }
@@ -133,7 +133,7 @@ impl<'a> Message<'a> {
         self.annotations.iter().find(|(key, _)| key.data == name.as_bytes()).map(|it| it.1)
     }
 
-    /// The body, if it is one section of plain bytes, as that of a 0-9-1 message is.
+    /// Returns the body, if it is one section of plain bytes, as that of a 0-9-1 message is.
     pub fn plain_body(&self) -> Option<&'a [u8]> {
         match self.body[..] {
             [(DATA, data)] if !self.is_malformed => Some(data.data),
@@ -141,7 +141,7 @@ impl<'a> Message<'a> {
         }
     }
 
-    /// The queue and the reason of its latest death.
+    /// Returns the queue and the reason of its latest death.
     pub fn last_death(&self) -> Option<(&'a str, &'a str)> {
         let text = |name| self.annotation(name)?.text();
         text("x-last-death-queue").zip(text("x-last-death-reason"))

@@ -24,14 +24,14 @@ pub fn is_native(message: &Message<'_>) -> bool {
         || !message.annotations.iter().all(|(key, value)| annotation_fits(*key, *value))
 }
 
-/// Whether a message that is not native has binary data that reads as text. Either protocol can
-/// carry that, but the 0-9-1 view makes it a string if it came over 1.0.
+/// Returns whether a message that is not native has binary data that reads as text. Either protocol
+/// can carry that, but the 0-9-1 view makes it a string if it came over 1.0.
 pub fn has_binary_text(message: &Message<'_>) -> bool {
     let annotations = message.annotations.iter().filter(|(key, _)| !is_the_brokers(key.data));
     annotations.chain(&message.application_properties).any(|(_, value)| holds_binary_text(*value))
 }
 
-/// Whether a message that is not native has a name or an id that is not text.
+/// Returns whether a message that is not native has a name or an id that is not text.
 pub fn has_broken_text(message: &Message<'_>) -> bool {
     let entries = message.annotations.iter().chain(&message.application_properties);
     let texts = message.properties().map(|(_, value)| value).filter(|it| it.kind() != Type::Uuid);

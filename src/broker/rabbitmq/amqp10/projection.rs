@@ -44,7 +44,7 @@ pub(super) fn content(
     Content { exchange: route(EXCHANGE), key: route(ROUTING_KEY), headers, native, body }
 }
 
-/// The header section, under the names that 0-9-1 has for its fields.
+/// Returns the header section, under the names that 0-9-1 has for its fields.
 pub(super) fn delivery_settings(message: &Message<'_>) -> Vec<(&'static str, Value)> {
     let field = |name| message.header(name).map(Item::to_value);
     let is_durable = field("durable") == Some(Value::Bool(true));
@@ -84,7 +84,7 @@ fn property((name, value): (&'static str, Item<'_>)) -> Option<(&'static str, Va
     })
 }
 
-/// The `x-death` header that stands for the `x-opt-deaths` annotation.
+/// Returns the `x-death` header that stands for the `x-opt-deaths` annotation.
 pub(super) fn deaths(annotation: Item<'_>) -> Option<Value> {
     let death = |entry: Item<'_>| {
         let field = |(key, value): (Item<'_>, Item<'_>)| match key.text()? {

@@ -69,7 +69,7 @@ impl Receiver {
         }
     }
 
-    /// Is set once the broker has taken back what this holds.
+    /// Returns a cell that is set once the broker has taken back what this receiver holds.
     pub fn ending(&self) -> Ending {
         self.connection.ending.clone()
     }
@@ -93,7 +93,8 @@ impl Receiver {
         self.connection.send(&Flow { drain: true, ..flow });
     }
 
-    /// The next message with its tag, or `None` once the broker has answered the last request.
+    /// Returns the next message with its tag, or `None` once the broker has answered the last
+    /// request.
     pub async fn next(&mut self) -> lapin::Result<Option<(u64, Bytes)>> {
         loop {
             let Frame { performative, payload } = self.frame().await?;

@@ -75,7 +75,7 @@ struct Link {
 struct Session {
     connection: Connection,
     action: String,
-    /// By address.
+    /// The open links, by address.
     links: HashMap<String, Link>,
     /// Links that we have detached, and the broker has not yet.
     detaching: usize,
@@ -83,9 +83,9 @@ struct Session {
     unsent: VecDeque<(String, Bytes)>,
     /// The link and the remainder of a message whose first frames have gone.
     sending: Option<(u32, Bytes)>,
-    /// One for each message that was sent and whose batch is not yet answered.
+    /// There is one outcome for each message that was sent and whose batch is not yet answered.
     outcomes: VecDeque<Option<Outcome>>,
-    /// The delivery id of the first of those.
+    /// The delivery id of the first message in `outcomes`.
     first_id: u32,
     /// The size of each unanswered batch, and where its answer goes.
     replies: VecDeque<(usize, oneshot::Sender<Sent>)>,
@@ -194,7 +194,7 @@ impl Session {
         }
     }
 
-    /// The next message and its link, once that link has credit.
+    /// Returns the next message and its link, once that link has credit.
     fn start_next(&mut self) -> Option<(u32, Bytes)> {
         let (address, _) = self.unsent.front().filter(|_| self.stop.is_none())?;
         let Some(link) = self.links.get_mut(address) else {

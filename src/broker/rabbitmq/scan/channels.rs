@@ -14,10 +14,11 @@ use crate::broker::rabbitmq::errors::{NOT_ALLOWED, timed};
 
 /// What a larger set of channels leaves of the user's limit, for the run's other connections.
 const LEFT_FOR_OTHERS: usize = 4;
-/// So few are opened without testing the limit.
+/// Up to this many channels are opened without testing the limit.
 pub const FEW: usize = 2;
 
-/// A new connection with `wanted` channels, or as many as the broker allows and at least one.
+/// Opens a new connection with `wanted` channels, or as many as the broker allows and at least
+/// one.
 pub async fn open(
     cluster: Arc<Cluster>,
     mut wanted: usize,

@@ -10,10 +10,17 @@ impl Slot {
     const SETTLED: Self = Self(None);
     const HELD: Self = Self(NonZeroU64::new(1));
 
-    /// Held, and handed to the scan's caller.
+    /// Marks a delivery that is held, and was handed to the scan's caller.
     fn given(digest: u64) -> Self {
         Self(NonZeroU64::new(digest.max(2)))
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ack {
+    /// This acknowledges the tag and every earlier one.
+    UpTo(u64),
+    Only(u64),
 }
 
 #[derive(Default)]
@@ -54,21 +61,21 @@ impl HeldTags {
         self.held_slot(tag).is_some()
     }
 
-    /// Notes that the caller has it.
+    /// Notes that the caller has this message.
     pub fn give(&mut self, tag: u64, digest: u64) {
         if let Some(slot) = self.held_slot(tag) {
             *slot = Slot::given(digest);
         }
     }
 
-    /// Forgets them all, and returns the digests of those that the caller has had.
+    /// Forgets all the tags, and returns the digests of those that the caller has had.
     pub fn forget(&mut self) -> Vec<u64> {
         let slots = std::mem::replace(self, Self { has_gap: true, ..Self::default() }).slots;
         let given = slots.into_iter().filter(|slot| *slot != Slot::HELD);
         given.filter_map(|slot| slot.0).map(NonZeroU64::get).collect()
     }
 
-    /// How many windows still have a message that is held.
+    /// Returns how many windows still have a message that is held.
     pub fn open_windows(&self) -> usize {
         let ends = self.windows.iter().skip(1).copied().chain([self.slots.len()]);
         let windows =
@@ -76,7 +83,7 @@ impl HeldTags {
         windows.filter(|slots| slots.iter().any(|slot| *slot != Slot::SETTLED)).count()
     }
 
-    /// Returns those of `tags` that were still held, sorted.
+    /// Stops holding `tags`, and returns those that were still held, sorted.
     pub fn settle(&mut self, mut tags: Vec<u64>) -> Vec<u64> {
         tags.sort_unstable();
         tags.retain(|tag| self.held_slot(*tag).map(|slot| *slot = Slot::SETTLED).is_some());
@@ -84,13 +91,13 @@ impl HeldTags {
         tags
     }
 
-    /// The acks for `tags`, which have just been settled. Each says whether it covers all before it.
-    pub fn acks(&self, tags: &[u64]) -> Vec<(u64, bool)> {
+    /// Returns the acks for `tags`, which have just been settled.
+    pub fn acks(&self, tags: &[u64]) -> Vec<Ack> {
         let first_held = self.slots.iter().position(|slot| *slot != Slot::SETTLED);
         let clear_up_to = self.base + first_held.unwrap_or(self.slots.len()) as u64;
         let covered = tags.partition_point(|tag| !self.has_gap && *tag <= clear_up_to);
-        let together = tags[..covered].last().map(|tag| (*tag, true));
-        together.into_iter().chain(tags[covered..].iter().map(|tag| (*tag, false))).collect()
+        let together = tags[..covered].last().map(|tag| Ack::UpTo(*tag));
+        together.into_iter().chain(tags[covered..].iter().map(|tag| Ack::Only(*tag))).collect()
     }
 }
 
@@ -105,7 +112,7 @@ mod tests {
         held
     }
 
-    fn acknowledge(held: &mut HeldTags, tags: &[u64]) -> Vec<(u64, bool)> {
+    fn acknowledge(held: &mut HeldTags, tags: &[u64]) -> Vec<Ack> {
         let settled = held.settle(tags.to_vec());
         held.acks(&settled)
     }
@@ -113,14 +120,14 @@ mod tests {
     #[test]
     fn one_ack_covers_a_run_only_when_nothing_before_it_is_held() {
         let mut held = holding(&[11, 12, 13, 14, 15, 16]);
-        assert_eq!(acknowledge(&mut held, &[12, 11, 14]), [(12, true), (14, false)]);
-        assert_eq!(acknowledge(&mut held, &[15, 13, 14, 99]), [(15, true)]);
+        assert_eq!(acknowledge(&mut held, &[12, 11, 14]), [Ack::UpTo(12), Ack::Only(14)]);
+        assert_eq!(acknowledge(&mut held, &[15, 13, 14, 99]), [Ack::UpTo(15)]);
         assert_eq!(held.count, 1);
     }
 
     #[test]
     fn a_delivery_that_was_never_seen_is_never_acknowledged() {
-        assert_eq!(acknowledge(&mut holding(&[12, 13]), &[12, 13]), [(12, false), (13, false)]);
+        assert_eq!(acknowledge(&mut holding(&[12, 13]), &[12, 13]), [Ack::Only(12), Ack::Only(13)]);
     }
 
     #[test]

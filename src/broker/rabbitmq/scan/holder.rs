@@ -8,7 +8,7 @@ use lapin::Channel;
 use lapin::options::{BasicAckOptions, BasicNackOptions};
 use tokio::sync::watch;
 
-use super::held_tags::HeldTags;
+use super::held_tags::{Ack, HeldTags};
 use crate::broker::Receipt;
 use crate::broker::rabbitmq::amqp10::{Ending, Receiver};
 use crate::broker::rabbitmq::amqp091::connection::{Connection, REPLY_SUCCESS};
@@ -49,7 +49,7 @@ pub struct Holder {
     is_ended: AtomicBool,
 }
 
-/// A receipt's holder number and delivery tag.
+/// Returns a receipt's holder number and delivery tag.
 pub fn parts_of(Receipt(number): Receipt) -> (usize, u64) {
     ((number >> TAG_BITS) as usize, number & ((1 << TAG_BITS) - 1))
 }
@@ -86,7 +86,7 @@ impl Holder {
         }
     }
 
-    /// Whether the broker ended its connection over a message that it could not convert.
+    /// Returns whether the broker ended its connection over a message that it could not convert.
     pub fn has_crashed(&self) -> bool {
         Some(INTERNAL_ERROR)
             == match &self.carrier {
@@ -95,7 +95,7 @@ impl Holder {
             }
     }
 
-    /// How many of a quorum queue's consumers it accounts for. The queue counts a cancelled
+    /// Returns how many of a quorum queue's consumers it accounts for. The queue counts a cancelled
     /// consumer for as long as that holds a message.
     pub fn consumers(&self) -> usize {
         match self.carrier {
@@ -120,12 +120,15 @@ impl Holder {
 
     pub async fn remove(&self, tags: Vec<u64>) -> lapin::Result<()> {
         match &self.carrier {
-            // The commit makes the acks one command to the queue, and tells us that they were taken.
+            // The commit makes the acks one command to the queue, and tells us that they were
+            // taken.
             Carrier::Channel { channel, .. } => {
                 {
                     let mut held = lock(&self.held);
                     let tags = held.settle(tags);
-                    for (tag, multiple) in held.acks(&tags) {
+                    for ack in held.acks(&tags) {
+                        let (Ack::UpTo(tag) | Ack::Only(tag)) = ack;
+                        let multiple = matches!(ack, Ack::UpTo(_));
                         // The first poll queues the frame; a failure shows in the commit.
                         channel.basic_ack(tag, BasicAckOptions { multiple }).now_or_never();
                     }

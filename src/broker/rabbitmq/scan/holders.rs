@@ -23,7 +23,8 @@ use crate::broker::rabbitmq::topology::queue::QueueType;
 use crate::error::Result;
 use crate::sync::lock;
 
-/// How long to wait for messages to show again. Some never do: they expire, or another client has them.
+/// How long to wait for messages to show again. Some never do: they expire, or another client has
+/// them.
 const PATIENCE: Duration = Duration::from_secs(5);
 /// A channel takes further windows until it holds this many messages.
 const CHANNEL_LOAD: u64 = 2000;
@@ -69,8 +70,8 @@ impl Holders {
         Self { cluster, queue: queue.into(), kind, acknowledging, expected, windows, all, reusable }
     }
 
-    /// Opens the channels for this many messages. A few open in the background. More test the user's
-    /// limit, which must not refuse a channel to another part of the run meanwhile.
+    /// Opens the channels for this many messages. A few open in the background. More test the
+    /// user's limit, which must not refuse a channel to another part of the run meanwhile.
     pub async fn expect(&self, messages: u64) -> Result<()> {
         self.expected.store(messages, Ordering::Relaxed);
         let (wanted, mut reusable) = (self.channels_wanted(), self.reusable.lock().await);
@@ -110,7 +111,8 @@ impl Holders {
         Ok(channels.into_iter().map(holder).collect())
     }
 
-    /// A holder on a connection of its own, so that a crash of that connection harms no other.
+    /// Returns a holder on a connection of its own, so that a crash of that connection harms no
+    /// other.
     pub async fn separate(&self, protocol: Protocol) -> Result<Arc<Holder>> {
         if protocol == Protocol::Amqp091 {
             let mut holders = self.add_channels(&mut self.open_channels(1)).await?;
@@ -128,7 +130,8 @@ impl Holders {
         Ok(self.add(Carrier::Link { receiver: Box::new(receiver.into()), ending }))
     }
 
-    /// The holder for the next window. `is_keeping` says that most of what is read stays held.
+    /// Returns the holder for the next window. `is_keeping` says that most of what is read stays
+    /// held.
     pub async fn reused(&self, protocol: Protocol, is_keeping: bool) -> Result<Arc<Holder>> {
         let reusable = &mut *self.reusable.lock().await;
         if protocol == Protocol::Amqp10 {
@@ -164,7 +167,7 @@ impl Holders {
         held.start_window();
     }
 
-    /// The holders that we have not closed.
+    /// Returns the holders that we have not closed.
     pub fn open(&self) -> Vec<Arc<Holder>> {
         lock(&self.all).iter().filter(|holder| !holder.is_ended()).cloned().collect()
     }
@@ -181,7 +184,7 @@ impl Holders {
         })
     }
 
-    /// Whether the broker has taken held messages back, so that they would be read twice.
+    /// Returns whether the broker has taken held messages back, so that they would be read twice.
     pub fn lost_any(&self) -> bool {
         self.open().iter().any(|holder| !holder.is_connected() && holder.holding() > 0)
     }
@@ -206,7 +209,7 @@ impl Holders {
         by_holder.into_iter().filter_map(answer).collect()
     }
 
-    /// Returns those that may still be there.
+    /// Removes the messages, and returns those that may still be there.
     pub async fn remove(&self, receipts: &[Receipt]) -> Vec<(Receipt, String)> {
         let mut by_holder: BTreeMap<usize, Vec<Receipt>> = BTreeMap::new();
         for receipt in receipts {
@@ -244,7 +247,8 @@ impl Holders {
         self.close_some(self.open()).await
     }
 
-    /// Closes the holders and their connections. Returns once the queue offers their messages again.
+    /// Closes the holders and their connections. Returns once the queue offers their messages
+    /// again.
     pub async fn close_some(&self, holders: Vec<Arc<Holder>>) -> Result<()> {
         let connection_of = |holder: &Arc<Holder>| match &holder.carrier {
             Carrier::Channel { connection, .. } => Some(connection.clone()),
@@ -255,8 +259,9 @@ impl Holders {
         let (mut holding, empty): (Vec<_>, Vec<_>) =
             holders.into_iter().partition(|holder| holder.holding() > 0 && holder.is_connected());
         holding.sort_by_key(|holder| holder.first_window.load(Ordering::Relaxed));
-        // A holder that looks empty may be taking messages for a window that was dropped. On a quorum
-        // queue those must go back last, and on a classic queue they must not upset the count.
+        // A holder that looks empty may be taking messages for a window that was dropped. On a
+        // quorum queue those must go back last, and on a classic queue they must not upset the
+        // count.
         let closed = match self.kind {
             QueueType::Quorum => {
                 self.return_in_order(&holding).await.and(close_all(empty.iter()).await)
@@ -271,7 +276,8 @@ impl Holders {
         closed.doing("hand messages back to", &self.queue)
     }
 
-    /// A classic queue sorts messages back in from its head, which is quickest for the last one first.
+    /// A classic queue sorts messages back in from its head, which is quickest for the last one
+    /// first.
     async fn return_together(&self, holders: &[Arc<Holder>]) -> lapin::Result<()> {
         let held: usize = holders.iter().map(|holder| holder.holding()).sum();
         if held == 0 {
@@ -300,8 +306,8 @@ impl Holders {
         Ok(())
     }
 
-    /// A quorum queue takes a channel's messages back a moment after it has closed, and would mix up
-    /// the channels if the next one closed before that.
+    /// A quorum queue takes a channel's messages back a moment after it has closed, and would mix
+    /// up the channels if the next one closed before that.
     async fn return_in_order(&self, holders: &[Arc<Holder>]) -> lapin::Result<()> {
         let consumers = async || {
             Ok::<_, lapin::Error>(self.cluster.connection.count(&self.queue).await?.consumers)
@@ -319,7 +325,8 @@ impl Holders {
                 tokio::time::sleep(Duration::from_millis(1)).await;
                 now = consumers().await?;
             }
-            // Other consumers that come and go hide the change, and must not make every holder wait.
+            // Other consumers that come and go hide the change, and must not make every holder
+            // wait.
             if now >= before {
                 patience /= 2;
             }

@@ -12,8 +12,9 @@ use super::holder::Protocol;
 
 /// The largest prefetch of a 0-9-1 consumer.
 pub const MOST_AT_ONCE: u64 = u16::MAX as u64;
-/// The protocol and the window size of each try. The first takes all at once, so that a quorum queue
-/// has had them all back after a crash, and each later crash sends its window to the very end.
+/// The protocol and the window size of each try. The first takes all at once, so that a quorum
+/// queue has had them all back after a crash, and each later crash sends its window to the very
+/// end.
 const TRIES: [(Protocol, u64); 5] = [
     (Protocol::Amqp091, MOST_AT_ONCE),
     (Protocol::Amqp10, 256),
@@ -36,14 +37,14 @@ impl Isolation {
         Self { runs: [(0, messages)].into(), returns_to_the_end, most_crashes: 0 }
     }
 
-    /// The protocol and the size of the next window. Is `None` once all are held, and for a message
-    /// that has crashed both protocols.
+    /// Returns the protocol and the size of the next window. It returns `None` once all are held,
+    /// and for a message that has crashed both protocols.
     pub fn next_window(&self) -> Option<(Protocol, u64)> {
         let (crashes, count) = self.runs.front()?;
         TRIES.get(*crashes).map(|(protocol, size)| (*protocol, *size.min(count)))
     }
 
-    /// Returns how often those messages have crashed.
+    /// Notes a window that did not crash, and returns how often its messages had crashed before.
     pub fn window_passed(&mut self, size: u64) -> usize {
         let Some((crashes, count)) = self.runs.pop_front() else { return 0 };
         if count > size {

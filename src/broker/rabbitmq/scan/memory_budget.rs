@@ -35,7 +35,8 @@ impl MemoryBudget {
         Self { kind, budget, stated: budget.is_some(), is_default: false, checked: Instant::now() }
     }
 
-    /// The broker's figures lag by seconds, so this goes by an estimate and uses them as a backstop.
+    /// The broker's figures lag by seconds, so this goes by an estimate and uses them as a
+    /// backstop.
     pub async fn check(
         &mut self,
         cluster: &Cluster,
@@ -76,7 +77,8 @@ impl MemoryBudget {
     }
 }
 
-/// With the broker's garbage. A quorum queue keeps bodies on disk, a classic queue in memory.
+/// Estimates what one held message costs the broker, its garbage included. A quorum queue keeps
+/// bodies on disk, a classic queue in memory.
 fn cost_of_holding(kind: QueueType, bytes: u64) -> u64 {
     match kind {
         QueueType::Quorum => 2048,
@@ -84,7 +86,8 @@ fn cost_of_holding(kind: QueueType, bytes: u64) -> u64 {
     }
 }
 
-/// What the fullest node has left below nine tenths of its limit. It takes the monitoring tag.
+/// Returns what the fullest node has left below nine tenths of its limit. It takes the monitoring
+/// tag.
 async fn free_memory(cluster: &Cluster) -> Option<u64> {
     let nodes: Vec<Node> =
         cluster.management.get_path("nodes?columns=mem_used,mem_limit").await.ok()?;

@@ -98,8 +98,8 @@ pub async fn open(cluster: Arc<Cluster>, dlq: &str, options: ScanOptions) -> Res
         _ => Box::new(open_reader(state.clone(), options, controls.stop.clone()).await?),
     };
     let (outbox, steps) = mpsc::channel(1);
-    // A window that is dropped leaves messages held that we have not seen. A delivery limit would be
-    // charged for them, and they would pass for acks that have yet to arrive.
+    // A window that is dropped leaves messages held that we have not seen. A delivery limit would
+    // be charged for them, and they would pass for acks that have yet to arrive.
     let interruptible = limit.is_none() && !acks_may_lag;
     let task = tokio::spawn(read_ahead(reader, outbox, controls.clone(), interruptible));
     let inbox = Mutex::new(Inbox { steps, letters: VecDeque::new() });
@@ -217,7 +217,8 @@ impl Scan for QueueScan {
             }
         }
         let mut batch = Batch::cut_from(&mut inbox.letters, self.batch_size);
-        // After a crash the reader takes a holder's messages again, and skips those that were given.
+        // After a crash the reader takes a holder's messages again, and skips those that were
+        // given.
         batch.letters.retain(|Held { letter, receipt, .. }| {
             let holder = self.state.holders.holder_of(*receipt);
             holder.is_none_or(|(holder, tag)| holder.give(tag, digest_of(letter)))

@@ -9,7 +9,7 @@ use crate::model::DeadLetter;
 
 pub struct Origins {
     cluster: Arc<Cluster>,
-    /// By exchange: whether its unroutable messages end in the DLQ.
+    /// Says for each exchange whether its unroutable messages end in the DLQ.
     caught: HashMap<String, bool>,
 }
 

@@ -86,7 +86,7 @@ struct View {
 #[derive(Default)]
 pub struct Cleared {
     digests: DigestCounts,
-    /// In the order in which they should come.
+    /// The messages' sizes, in the order in which they should come.
     sizes: VecDeque<u32>,
     views: HashMap<u64, VecDeque<View>>,
     view_bytes: usize,
@@ -99,7 +99,7 @@ impl Cleared {
         self.sizes.len()
     }
 
-    /// How many of the next ones fit in `bytes`, at least one.
+    /// Returns how many of the next ones fit in `bytes`, at least one.
     pub fn fitting(&self, bytes: usize) -> usize {
         let mut left = bytes;
         let fits =
@@ -124,7 +124,7 @@ impl Cleared {
         }
     }
 
-    /// Whether a message that came over 0-9-1 is one of them.
+    /// Returns whether a message that came over 0-9-1 is one of the cleared ones.
     ///
     /// If the broker would show its 1.0 view to a 0-9-1 consumer as just this, then the 1.0 view is
     /// all of it too. A copy of that view then changes nothing for a consumer of either protocol,
@@ -162,8 +162,8 @@ pub fn hints_at_amqp10(Read { letter, mark, .. }: &Read) -> bool {
         || letter.headers.iter().any(|(name, _)| is_trace(name))
 }
 
-/// Whether a 0-9-1 view has something that no conversion from AMQP 1.0 produces. That includes all
-/// that the broker fails to convert the other way (`mc_amqpl:convert_to`).
+/// Returns whether a 0-9-1 view has something that no conversion from AMQP 1.0 produces. That
+/// includes all that the broker fails to convert the other way (`mc_amqpl:convert_to`).
 pub fn is_only_amqp091(letter: &DeadLetter) -> bool {
     let is_false_uuid = |name| {
         let id = letter.native.text(name).and_then(|id| id.strip_prefix("urn:uuid:"));

@@ -44,7 +44,7 @@ impl Remaining {
         }
     }
 
-    /// The next run of copies, if the `ready` messages are all copies of ours.
+    /// Returns the next run of copies, if the `ready` messages are all copies of ours.
     pub fn next_copies(&self, ready: u64) -> Option<(Protocol, u64)> {
         let all: u64 = self.copies.iter().map(|(_, count)| count).sum();
         self.copies.front().copied().filter(|_| self.left == 0 && ready == all)

@@ -31,7 +31,7 @@ const MAX_FAILURES: usize = 3;
 
 pub struct Renewal {
     cluster: Arc<Cluster>,
-    /// Is `None` after a failure, until it is needed again.
+    /// This is `None` after a failure, until it is needed again.
     publisher: Option<Publisher>,
     rescue: Arc<dyn Rescue>,
     in_flight: Arc<Semaphore>,
@@ -39,7 +39,7 @@ pub struct Renewal {
     pub limit: u64,
     /// A message that has been handed back this often is renewed.
     pub worn_from: u64,
-    /// Marks this scan's copies.
+    /// This number marks the scan's copies.
     pub scan: i64,
     rescued: Option<Rescued>,
     failures: usize,
@@ -47,16 +47,16 @@ pub struct Renewal {
 
 /// What this scan has saved.
 struct Rescued {
-    /// The first reason.
+    /// Why the first message was saved.
     why: String,
     count: usize,
     /// The archive is not needed if the caller removes all of these.
     receipts: Vec<Receipt>,
-    /// It is needed whatever the caller does.
+    /// Whether the archive is needed whatever the caller does.
     is_needed: bool,
 }
 
-/// The refusal to read a queue that has a delivery limit.
+/// Returns the refusal to read a queue that has a delivery limit.
 async fn refusal(cluster: &Cluster, dlq: &str, limit: u64, why: impl std::fmt::Display) -> Error {
     Error::refused(format!(
         "cannot read {dlq:?} safely: it deletes a message that is read more than {limit} times"
@@ -134,7 +134,7 @@ impl Renewal {
         Ok(self.publisher.insert(publisher))
     }
 
-    /// The mark of this scan's copies.
+    /// Returns the mark of this scan's copies.
     pub fn mark(&self, owed: bool) -> RestoreMark {
         RestoreMark { scan: self.scan, owed, ..RestoreMark::default() }
     }
@@ -143,12 +143,12 @@ impl Renewal {
         read.returns >= self.worn_from
     }
 
-    /// Whether handing it back would delete it.
+    /// Returns whether handing it back would delete it.
     pub fn is_last_read(&self, returns: u64) -> bool {
         returns >= self.limit
     }
 
-    /// Whether the scan must stop, because no copy gets through or a message may be lost.
+    /// Returns whether the scan must stop, because no copy gets through or a message may be lost.
     pub fn has_failed(&self) -> bool {
         let is_needed = self.rescued.as_ref().is_some_and(|rescued| rescued.is_needed);
         self.failures >= MAX_FAILURES || (is_needed && !self.cluster.options.risk_delivery_limit)
@@ -300,7 +300,7 @@ enum Copied {
     Failed(String),
 }
 
-/// The copy, or why there can be none.
+/// Returns the copy, or why there can be none.
 async fn exact_copy(
     publisher: &mut Publisher,
     read: &Read,

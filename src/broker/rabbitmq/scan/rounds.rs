@@ -20,7 +20,8 @@ use crate::broker::rabbitmq::convert::{Read, Source};
 use crate::broker::rabbitmq::topology::queue::QueueType;
 use crate::error::Result;
 
-/// A classic queue gives back what it was handed at once, so it is sifted this much at a time.
+/// A classic queue offers a returned message again at once, so isolation works through this many
+/// messages at a time.
 const CLASSIC_ISOLATION_STEP: u64 = 10_000;
 
 /// What one view of a message shows.
@@ -28,7 +29,7 @@ pub enum Seen {
     Whole(Read),
     /// The other protocol may show more, so it must be handed back and taken again.
     Unsure(u64),
-    /// The same, but handing it back would delete it.
+    /// The other protocol may show more, but handing the message back would delete it.
     Unproven(Read),
 }
 
@@ -42,7 +43,7 @@ pub struct Rounds {
     /// Messages that this round holds in order to hand them back, in the order in which they came.
     unsure: Vec<(Arc<Holder>, Vec<u64>)>,
     pub cleared: Cleared,
-    /// The most messages that this round may still take. Is `None` between rounds.
+    /// The most messages that this round may still take. It is `None` between rounds.
     allowance: Option<u64>,
     /// The wear of the last message that came over AMQP 1.0.
     last_wear: Wear,
@@ -81,7 +82,7 @@ impl Rounds {
         self.unsure.iter().map(|(_, tags)| tags.len() as u64).sum()
     }
 
-    /// Whether messages have been taken that the scan must take again.
+    /// Returns whether messages have been taken that the scan must take again.
     pub fn is_under_way(&self) -> bool {
         self.allowance.is_some() || self.cleared.len() > 0
     }
@@ -90,7 +91,7 @@ impl Rounds {
         self.state.queue.kind == QueueType::Quorum
     }
 
-    /// The protocol of the next window, and the most messages that it may take.
+    /// Returns the protocol of the next window, and the most messages that it may take.
     pub async fn next_window(&mut self, remaining: &Remaining) -> Result<(Protocol, u64)> {
         if self.allowance.is_none() {
             if self.cleared.len() > 0 {
@@ -140,7 +141,7 @@ impl Rounds {
         let returns = renewal.map_or(0, |renewal| self.last_wear.returns(renewal.limit));
         let is_native = is_native(&message);
         if !is_native && !renewal.is_some_and(|renewal| renewal.is_last_read(returns)) {
-            // The isolation only sets aside what crashes AMQP 1.0. The round after it clears the rest.
+            // Isolation only sets aside what crashes AMQP 1.0. The round after it clears the rest.
             if self.isolation.is_none() {
                 self.cleared.add(&message, &payload, renewal.is_some());
                 self.cleared.worn +=
@@ -219,8 +220,8 @@ impl Rounds {
         Ok(())
     }
 
-    /// Whether the messages of this round would be the next to come if they were handed back now.
-    /// For a sample a good guess will do, since a wrong one costs only their order.
+    /// Returns whether the messages of this round would be the next to come if they were handed
+    /// back now. For a sample a good guess will do, since a wrong one costs only their order.
     fn would_come_next(&self) -> bool {
         let is_sample = matches!(self.scope, Scope::Sample(_));
         let is_past_the_returned = match self.last_wear {
@@ -267,8 +268,8 @@ impl Rounds {
     }
 
     /// Notes a window of `size` that the broker ended over a message that it could not convert.
-    /// Returns the most crashes that any one message can have been in, or `None` if one crashes both
-    /// protocols.
+    /// Returns the most crashes that any one message can have been in, or `None` if one crashes
+    /// both protocols.
     pub fn note_crash(&mut self, size: usize) -> Option<usize> {
         self.unsure.retain(|(holder, _)| !holder.is_ended());
         let Some(isolation) = &mut self.isolation else {

@@ -27,7 +27,8 @@ const ACK_DETOUR: Duration = Duration::from_millis(250);
 #[async_trait]
 pub trait WindowReader: Send {
     async fn step(&mut self) -> Result<Step>;
-    /// Called once the caller has done all its removing, and before the rest is handed back.
+    /// This is called once the caller has done all its removing, and before the rest is handed
+    /// back.
     async fn close(&mut self) -> Result<()>;
 }
 
@@ -44,16 +45,16 @@ pub struct ScanState {
     pub round_trip: Duration,
     /// Messages that stay held until the end.
     pub kept: AtomicU64,
-    /// Locked while a window is read, so that it agrees with the queue's length.
+    /// The counts are locked while a window is read, so that they agree with the queue's length.
     pub counts: Mutex<ReadCounts>,
 }
 
 #[derive(Default)]
 pub struct ReadCounts {
     pub taken: u64,
-    /// Published by renewal.
+    /// The copies that renewal has published.
     pub copies: u64,
-    /// Held only until the round ends, and not among those taken.
+    /// The messages that are held only until the round ends. They are not counted in `taken`.
     pub unsure: u64,
 }
 
@@ -71,7 +72,7 @@ impl ScanState {
         self.cluster.connection.count(&self.queue.name).await.doing("read", &self.queue.name)
     }
 
-    /// The same, but a queue that is down does not pass for empty.
+    /// Counts the queue, and fails if it is down, where `count` would report it as empty.
     pub async fn count_or_fail(&self) -> Result<Count> {
         let name = &self.queue.name;
         match self.cluster.health(&self.queue).await.doing("read", name)? {
@@ -80,7 +81,8 @@ impl ScanState {
         }
     }
 
-    /// Whether another client may hold messages. With `patient`, also after things have settled.
+    /// Returns whether another client may hold messages. With `patient`, also after things have
+    /// settled.
     pub async fn has_other_consumers(&self, patient: bool) -> Result<bool> {
         let (mut settled, mut ours) = (Instant::now(), self.holders.holding().messages);
         let mut pause = Duration::from_millis(2);
@@ -97,7 +99,7 @@ impl ScanState {
         Ok(false)
     }
 
-    /// Our own share is read last, so an ack that lands meanwhile cannot hide another holder.
+    /// Our own share is read last, so an ack that lands meanwhile cannot hide another consumer.
     async fn others_now(&self) -> Result<bool> {
         if self.queue.kind == QueueType::Quorum {
             // It counts whoever holds a message as a consumer.

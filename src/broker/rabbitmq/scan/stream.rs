@@ -101,8 +101,9 @@ impl StreamReader {
         Held { letter, receipt: Receipt(offset.unsigned_abs()), aliases: Vec::new() }
     }
 
-    /// The verdict, once the stream offers no more. Its count is a span of offsets, in which the
-    /// offsets that consumers have stored take a place each. Retention can lower it meanwhile.
+    /// Returns the verdict, once the stream offers no more. Its count is a span of offsets, in
+    /// which the offsets that consumers have stored take a place each. Retention can lower it
+    /// meanwhile.
     async fn conclude(&mut self) -> Result<Option<Verdict>> {
         let span = self.next.zip(self.first).map_or(0, |(next, first)| next.abs_diff(first));
         let has_reached_the_end = self.end.is_some_and(|end| self.next >= Some(end));

@@ -34,7 +34,8 @@ pub struct Cursor {
     consumers: Consumers,
 }
 
-/// Each has a lookout, which waits for the first message that arrives after the scan began.
+/// Beside the reader, each protocol has an `arrival_watch`, which waits for the first message that
+/// arrives after the scan began.
 enum Consumers {
     Amqp091 { connection: Box<Connection>, arrival_watch: (lapin::Channel, Consumer) },
     Amqp10 { receiver: Option<Receiver>, arrival_watch: Receiver },
@@ -85,7 +86,8 @@ impl Cursor {
         Ok(Self { cluster, endpoint: endpoint.clone(), stream: stream.into(), consumers })
     }
 
-    /// Up to `size` messages from the offset `from`, or from the first. Each has its offset as a header.
+    /// Reads up to `size` messages from the offset `from`, or from the first. Each has its offset
+    /// as a header.
     pub async fn read(
         &mut self,
         source: &Source,

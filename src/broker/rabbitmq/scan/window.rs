@@ -111,10 +111,10 @@ pub enum Delivered {
 }
 
 impl Delivered {
-    /// About how many bytes it has.
+    /// Returns about how many bytes the message has.
     pub fn size(&self) -> usize {
         match self {
-            Self::Amqp091(delivery) => delivery.data.len() + unseal(delivery).0.len(),
+            Self::Amqp091(delivery) => delivery.data.len() + unseal(delivery).raw.len(),
             Self::Amqp10(_, payload) => payload.len(),
         }
     }
@@ -154,7 +154,8 @@ impl<'a> Window<'a> {
         })))
     }
 
-    /// `None` when the window is full or the queue has no more for us. Acks may follow then.
+    /// Returns the next delivery, or `None` when the window is full or the queue has no more for
+    /// us. Acks may follow then.
     pub async fn next(&mut self) -> lapin::Result<Option<Delivered>> {
         Ok(match self {
             Self::Amqp091(window) => {
@@ -173,7 +174,7 @@ pub struct ChannelWindow<'a> {
     channel: &'a Channel,
     queue: &'a str,
     wanted: usize,
-    /// `None` once it is cancelled, and where a consumer would do harm.
+    /// This is `None` once the consumer is cancelled, and where a consumer would do harm.
     consumer: Option<Consumer>,
     arrived: VecDeque<Delivery>,
 }

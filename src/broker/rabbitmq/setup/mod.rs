@@ -254,8 +254,8 @@ impl<'a> Plan<'a> {
         })
     }
 
-    /// Only rejected messages go round. The broker drops a message that would go round for any other
-    /// reason, so those go to the DLQ.
+    /// Only rejected messages go round. The broker drops a message that would go round for any
+    /// other reason, so those go to the DLQ.
     fn retry_loop(&mut self, delay: Duration, to_dlq: &str) -> Result<String> {
         let name = &self.queue.name;
         let (retry, requeue) = (format!("{name}.retry"), format!("{name}.requeue"));
@@ -346,7 +346,7 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    /// Creates it, or lifts its delivery limit and its delayed retry.
+    /// Creates the DLQ, or lifts its delivery limit and its delayed retry.
     fn dlq(&mut self, name: &str) {
         let can_lift = !self.queue.is_before_v4();
         if let Some(present) = self.now.queues.get(name) {

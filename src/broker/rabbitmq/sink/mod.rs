@@ -27,7 +27,7 @@ use crate::broker::{Outcome, Outgoing, Pending, Prepared, Sent, Sink, SinkOption
 use crate::error::{Error, Result};
 use crate::model::{BrokerKind, STAMP_HEADER};
 
-/// Enough for the names of our own headers and for an expiration.
+/// This is enough for the names of our own headers and for an expiration.
 const ADDED_BYTES: usize = 64;
 const UNFIT_FOR_AMQP10: &str = "its fields were edited into something that AMQP 1.0 cannot hold";
 
@@ -51,7 +51,8 @@ async fn open_publisher(cluster: Arc<Cluster>) -> Result<Publisher> {
 struct QueueSink {
     cluster: Arc<Cluster>,
     router: Router,
-    /// Connects while the scan starts. Its failure counts only once there is something to send.
+    /// This task connects while the scan starts. Its failure counts only once there is something to
+    /// send.
     opening: Option<JoinHandle<Result<Publisher>>>,
     publisher: Option<Publisher>,
     private: PrivateExchanges,
@@ -128,8 +129,8 @@ impl QueueSink {
         Ok(self.publisher.insert(publisher))
     }
 
-    /// Why the broker would not take it. It would say so by closing the channel, which leaves every
-    /// message in flight in doubt.
+    /// Returns why the broker would not take it. It would say so by closing the channel, which
+    /// leaves every message in flight in doubt.
     async fn objection(
         &mut self,
         message: &Outgoing,
@@ -157,7 +158,7 @@ impl QueueSink {
         })
     }
 
-    /// What will count against `max_message_size`, or why the message cannot be encoded.
+    /// Returns what will count against `max_message_size`, or why the message cannot be encoded.
     fn payload_size(
         &self,
         message: &Outgoing,
@@ -243,7 +244,7 @@ impl QueueSink {
         sent
     }
 
-    /// How many of the first messages every target has room for.
+    /// Returns how many of the first messages every target has room for.
     async fn fitting(&mut self, waiting: &[Waiting]) -> Result<usize> {
         let mut fitting = waiting.len();
         let targets: BTreeSet<usize> =
@@ -266,7 +267,8 @@ impl QueueSink {
     }
 }
 
-/// The most that a 0-9-1 replay's properties take on the wire, or why RabbitMQ cannot carry them.
+/// Returns the most that a 0-9-1 replay's properties take on the wire, or why RabbitMQ cannot carry
+/// them.
 fn header_frame_size(message: &Outgoing, target: &str) -> Result<usize, String> {
     let stamp = message.stamp().map_or(0, |stamp| stamp.to_string().len());
     let properties = properties_size(message.properties(BrokerKind::RabbitMq))?;

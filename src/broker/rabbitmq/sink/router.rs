@@ -22,15 +22,15 @@ const MAX_KEYS_REMEMBERED: usize = 10_000;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Addressing {
-    /// Back into its own DLQ.
+    /// The message goes back into its own DLQ.
     Restore,
-    /// The default exchange, with the queue's name as the key.
+    /// It goes through the default exchange, with the queue's name as the key.
     ByName,
-    /// The default exchange, with its own key and the queue's name in `BCC`.
+    /// It goes through the default exchange, with its own key and the queue's name in `BCC`.
     BlindCopy,
-    /// An exchange of our own that is bound to nothing else.
+    /// It goes through an exchange of our own that is bound to nothing else.
     Private,
-    /// Its own exchange and key: no queue has had it yet.
+    /// It goes through its own exchange with its own key, since no queue has had it yet.
     Exchange,
 }
 
@@ -48,7 +48,7 @@ pub struct Router {
     to: Option<String>,
     pub targets: Vec<Target>,
     by_name: HashMap<String, Result<usize, String>>,
-    /// For each target, by routing key.
+    /// The addressing that was chosen for each target, by routing key.
     addressing_by_key: Vec<HashMap<String, Addressing>>,
 }
 
@@ -63,7 +63,7 @@ impl Router {
         }
     }
 
-    /// Its index, or why nothing can be sent to it.
+    /// Returns the target's index, or why nothing can be sent to it.
     pub async fn target(&mut self, name: &str) -> Result<Result<usize, String>> {
         if let Some(known) = self.by_name.get(name) {
             return Ok(known.clone());
@@ -109,7 +109,7 @@ impl Router {
         Ok(Ok(Route { addressing, targets: vec![target] }))
     }
 
-    /// For a message that names only the exchange and key that it was sent with.
+    /// Routes a message that names only the exchange and key that it was sent with.
     async fn route_by_bindings(&mut self, message: &Outgoing) -> Result<Routing> {
         let letter = &message.letter;
         let refuse = |why: String| Ok(Err(format!("{why}; give --to")));
@@ -183,7 +183,7 @@ impl Router {
     }
 }
 
-/// The key that a RabbitMQ message was sent with, unless that was only its queue's name.
+/// Returns the key that a RabbitMQ message was sent with, unless that was only its queue's name.
 pub fn own_key(letter: &DeadLetter) -> Option<&str> {
     let key = letter.routing_key.as_deref().filter(|_| letter.broker == Some(BrokerKind::RabbitMq));
     key.filter(|key| letter.group.as_deref() != Some(key) && !letter.topic.is_empty())

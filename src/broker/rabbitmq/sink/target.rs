@@ -42,7 +42,7 @@ pub fn missing(name: &str) -> String {
 }
 
 impl Target {
-    /// The queue, or why nothing can be sent to it.
+    /// Returns the queue, or why nothing can be sent to it.
     pub async fn find(cluster: &Cluster, name: &str) -> Result<Result<Self, String>> {
         let (count, queue) = cluster.look_up(name).await;
         // From 4.2.6 on, a count takes a permission on the queue that sending does not.
@@ -117,7 +117,8 @@ impl Target {
         (payload + if counts_all { properties.max(ANNOTATIONS_GUESS) } else { 0 }) as u64
     }
 
-    /// How many messages of these sizes fit, at least one. Everything sent before must be confirmed.
+    /// Returns how many messages of these sizes fit, at least one. Everything sent before must be
+    /// confirmed.
     pub async fn room_for(&mut self, cluster: &Cluster, sizes: &[Size]) -> Result<usize> {
         let began = Instant::now();
         let sizes: Vec<u64> = sizes.iter().map(|size| self.charge(*size)).collect();

@@ -1,13 +1,13 @@
 //! What a cluster is called. Unless it was given a name, each node gives its own for it, in the
 //! form `rabbit@host.domain`.
 
-/// `name` up to its host's domain, and that domain.
+/// Splits `name` before its host's domain.
 fn split(name: &str) -> (&str, &str) {
     let host = name.find('@').unwrap_or(0);
     name.split_at(name[host..].find('.').map_or(name.len(), |dot| host + dot))
 }
 
-/// The same for the `name` that any of a cluster's `nodes` gives.
+/// Returns one name for the cluster, whichever of its `nodes` gave `name`.
 pub fn shared(name: &str, nodes: &[String]) -> String {
     let (own, domain) = split(name);
     let members = || nodes.iter().map(|node| split(node).0);

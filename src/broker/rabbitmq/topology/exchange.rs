@@ -10,7 +10,7 @@ pub struct Exchange {
     pub kind: String,
     pub arguments: Json,
     pub policy: Option<String>,
-    /// From its argument, else its policy.
+    /// The alternate exchange, from the exchange's argument or else its policy.
     #[serde(skip)]
     pub alternate: Option<String>,
 }

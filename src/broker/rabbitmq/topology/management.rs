@@ -78,7 +78,7 @@ impl Management {
         })
     }
 
-    /// The API's URL, and the user that it knows us as.
+    /// Returns the API's URL, and the user that it knows us as.
     pub async fn login(&self) -> (String, String) {
         (self.base().await.to_owned(), self.user.clone())
     }
@@ -103,13 +103,13 @@ impl Management {
         self.base.get_or_init(find).await
     }
 
-    /// The rows of `/api/vhosts/{vhost}/connections`. A user sees those of others only with the
-    /// monitoring tag.
+    /// Returns the rows of `/api/vhosts/{vhost}/connections`. A user sees those of others only with
+    /// the monitoring tag.
     pub async fn connections<T: DeserializeOwned>(&self, columns: &str) -> Result<Vec<T>> {
         self.get_path(&format!("vhosts/{}/connections?columns={columns}", self.vhost)).await
     }
 
-    /// `/api/{kind}/{vhost}{rest}`
+    /// Gets `/api/{kind}/{vhost}{rest}`.
     pub async fn get<T: DeserializeOwned>(&self, kind: &str, rest: &str) -> Result<T> {
         self.get_path(&format!("{kind}/{}{rest}", self.vhost)).await
     }
@@ -121,7 +121,8 @@ impl Management {
         serde_json::from_slice(&body).map_err(|_| self.failure("its answer is not RabbitMQ's"))
     }
 
-    /// Behind a tunnel, the default URL can lead to another broker that has queues of the same names.
+    /// Behind a tunnel, the default URL can lead to another broker that has queues of the same
+    /// names.
     async fn check_cluster(&self) -> Result<()> {
         let answer = self.call(Method::GET, "cluster-name", None).await?;
         let answer: serde_json::Value = serde_json::from_slice(&answer).unwrap_or_default();
@@ -138,7 +139,8 @@ impl Management {
         Ok(())
     }
 
-    /// The nodes behind this API, or none if it does not say. `/api/nodes` takes the monitoring tag.
+    /// Returns the nodes behind this API, or none if it does not say. `/api/nodes` takes the
+    /// monitoring tag.
     pub async fn nodes(&self) -> &[String] {
         let ask = || async {
             let answer = self.call(Method::GET, "vhosts?disable_stats=true", None).await;

@@ -34,7 +34,8 @@ fn compile(policy: Policy) -> Compiled {
     (policy, pattern)
 }
 
-/// Whether a queue of this type takes the key. If not, it skips the whole policy that has it.
+/// Returns whether a queue of this type takes the key. If not, it skips the whole policy that has
+/// it.
 fn supports(kind: QueueType, key: &str, version: Option<Version>) -> bool {
     let is_among = |keys: &str| keys.split(' ').any(|known| known == key);
     let of_streams = is_among("max-age stream-max-segment-size-bytes initial-cluster-size");
@@ -89,7 +90,7 @@ impl Policies {
         self.strongest(&self.operator, &queue.name, queue.kind)
     }
 
-    /// A policy for a queue that does not exist yet, which says what that queue would get.
+    /// Returns a policy for a queue that does not exist yet, which says what that queue would get.
     pub fn own_for_new_queue(&self, name: &str, kind: QueueType) -> Policy {
         let compiled: Vec<_> = self.ordinary.values().cloned().map(compile).collect();
         self.own_for(name, kind, self.strongest(&compiled, name, kind))
@@ -121,7 +122,7 @@ impl Policies {
         queue.definition = Some(merged.into());
     }
 
-    /// A policy for this queue alone that says what its present one says.
+    /// Returns a policy for this queue alone that says what its present one says.
     pub fn own_for_queue(&self, queue: &Queue) -> Policy {
         self.own_for(&queue.name, queue.kind, self.named(queue.policy.as_deref()))
     }
@@ -132,7 +133,7 @@ impl Policies {
 }
 
 impl Policy {
-    /// For one queue or exchange, taking over from the policy `in_force`.
+    /// Makes a policy for one queue or exchange, which takes over from the policy `in_force`.
     fn own(apply_to: &str, subject: &str, in_force: Option<&Policy>) -> Self {
         let name = format!("dlqctl-{}-{subject}", apply_to.trim_end_matches('s'));
         Self {
@@ -153,7 +154,8 @@ impl Policy {
     #[must_use]
     pub fn without(mut self, keys: &[&str]) -> Self {
         self.definition.retain(|key, _| !keys.contains(&key.as_str()));
-        // A policy cannot be empty, and this setting does nothing to a queue without a length limit.
+        // A policy cannot be empty, and this setting does nothing to a queue without a length
+        // limit.
         if self.definition.is_empty() { self.with("overflow", "reject-publish") } else { self }
     }
 

@@ -40,7 +40,7 @@ pub struct Queue {
     pub exclusive: Option<bool>,
     pub arguments: Json,
     pub policy: Option<String>,
-    /// Its policy and operator policy in one.
+    /// The queue's policy and operator policy, merged.
     #[serde(rename = "effective_policy_definition")]
     pub definition: Option<Json>,
     #[serde(rename = "delivery_limit")]
@@ -53,7 +53,7 @@ pub struct Queue {
     pub messages: Option<u64>,
     #[serde(rename = "messages_unacknowledged")]
     pub held: Option<u64>,
-    /// The broker's, unless it is not RabbitMQ.
+    /// The broker's version, unless the broker is not RabbitMQ.
     #[serde(skip)]
     pub version: Option<Version>,
     /// The management API did not answer, so all but the name and the type is a guess.
@@ -74,7 +74,7 @@ impl Queue {
         self.version >= Some((4, 3, 0))
     }
 
-    /// Completes "the queue is down: …".
+    /// Returns why the queue is down, in words that complete "the queue is down: …".
     pub fn why_down(&self) -> Option<String> {
         match self.state.as_deref()? {
             "running" | "idle" | "flow" | "live" => None,
@@ -84,7 +84,8 @@ impl Queue {
         }
     }
 
-    /// Whether it hides a message that was handed back, and leaves it out of its count meanwhile.
+    /// Returns whether it hides a message that was handed back, and leaves it out of its count
+    /// meanwhile.
     pub fn delays_returns(&self) -> bool {
         const KEY: &str = "delayed-retry-type";
         let setting = self.by_policy(KEY).or(self.argument(KEY));
@@ -105,14 +106,14 @@ impl Queue {
         self.definition.as_ref()?.get(key)
     }
 
-    /// A setting that is text. The argument wins, except for a quorum queue's overflow.
+    /// Returns a setting that is text. The argument wins, except for a quorum queue's overflow.
     pub fn text(&self, key: &str) -> Option<&str> {
         let (argument, policy) = (self.argument(key), self.by_policy(key));
         let policy_wins = key == "overflow" && self.kind == QueueType::Quorum;
         if policy_wins { policy.or(argument) } else { argument.or(policy) }?.as_str()
     }
 
-    /// A setting that is a limit. The lowest wins, and a negative one sets none.
+    /// Returns a setting that is a limit. The lowest wins, and a negative one sets none.
     pub fn limit(&self, key: &str) -> Option<u64> {
         [self.argument(key), self.by_policy(key)]
             .into_iter()
@@ -121,7 +122,7 @@ impl Queue {
             .min()
     }
 
-    /// How often a message can be handed back before the queue drops it.
+    /// Returns how often a message can be handed back before the queue drops it.
     pub fn delivery_limit(&self) -> Option<u64> {
         const KEY: &str = "delivery-limit";
         if self.kind != QueueType::Quorum {
@@ -148,7 +149,8 @@ impl Queue {
         self.text("dead-letter-routing-key")
     }
 
-    /// Whether it is a quorum queue that forgets a dead letter before the DLQ has confirmed it.
+    /// Returns whether it is a quorum queue that forgets a dead letter before the DLQ has confirmed
+    /// it.
     pub fn dead_letters_at_most_once(&self) -> bool {
         let careful =
             self.text("dead-letter-strategy") == Some("at-least-once") && self.rejects_when_full();
@@ -163,7 +165,7 @@ impl Queue {
         self.is_capped() && !self.rejects_when_full()
     }
 
-    /// Whether it refuses new messages when full, and does not drop old ones.
+    /// Returns whether it refuses new messages when full, and does not drop old ones.
     pub fn rejects_when_full(&self) -> bool {
         self.text("overflow").is_some_and(|overflow| overflow.starts_with("reject-publish"))
     }

@@ -23,7 +23,7 @@ pub struct Routed<'a> {
     pub queues: BTreeSet<&'a str>,
     /// Some of the queues may not get it: that depends on a plugin, or on unknown headers.
     pub uncertain: bool,
-    /// At least one of them is sure to.
+    /// At least one of the queues is sure to get the message.
     pub certain: bool,
 }
 
@@ -76,22 +76,22 @@ impl Topology {
         self.by_source.get(exchange).map_or(&[], Vec::as_slice)
     }
 
-    /// Apart from the default exchange's.
+    /// Returns the queue's bindings, apart from the default exchange's.
     pub fn bindings_to(&self, queue: &str) -> &[Binding] {
         self.by_queue.get(queue).map_or(&[], Vec::as_slice)
     }
 
-    /// The queues whose bindings take this message, leaving alternate exchanges aside.
+    /// Returns the queues whose bindings take this message, leaving alternate exchanges aside.
     pub fn bound(&self, exchange: &str, key: &str, headers: &Fields) -> Routed<'_> {
         self.walk(exchange, Label { key: Some(key), headers: Some(headers), alternates: false })
     }
 
-    /// The queues that a message with this key, or with any key, can end in.
+    /// Returns the queues that a message with this key, or with any key, can end in.
     pub fn route(&self, exchange: &str, key: Option<&str>) -> Routed<'_> {
         self.walk(exchange, Label { key, headers: None, alternates: true })
     }
 
-    /// The queues that catch what `exchange`, or an exchange that it feeds, cannot route.
+    /// Returns the queues that catch what `exchange`, or an exchange that it feeds, cannot route.
     pub fn catchers(&self, exchange: &str) -> BTreeSet<&str> {
         let mut seen = vec![exchange];
         let mut catchers = BTreeSet::new();
@@ -110,8 +110,8 @@ impl Topology {
         catchers
     }
 
-    /// The keys that a queue's dead letters leave with, as far as the configuration shows. `None`
-    /// stands for whatever key a publisher chose.
+    /// Returns the keys that a queue's dead letters leave with, as far as the configuration shows.
+    /// `None` stands for whatever key a publisher chose.
     pub fn dead_letter_keys(&self, queue: &Queue) -> BTreeSet<Option<String>> {
         let bindings = self.bindings_to(&queue.name);
         if queue.dead_letter_key().is_some() || bindings.is_empty() {
@@ -124,7 +124,7 @@ impl Topology {
         bindings.iter().map(key_of).collect()
     }
 
-    /// The queues that `queue`'s dead letters can end in.
+    /// Returns the queues that `queue`'s dead letters can end in.
     pub fn dead_letter_queues(&self, queue: &Queue) -> BTreeSet<&str> {
         let Some(exchange) = queue.dead_letter_exchange() else {
             return BTreeSet::new();
@@ -137,7 +137,7 @@ impl Topology {
         self.dead_letter_keys(queue).into_iter().flat_map(reached).collect()
     }
 
-    /// Whether a message with this key, or with some key, can fail to reach any queue.
+    /// Returns whether a message with this key, or with some key, can fail to reach any queue.
     pub fn may_drop(&self, exchange: &str, key: Option<&str>) -> bool {
         !self.route(exchange, key).certain
     }
@@ -161,16 +161,16 @@ impl Topology {
             let mut taken = false;
             for binding in self.bindings_of(name) {
                 let verdict = matches(&exchange.kind, binding, label);
-                if verdict == Some(false) {
+                if verdict == Match::No {
                     continue;
                 }
-                taken |= verdict.is_some();
-                routed.uncertain |= verdict.is_none();
+                taken |= verdict == Match::Yes;
+                routed.uncertain |= verdict == Match::Maybe;
                 if binding.ends_in_queue() {
                     routed.queues.insert(&binding.destination);
-                    routed.certain |= surely && verdict.is_some();
+                    routed.certain |= surely && verdict == Match::Yes;
                 } else {
-                    waiting.push((&binding.destination, surely && verdict.is_some()));
+                    waiting.push((&binding.destination, surely && verdict == Match::Yes));
                 }
             }
             let alternate = exchange.alternate.as_deref().filter(|_| label.alternates && !taken);
@@ -180,16 +180,25 @@ impl Topology {
     }
 }
 
-/// `None` where that cannot be told.
-fn matches(kind: &str, binding: &Binding, label: Label<'_>) -> Option<bool> {
-    match kind {
+/// Whether a binding takes a message.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Match {
+    Yes,
+    No,
+    /// It depends on a plugin, or on a key or headers that are not known.
+    Maybe,
+}
+
+fn matches(kind: &str, binding: &Binding, label: Label<'_>) -> Match {
+    let known = match kind {
         "fanout" => Some(true),
-        "direct" => Some(binding.routing_key == label.key?),
+        "direct" => label.key.map(|key| binding.routing_key == key),
         "topic" if binding.routing_key == "#" => Some(true),
-        "topic" => Some(topic_matches(&binding.routing_key, label.key?)),
+        "topic" => label.key.map(|key| topic_matches(&binding.routing_key, key)),
         "headers" => headers_match(&binding.arguments, label.headers),
         _ => None,
-    }
+    };
+    known.map_or(Match::Maybe, |takes| if takes { Match::Yes } else { Match::No })
 }
 
 pub fn is_wildcard(word: &str) -> bool {

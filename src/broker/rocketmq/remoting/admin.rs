@@ -34,7 +34,7 @@ pub struct Route {
 #[serde(rename_all = "camelCase")]
 pub struct BrokerData {
     pub broker_name: String,
-    /// By broker id; the master's is 0.
+    /// The addresses by broker id; the master's is 0.
     pub broker_addrs: BTreeMap<i64, String>,
 }
 
@@ -60,7 +60,7 @@ pub struct GroupConfig {
     pub retry_queue_nums: i64,
     #[serde(default)]
     pub consume_message_orderly: bool,
-    /// Kept, since an update replaces the whole.
+    /// The other settings are kept, since an update replaces the whole.
     #[serde(flatten)]
     others: serde_json::Map<String, serde_json::Value>,
 }
@@ -70,7 +70,7 @@ pub struct GroupConfig {
 pub struct BrokerConfig {
     pub retention: Option<Duration>,
     pub max_message_size: Option<usize>,
-    /// Whether POP consumers read `%RETRY%group_topic`. `None` where there is no other kind.
+    /// Whether POP consumers read `%RETRY%group_topic`. It is `None` where there is no other kind.
     pub pops_v1_retry_topic: Option<bool>,
 }
 
@@ -93,7 +93,7 @@ impl BrokerConfig {
 #[serde(rename_all = "camelCase", default)]
 pub struct Members {
     pub connection_set: Vec<IgnoredAny>,
-    /// By topic.
+    /// The group's subscriptions, by topic.
     pub subscription_table: BTreeMap<String, IgnoredAny>,
 }
 
@@ -102,7 +102,7 @@ impl Connection {
         json::parse(&self.ask(request).await?.body)
     }
 
-    /// One member of the object that answers `request`.
+    /// Returns one member of the object that answers `request`.
     async fn member<T: DeserializeOwned + Default>(
         &self,
         request: Request<'_>,
@@ -132,7 +132,8 @@ impl Connection {
         Ok(BrokerConfig::parse(&String::from_utf8_lossy(&response.body)))
     }
 
-    /// All of them: the request for a single group is missing from 4.x, and creates it on 5.x.
+    /// Lists all groups, because the request for a single group is missing from 4.x, and creates it
+    /// on 5.x.
     pub async fn groups(&self) -> Reply<BTreeMap<String, GroupConfig>> {
         self.member(Request::new(GET_ALL_SUBSCRIPTIONGROUP_CONFIG), "subscriptionGroupTable").await
     }
@@ -163,7 +164,8 @@ impl Connection {
         Ok(unless(code::CONSUMER_NOT_ONLINE, self.read(request).await)?.unwrap_or_default())
     }
 
-    /// Whether `group` has asked for `topic` in the last minutes, also through a proxy. `None` on 4.x.
+    /// Returns whether `group` has asked for `topic` in the last minutes, also through a proxy.
+    /// Version 4.x cannot say, and gives `None`.
     pub async fn subscribes(&self, group: &str, topic: &str) -> Reply<Option<bool>> {
         let request =
             Request::new(QUERY_SUBSCRIPTION_BY_CONSUMER).text("group", group).text("topic", topic);
@@ -180,13 +182,13 @@ impl Connection {
         Ok(unless(code::QUERY_NOT_FOUND, self.ask(request).await)?.is_some())
     }
 
-    /// The groups that have committed an offset in `topic`.
+    /// Returns the groups that have committed an offset in `topic`.
     pub async fn groups_of(&self, topic: &str) -> Reply<Vec<String>> {
         self.member(Request::new(QUERY_TOPIC_CONSUME_BY_WHO).text("topic", topic), "groupList")
             .await
     }
 
-    /// The messages of `topic` that `group` has yet to commit.
+    /// Counts the messages of `topic` that `group` has yet to commit.
     pub async fn lag(&self, group: &str, topic: &str) -> Reply<u64> {
         let request =
             Request::new(GET_CONSUME_STATS).text("consumerGroup", group).text("topic", topic);

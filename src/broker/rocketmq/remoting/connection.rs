@@ -45,7 +45,7 @@ impl Dialer {
     }
 }
 
-/// Closes when it is dropped.
+/// A connection closes when it is dropped.
 pub struct Connection {
     shared: Arc<Shared>,
     credentials: Option<Credentials>,
@@ -86,12 +86,13 @@ impl Connection {
         }
     }
 
-    /// Why it can no longer be used.
+    /// Returns why the connection can no longer be used, if it cannot.
     pub fn fault(&self) -> Option<Fault> {
         self.shared.state().broken.clone()
     }
 
-    /// Sends at once, whether or not the answer is awaited. Requests leave in the order of the calls.
+    /// Sends at once, whether or not the answer is awaited. Requests leave in the order of the
+    /// calls.
     pub(super) fn call(
         &self,
         request: Request<'_>,
@@ -116,7 +117,7 @@ impl Connection {
         }
     }
 
-    /// For a request that has only one good reply code.
+    /// Sends a request that has only one good reply code.
     pub(super) async fn ask(&self, request: Request<'_>) -> Reply<Response> {
         self.call(request).await?.success()
     }

@@ -13,9 +13,9 @@ use super::{Cursor, Fault, Reply, code};
 pub const MAX_REQUEST: usize = 16 << 20;
 /// Several times the largest message that a broker accepts.
 const MAX_RESPONSE: usize = 80 << 20;
-/// 4.9.8. Servers answer older clients in older ways.
+/// We claim to be version 4.9.8, since servers answer older clients in older ways.
 const VERSION: u16 = 409;
-/// "OTHER", which every version knows.
+/// Our language is "OTHER", which every version knows.
 const LANGUAGE: u8 = 7;
 const JSON_HEADER: u8 = 0;
 const BINARY_HEADER: u8 = 1;
@@ -45,7 +45,7 @@ impl<'a> Request<'a> {
         self.text(name, itoa::Buffer::new().format(value).to_owned())
     }
 
-    /// With a binary header, which costs the server far less than JSON.
+    /// Encodes the request with a binary header, which costs the server far less than JSON.
     pub fn encode(&self, opaque: i32, out: &mut Vec<u8>) {
         let fields: usize =
             self.fields.iter().map(|(key, value)| 6 + key.len() + value.len()).sum();
@@ -76,7 +76,8 @@ pub struct Response {
     pub opaque: i32,
     flag: i32,
     remark: String,
-    /// In the binary layout, so that the many fields that nobody reads cost nothing.
+    /// The fields stay in the binary layout, so that the many fields that nobody reads cost
+    /// nothing.
     fields: Bytes,
     pub body: Bytes,
 }
@@ -95,7 +96,8 @@ impl Response {
             .ok_or_else(|| Fault::malformed(format!("it has no valid {name}")))
     }
 
-    /// By the code alone: a success can carry a remark that sounds like a failure.
+    /// Judges the response by its code alone: a success can carry a remark that sounds like a
+    /// failure.
     pub fn success(self) -> Reply<Self> {
         match self.code {
             code::SUCCESS => Ok(self),

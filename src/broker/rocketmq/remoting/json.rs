@@ -38,7 +38,7 @@ fn with_string_keys(mut text: &[u8]) -> Vec<u8> {
     out
 }
 
-/// Of the string, the number or the single byte that `text` starts with.
+/// Returns the length of the string, the number or the single byte that `text` starts with.
 fn token_length(text: &[u8]) -> usize {
     let mut escaped = false;
     let mut rest = text.iter().skip(1);

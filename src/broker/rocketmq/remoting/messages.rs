@@ -31,7 +31,8 @@ impl<'a> Queue<'a> {
 
 #[derive(Debug)]
 pub struct Pulled {
-    /// For [`Record::take`]. Brokers return fewer than were asked for as they see fit.
+    /// The encoded records, for [`Record::take`]. Brokers return fewer than were asked for as they
+    /// see fit.
     pub records: Bytes,
     pub next_offset: u64,
 }
@@ -51,9 +52,9 @@ pub struct Message<'a> {
 
 #[derive(Debug, Clone, Copy)]
 pub struct Stored {
-    /// In the broker's log.
+    /// The record's position in the broker's log.
     pub position: u64,
-    /// False if the disk or a replica did not confirm in time.
+    /// This is false if the disk or a replica did not confirm in time.
     pub durable: bool,
 }
 
@@ -62,12 +63,13 @@ impl Connection {
         self.offset(queue.request(GET_MIN_OFFSET)).await
     }
 
-    /// One past the last.
+    /// Returns the offset after the queue's last record.
     pub async fn end_offset(&self, queue: Queue<'_>) -> Reply<u64> {
         self.offset(queue.request(GET_MAX_OFFSET)).await
     }
 
-    /// Of a record that was stored about then: 4.x gives the nearest, on either side.
+    /// Returns the offset of a record that was stored at about `at`. Version 4.x gives the nearest,
+    /// on either side.
     pub async fn offset_near(&self, queue: Queue<'_>, at: i64) -> Reply<u64> {
         self.offset(queue.request(SEARCH_OFFSET_BY_TIMESTAMP).number("timestamp", at)).await
     }
@@ -82,7 +84,7 @@ impl Connection {
         Ok((at > 0).then_some(at))
     }
 
-    /// Sent at once. The broker may create `group` if it does not know it.
+    /// Sends the pull at once. The broker may create `group` if it does not know it.
     pub fn pull(
         &self,
         group: &str,
@@ -114,7 +116,7 @@ impl Connection {
         }
     }
 
-    /// Records of any age whose id or key has the same hash as `key`.
+    /// Returns records of any age whose id or key has the same hash as `key`.
     pub async fn indexed(&self, topic: &str, key: &str, most: usize) -> Reply<Vec<Record>> {
         let request = Request::new(QUERY_MESSAGE)
             .text("topic", topic)
@@ -127,14 +129,15 @@ impl Connection {
         std::iter::from_fn(|| (!rest.is_empty()).then(|| take_record(&mut rest))).collect()
     }
 
-    /// The record at `position` in the log. Only recent brokers hold it to `topic`, which may be empty.
+    /// Returns the record at `position` in the log. Only recent brokers hold it to `topic`, which
+    /// may be empty.
     pub async fn view(&self, topic: &str, position: u64) -> Reply<Record> {
         let request =
             Request::new(VIEW_MESSAGE_BY_ID).text("topic", topic).number("offset", position);
         take_record(&mut self.ask(request).await?.body)
     }
 
-    /// Whether the record at `position` is in `topic`.
+    /// Returns whether the record at `position` is in `topic`.
     pub async fn is_in_topic(&self, topic: &str, position: u64) -> Reply<bool> {
         match self.view(topic, position).await {
             Err(Fault::Refused { remark, .. }) if remark.contains("topic does not match") => {
@@ -144,7 +147,7 @@ impl Connection {
         }
     }
 
-    /// Sent at once. The broker may create the topic if it does not know it.
+    /// Sends the message at once. The broker may create the topic if it does not know it.
     pub fn send(&self, message: Message<'_>) -> impl Future<Output = Reply<Stored>> + use<> {
         let request = Request { body: message.body, ..Request::new(SEND_MESSAGE_V2) }
             .text("a", message.group)

@@ -48,7 +48,7 @@ pub enum Fault {
     /// The request may have been carried out.
     #[error("the connection was lost: {0}")]
     Lost(String),
-    /// The same.
+    /// No answer came within this many seconds. The request may have been carried out.
     #[error("no answer in {0} s")]
     Silent(u64),
     #[error("the answer makes no sense: {0}")]
@@ -75,7 +75,8 @@ impl Fault {
             if *code == code::NO_PERMISSION || remark.contains("AclException"))
     }
 
-    /// The request was shed before it was carried out. 4.x reports that as a system error too.
+    /// Returns whether the request was shed before it was carried out. Version 4.x reports that as
+    /// a system error too.
     pub fn is_busy(&self) -> bool {
         matches!(self, Self::Refused { code, remark } if *code == code::SYSTEM_BUSY
             || *code == code::SYSTEM_ERROR && remark.contains("start flow control"))
@@ -122,13 +123,13 @@ impl<'a> Cursor<'a> {
         self.array().map(i64::from_be_bytes)
     }
 
-    /// Bytes that follow a length of `WIDTH` bytes.
+    /// Reads bytes that follow a length of `WIDTH` bytes.
     fn sized<const WIDTH: usize>(&mut self) -> Option<&'a [u8]> {
         let length = self.take(WIDTH)?.iter().fold(0, |sum, byte| sum << 8 | usize::from(*byte));
         self.take(length)
     }
 
-    /// An IP address and a port.
+    /// Reads an IP address and a port.
     fn host(&mut self, v6: bool) -> Option<std::net::SocketAddr> {
         let ip: std::net::IpAddr =
             if v6 { self.array::<16>()?.into() } else { self.array::<4>()?.into() };

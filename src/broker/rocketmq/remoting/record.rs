@@ -7,12 +7,12 @@ use bytes::Bytes;
 
 use super::{Cursor, OffsetId};
 
-/// Sixteen times what a producer may send by default.
+/// This is sixteen times what a producer may send by default.
 const MAX_BODY: u64 = 64 << 20;
 const MAGIC_V1: u32 = 0xDAA3_20A7;
-/// With two bytes for the length of the topic.
+/// This marks a record that has two bytes for the length of the topic.
 const MAGIC_V2: u32 = 0xDAA3_20AB;
-/// Without the bits that name a codec, it means zlib.
+/// Without the bits that name a codec, this flag means zlib.
 pub const COMPRESSED: u32 = 0x1;
 const BORN_HOST_V6: u32 = 0x10;
 const STORE_HOST_V6: u32 = 0x20;
@@ -38,7 +38,7 @@ pub struct Record {
 }
 
 impl Record {
-    /// Takes one off the front of `bytes`. After `None`, the next cannot be found.
+    /// Takes one record off the front of `bytes`. After `None`, the next record cannot be found.
     pub fn take(bytes: &mut Bytes) -> Option<Self> {
         let size = Cursor(bytes).u32()? as usize;
         let whole = (size <= bytes.len()).then(|| bytes.split_to(size))?;
@@ -68,19 +68,21 @@ impl Record {
         })
     }
 
-    /// In stored order. Like the broker, it skips an entry that has no name or no value.
+    /// Returns the properties in stored order. Like the broker, it skips an entry that has no name
+    /// or no value.
     pub fn properties(&self) -> Result<impl Iterator<Item = (&str, &str)>, String> {
         let text = str::from_utf8(&self.properties).map_err(|_| "its properties are not UTF-8")?;
         let pairs = text.split(VALUE_END).filter_map(|entry| entry.split_once(NAME_END));
         Ok(pairs.filter(|(name, value)| !name.is_empty() && !value.is_empty()))
     }
 
-    /// The last of that name, as in Apache's clients: 4.9 appends a batch's properties to each message.
+    /// Returns the last property of that name, as in Apache's clients: 4.9 appends a batch's
+    /// properties to each message.
     pub fn property(&self, wanted: &str) -> Option<&str> {
         self.properties().ok()?.filter(|(name, _)| *name == wanted).last().map(|(_, value)| value)
     }
 
-    /// As a consumer would get it, once the stored bytes have matched their CRC.
+    /// Returns the body as a consumer would get it, once the stored bytes have matched their CRC.
     pub fn body(&self) -> Result<Bytes, String> {
         let stored = &self.stored_body[..];
         if crc32fast::hash(stored) & 0x7fff_ffff != self.crc {

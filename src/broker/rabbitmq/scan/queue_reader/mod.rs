@@ -65,7 +65,8 @@ struct Taken {
     seen: Vec<Seen>,
     /// Over 0-9-1, messages are judged only once the window is full.
     unjudged: Vec<Read>,
-    /// The tags of messages that there was no memory for, and of those among them that were renewed.
+    /// The tags of messages that there was no memory for, and of those among them that were
+    /// renewed.
     excess: Vec<u64>,
     replaced_excess: Vec<u64>,
 }
@@ -144,7 +145,7 @@ impl QueueReader {
         }
     }
 
-    /// The verdict, unless there is more to read after all.
+    /// Returns the verdict, unless there is more to read after all.
     async fn conclude(&mut self) -> Result<Option<Verdict>> {
         let state = &self.state;
         let shared = state.has_other_consumers(!state.contended).await?;
@@ -248,8 +249,8 @@ impl QueueReader {
         self.stop.run_until_cancelled(unanswered.wait_for(|count| *count == 0)).await;
     }
 
-    /// A quorum queue with a single active consumer gives nothing to another while our 1.0 link holds
-    /// a message. Returns whether that stands in the way.
+    /// A quorum queue with a single active consumer gives nothing to another while our 1.0 link
+    /// holds a message. Returns whether that stands in the way.
     async fn is_blocked_by_our_link(&self) -> Result<bool> {
         let ScanState { holders, queue, .. } = &*self.state;
         if queue.kind == QueueType::Quorum && queue.has_single_active_consumer() {

@@ -28,7 +28,7 @@ impl QueueReader {
             match delivered {
                 Delivered::Amqp091(delivery) => match self.rounds.source.read(*delivery) {
                     read if is_excess => self.drop_excess(holder, read, taken, counts).await?,
-                    // The isolation's windows are large, and it keeps few of their messages.
+                    // During isolation the windows are large, and few of their messages are kept.
                     read if self.rounds.isolation.is_some() => {
                         for seen in self.rounds.see_amqp091(vec![read], self.renewal.as_ref()) {
                             taken.push(seen);
