@@ -10,6 +10,7 @@ use jaq_core::path::Part;
 
 /// jaq's parser recurses, so a longer program could overflow the stack before it is judged.
 const MAX_SOURCE_BYTES: usize = 400;
+const MAX_PATTERN_BYTES: usize = 64;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Outputs {
@@ -48,6 +49,9 @@ fn outputs(term: &Term<&str>) -> Option<Outputs> {
             ("length" | "type" | "not" | "keys" | "first" | "last" | "empty", [])
             | ("ascii_downcase" | "ascii_upcase", []) => true,
             ("has" | "contains" | "startswith" | "endswith", [wanted]) => is_constant(wanted),
+            ("test", [pattern, flags @ ..]) => {
+                is_plain_pattern(pattern) && flags.iter().all(is_ignore_case)
+            }
             ("select", [condition]) => is_single(condition),
             ("any" | "all", terms) => terms.iter().all(|term| outputs(term).is_some()),
             ("del", [paths]) => is_list_of_singles(paths),
@@ -91,6 +95,21 @@ fn is_list_of_singles(term: &Term<&str>) -> bool {
     }
 }
 
+/// A counted repetition such as `{1,3000}` would make a short pattern slow.
+fn is_plain_pattern(term: &Term<&str>) -> bool {
+    let Term::Str(None, parts) = term else { return false };
+    let length = parts.iter().try_fold(0, |length, part| match part {
+        StrPart::Str(text) if !text.contains('{') => Some(length + text.len()),
+        StrPart::Char(c) if *c != '{' => Some(length + 1),
+        _ => None,
+    });
+    length.is_some_and(|length| length <= MAX_PATTERN_BYTES)
+}
+
+fn is_ignore_case(flags: &Term<&str>) -> bool {
+    matches!(flags, Term::Str(None, parts) if matches!(parts[..], [StrPart::Str("i")]))
+}
+
 fn is_constant(term: &Term<&str>) -> bool {
     match term {
         Term::Num(_) | Term::Arr(None) => true,
@@ -111,6 +130,7 @@ mod tests {
             r#".body.total > 100 and .headers["x-tenant"] != null"#,
             r#".body.items | any(.sku | startswith("A"))"#,
             r#".body.items[]?.qty > -1"#,
+            r#".error | test("timeout \\d+"; "i")"#,
             r#".headers.tenant // "none""#,
             r#"del(.a, .b.c) | .currency = "EUR" | .tries += 1"#,
         ] {
@@ -134,6 +154,8 @@ mod tests {
             "select(.[])",
             "any(range(9); .)",
             "tojson",
+            r#"test("(.*){1,3000}z")"#,
+            "test(.)",
         ] {
             assert!(!is_bounded(program), "{program}");
         }

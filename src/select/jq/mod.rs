@@ -88,13 +88,13 @@ impl Jq {
         if let Some(why) = self.failure() {
             return Err(why.to_owned());
         }
+        if stopping::is_overdue() {
+            return Err(INTERRUPTED.to_owned());
+        }
         if let Some(program) = &self.runner.local
             && (body.len() <= MAX_LOCAL_BODY_BYTES || !worker::is_available())
         {
             return program.perform(task, fields, body);
-        }
-        if stopping::is_requested() {
-            return Err(INTERRUPTED.to_owned());
         }
         let mut slot = lock(&self.runner.worker);
         let worker = slot.take().map_or_else(|| Worker::start(&self.source), Ok);

@@ -137,7 +137,7 @@ impl Drop for Worker {
     }
 }
 
-/// Reads fail at the time limit, or once the process is asked to stop.
+/// Reads fail at the time limit, or soon after the process is asked to stop.
 struct TimedSocket {
     stream: UnixStream,
     /// This adds up timeouts and reads no clock, so that time spent suspended does not count.
@@ -146,7 +146,7 @@ struct TimedSocket {
 
 impl Read for TimedSocket {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.waited < MAX_TIME && !stopping::is_requested() {
+        while self.waited < MAX_TIME && !stopping::is_overdue() {
             match self.stream.read(buffer) {
                 Err(cause) if cause.kind() == ErrorKind::WouldBlock => {
                     self.waited += stopping::POLL;
