@@ -10,6 +10,7 @@ pub mod error;
 pub mod model;
 mod output;
 mod private;
+mod secret;
 pub mod select;
 mod shell;
 mod stopping;

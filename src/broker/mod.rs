@@ -60,6 +60,9 @@ pub trait Broker: Send + Sync {
     /// messages.
     fn identity(&self) -> String;
 
+    /// Returns [`Settings::read_only`]. No job sends to such a broker, or removes from it.
+    fn is_read_only(&self) -> bool;
+
     /// Returns what the broker calls itself, at any address. It tells a dead letter from its
     /// restored copy on another broker, so it may be empty where such a copy gets a record of its
     /// own.

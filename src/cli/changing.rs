@@ -1,14 +1,12 @@
-//! What every changing command does first and last: ask, and keep a record.
+//! What the commands that change something share: asking, and the size of batches.
 
 use std::io::IsTerminal;
 
 use clap::Args;
 
-use super::exit::Exit;
 use super::session::{Access, Session};
-use crate::broker::ScanOptions;
 use crate::error::{Error, Result};
-use crate::transfer::{Limits, Run, RunRecord, Source, Tally};
+use crate::transfer::{Batching, Intent};
 
 #[derive(Args)]
 pub struct Consent {
@@ -26,8 +24,16 @@ impl Consent {
         if self.dry_run { Access::Look } else { Access::Change }
     }
 
+    pub fn intent(&self) -> Intent {
+        match (self.dry_run, self.yes) {
+            (true, _) => Intent::DryRun,
+            (false, true) => Intent::Proceed,
+            (false, false) => Intent::Ask,
+        }
+    }
+
     pub fn will_ask(&self) -> bool {
-        !self.yes && !self.dry_run
+        self.intent() == Intent::Ask
     }
 
     /// Fails if there is a question to ask and no one to answer it.
@@ -56,7 +62,7 @@ impl Consent {
 }
 
 #[derive(Args)]
-pub struct Batching {
+pub struct BatchOptions {
     /// Messages per batch [default: 500 from RabbitMQ, else 250]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=10_000))]
     batch_size: Option<u32>,
@@ -66,50 +72,9 @@ pub struct Batching {
     max_in_flight: u32,
 }
 
-impl Batching {
-    pub fn limits(&self, source: &Source) -> Limits {
-        let batch_size = match (self.batch_size, source) {
-            (Some(size), _) => size as usize,
-            (None, Source::Queue { broker, .. }) => broker.batch_size(),
-            (None, Source::File(_)) => ScanOptions::BATCH_SIZE,
-        };
-        Limits { batch_size, max_in_flight: self.max_in_flight as usize }
-    }
-}
-
-/// `source` under the broker's own name for it, so that every spelling shares a lock and a history.
-pub async fn canonical(source: Source, session: &Session) -> Result<Source> {
-    let Source::Queue { broker, dlq } = source else { return Ok(source) };
-    let dlq = session.interruptible(broker.dlq_name(&dlq)).await?;
-    Ok(Source::Queue { broker, dlq })
-}
-
-pub fn new_record(command: &str, source: &Source, selection: &[String]) -> RunRecord {
-    let variable = |names: &[&str]| names.iter().find_map(|name| std::env::var(name).ok());
-    let user = variable(&["SUDO_USER", "USER", "LOGNAME", "USERNAME"]);
-    let started = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
-    RunRecord {
-        id: format!("{started}-{:06x}", fastrand::u32(..1 << 24)),
-        who: user.unwrap_or_else(numeric_user),
-        command: command.to_owned(),
-        source: source.identity(),
-        selection: selection.join(" "),
-        ..RunRecord::default()
-    }
-}
-
-/// Containers often set no user name.
-fn numeric_user() -> String {
-    #[cfg(unix)]
-    return format!("uid {}", rustix::process::getuid().as_raw());
-    #[cfg(not(unix))]
-    "unknown".to_owned()
-}
-
-/// Closes the run's record in the history.
-pub fn end_run(session: &Session, run: &Run, tally: &mut Tally) {
-    let outcome = session.exit(Exit::of_tally(tally)).outcome();
-    if let Err(error) = run.end(outcome, tally) {
-        tally.fail(error);
+impl BatchOptions {
+    pub fn get(&self) -> Batching {
+        let batch_size = self.batch_size.map(|size| size as usize);
+        Batching { batch_size, max_in_flight: self.max_in_flight as usize }
     }
 }

@@ -44,17 +44,6 @@ impl Exit {
             None => Self::DONE,
         }
     }
-
-    /// The word for it in the history.
-    pub fn outcome(self) -> &'static str {
-        match self {
-            Self::DONE => "done",
-            Self::PARTIAL => "partial",
-            Self::REFUSED => "stopped",
-            Self::INTERRUPTED | Self::TERMINATED => "interrupted",
-            _ => "failed",
-        }
-    }
 }
 
 impl From<Exit> for std::process::ExitCode {

@@ -5,20 +5,20 @@ use std::path::PathBuf;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use super::changing::{Batching, Consent, canonical, new_record};
+use super::changing::{BatchOptions, Consent};
 use super::exit::Exit;
 use super::global::Format;
 use super::metrics::{Metrics, MetricsFile};
 use super::queues;
-use super::report::{Report, Verb};
+use super::report::{ResultPrinter, Verb};
 use super::selection::Selection;
 use super::session::{Access, Session};
-use super::storing::{Job, Outcome, store_all};
-use crate::archive::{self, Compression, WriteOptions};
+use super::storing::{ask_and_run, total};
+use crate::archive::{self, Compression};
 use crate::error::{Error, ErrorKind, Result};
 use crate::select::Criteria;
 use crate::shell::is_standard_stream;
-use crate::transfer::{RunRecord, Source, Store, StoreTarget};
+use crate::transfer::{self, Action, Destination, Job, Sources};
 
 /// Save dead letters to a CSV or JSON Lines archive
 #[derive(Args)]
@@ -64,7 +64,7 @@ pub struct Export {
     #[command(flatten)]
     consent: Consent,
     #[command(flatten)]
-    batching: Batching,
+    batching: BatchOptions,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -92,38 +92,29 @@ impl Export {
     }
 
     async fn export(&self, session: &Session, metrics: &mut Metrics) -> Result<Exit> {
-        let target = self.target(session)?;
-        target.check()?;
-        let mut report = Report::start(Verb::Written, self.consent.dry_run);
-        report.uses_stdout = !target.is_stdout();
-        report.destination = format!(
-            "to {}",
-            if target.is_stdout() { "stdout".into() } else { self.out.to_string_lossy() }
-        );
-        report.extra.insert("out".into(), self.out.to_string_lossy().into());
+        let export = self.options(session)?;
+        export.check(self.selection.file.as_deref())?;
+        let out = self.out.to_string_lossy();
+        let mut printer = ResultPrinter::start(Verb::Written, self.consent.dry_run);
+        printer.uses_stdout = !is_standard_stream(&self.out);
+        printer.destination = format!("to {}", if printer.uses_stdout { &out } else { "stdout" });
+        printer.extra.insert("out".into(), out.into());
 
         let mut criteria = self.selection.criteria(session).await?;
         let (sources, saw_all) = self.sources(session, &mut criteria).await?;
         if self.remove {
             self.consent.check_terminal("export --remove")?;
         }
-        let state = session.state();
-        let out = std::path::absolute(&self.out).unwrap_or_default().display().to_string();
-        let job = |source| Job {
-            store: Store {
-                source,
-                criteria: criteria.clone(),
-                remove: self.remove,
-                limits: self.batching.limits(source),
-                state: &state,
-            },
-            record: RunRecord {
-                backup: Some(out.clone()),
-                ..new_record("export --remove", source, &self.selection.describe())
-            },
+        let job = Job {
+            sources,
+            criteria,
+            action: Action::Export(export),
+            batching: self.batching.get(),
+            command: "export --remove".into(),
+            options: self.selection.describe(),
         };
-        let jobs: Vec<Job> = sources.iter().map(job).collect();
-        let Outcome { mut tally, parts } = store_all(session, &jobs, target, &self.consent).await?;
+        let parts = ask_and_run(session, job, &self.consent).await?.tallies;
+        let mut tally = total(session, &parts);
         if !saw_all {
             tally.verdict = None;
             // A DLQ that is down makes the export partial, also if there is no other.
@@ -133,7 +124,8 @@ impl Export {
         }
 
         let mut dlqs = Vec::new();
-        for (name, part) in &parts {
+        for (source, part) in &parts {
+            let name = &source.name();
             metrics.add(
                 "dlqctl_export_written_messages",
                 &[("dlq", name)],
@@ -146,30 +138,15 @@ impl Export {
             );
             dlqs.push(json!({ "name": name, "written": part.confirmed(), "complete": part.is_complete() }));
         }
-        report.extra.insert("dlqs".into(), dlqs.into());
-        report.end(session, tally)
+        printer.extra.insert("dlqs".into(), dlqs.into());
+        printer.end(session, tally)
     }
 
-    fn target(&self, session: &Session) -> Result<StoreTarget> {
+    fn options(&self, session: &Session) -> Result<transfer::Export> {
         let to_stdout = is_standard_stream(&self.out);
-        if to_stdout && (self.remove || self.incremental) {
-            return Err(Error::usage("--remove and --incremental cannot write to standard output")
-                .hint(
-                    "nothing shows that a pipe's reader has kept the messages; give --out a path",
-                ));
-        }
         if to_stdout && session.ui.is_terminal() {
             return Err(Error::usage("an archive is not written to a terminal")
                 .hint("redirect it, or give --out a path"));
-        }
-        let same_file = |input: &PathBuf| {
-            input
-                .canonicalize()
-                .is_ok_and(|input| self.out.canonicalize().is_ok_and(|out| out == input))
-        };
-        if self.selection.file.as_ref().is_some_and(same_file) {
-            return Err(Error::usage("--out is the archive that --file reads")
-                .hint("give --out another name"));
         }
         if !to_stdout
             && !self.incremental
@@ -190,28 +167,18 @@ impl Export {
             Some(Compress::Gzip) => Compression::Gzip,
             Some(Compress::Zstd) => Compression::Zstd,
         };
-        let options =
-            WriteOptions { durable: self.remove, overwrite: self.overwrite, format, compression };
-        Ok(match self.incremental {
-            true => StoreTarget::Increments { path: self.out.clone(), options },
-            false => StoreTarget::file(&self.out, options),
-        })
+        let to = if self.incremental { Destination::Directory } else { Destination::File };
+        let Self { remove, overwrite, .. } = *self;
+        Ok(transfer::Export { to: to(self.out.clone()), remove, overwrite, format, compression })
     }
 
-    /// With whether they are surely all that was asked for.
-    async fn sources(
-        &self,
-        session: &Session,
-        criteria: &mut Criteria,
-    ) -> Result<(Vec<Source>, bool)> {
+    /// The flag is false if the broker could not list every DLQ.
+    async fn sources(&self, session: &Session, criteria: &mut Criteria) -> Result<(Sources, bool)> {
         let access = if self.remove { self.consent.access() } else { Access::Look };
         let pattern = self.selection.queue.as_deref();
         if !self.all && !pattern.is_some_and(queues::is_glob) {
             let source = self.selection.source(session, access, criteria).await?;
-            return Ok((
-                vec![if self.remove { canonical(source, session).await? } else { source }],
-                true,
-            ));
+            return Ok((Sources::One(source), true));
         }
         let broker = self.selection.connect(session, access, criteria).await?;
         let (dlqs, saw_all) =
@@ -221,11 +188,6 @@ impl Export {
         {
             return Err(Error::usage("--id, --ids-from, --only and --limit need a single DLQ"));
         }
-        Ok((
-            dlqs.into_iter()
-                .map(|dlq| Source::Queue { broker: broker.clone(), dlq: dlq.name })
-                .collect(),
-            saw_all,
-        ))
+        Ok((Sources::Listed(broker, dlqs), saw_all))
     }
 }

@@ -61,7 +61,7 @@ impl From<PastRun> for RunRow {
             removed,
             failed,
             in_doubt,
-            backup: record.backup,
+            backup: record.backup.map(|path| path.display().to_string()),
         }
     }
 }
@@ -89,7 +89,7 @@ impl History {
     pub fn run(self, session: &Session) -> Result<Exit> {
         let is_table = session.format() == Format::Table;
         let limit = self.limit.unwrap_or(if is_table { 20 } else { u32::MAX });
-        let journal = Journal::open_if_present(&session.state())?;
+        let journal = Journal::open_to_read(&session.state(), &session.interrupt)?;
         let runs = journal.map(|journal| journal.history(limit)).transpose()?.unwrap_or_default();
         if runs.is_empty() && is_table {
             session.ui.say("no run has changed anything yet");

@@ -4,16 +4,15 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::changing::{Batching, Consent, canonical, new_record};
+use super::changing::{BatchOptions, Consent};
 use super::exit::Exit;
-use super::report::{Report, Verb};
+use super::report::{ResultPrinter, Verb};
 use super::selection::Selection;
 use super::session::Session;
-use super::storing::{Job, store_all};
-use crate::archive::WriteOptions;
+use super::storing::{ask_and_run, total};
 use crate::error::Result;
 use crate::shell::shell_quote;
-use crate::transfer::{Store, StoreTarget};
+use crate::transfer::{Action, Destination, Export, Job, Sources};
 
 /// Remove dead letters, after saving them to an archive
 #[derive(Args)]
@@ -32,48 +31,33 @@ pub struct Purge {
     #[command(flatten)]
     consent: Consent,
     #[command(flatten)]
-    batching: Batching,
+    batching: BatchOptions,
 }
 
 impl Purge {
     pub async fn run(self, session: &Session) -> Result<Exit> {
-        let mut report = Report::start(Verb::Written, self.consent.dry_run);
+        let mut printer = ResultPrinter::start(Verb::Written, self.consent.dry_run);
         let mut criteria = self.selection.criteria(session).await?;
         let source = self.selection.source(session, self.consent.access(), &mut criteria).await?;
         self.consent.check_terminal("purge")?;
-        let (source, state) = (canonical(source, session).await?, session.state());
-        let mut record = new_record("purge", &source, &self.selection.describe());
-        let path = match &self.backup {
-            Some(path) => path.clone(),
-            None => state.backup_path(&record.id, !self.consent.dry_run)?,
-        };
-        let backup = std::path::absolute(&path).unwrap_or_default().display().to_string();
-        record.backup = Some(backup.clone());
-
-        let store = Store {
-            source: &source,
+        let to = self.backup.map_or(Destination::Backup, Destination::File);
+        let job = Job {
+            sources: Sources::One(source),
             criteria,
-            remove: true,
-            limits: self.batching.limits(&source),
-            state: &state,
+            action: Action::Export(Export { to, remove: true, ..Export::default() }),
+            batching: self.batching.get(),
+            command: "purge".into(),
+            options: self.selection.describe(),
         };
-        let target =
-            StoreTarget::file(&path, WriteOptions { durable: true, ..WriteOptions::default() });
-        if self.backup.is_some() {
-            target.check()?;
-        }
-        let tally =
-            store_all(session, &[Job { store, record }], target, &self.consent).await?.tally;
+        let report = ask_and_run(session, job, &self.consent).await?;
+        let tally = total(session, &report.tallies);
+        let backup = report.backup.unwrap_or_default().display().to_string();
         let is_saved = tally.confirmed() > 0;
-        if !is_saved && self.backup.is_none() && tally.is_complete() {
-            // Cron would otherwise pile up empty backups.
-            _ = std::fs::remove_file(&path);
-        }
-        report.destination = format!("to {backup}");
-        report.extra.insert("backup".into(), is_saved.then_some(&*backup).into());
-        let exit = report.end(session, tally)?;
-        if is_saved {
-            // As it was typed, since a queue's URL also names its broker.
+        printer.destination = format!("to {backup}");
+        printer.extra.insert("backup".into(), is_saved.then_some(&*backup).into());
+        let exit = printer.end(session, tally)?;
+        if let (true, [(source, _)]) = (is_saved, &report.tallies[..]) {
+            // The name is given as it was typed, since a queue's URL also names its broker.
             let dlq = self.selection.queue.clone().unwrap_or_else(|| source.name());
             let (file, dlq) = (shell_quote(&backup), shell_quote(&dlq));
             let dlqctl = session.invocation();

@@ -1,7 +1,6 @@
 //! `dlqctl query`
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use clap::Args;
@@ -9,14 +8,16 @@ use serde::Serialize;
 
 use super::exit::Exit;
 use super::global::Format;
-use super::render::{Instant, Row, Rows, count_of, grouped, local_time, shorten, size, time_left};
+use super::render::{
+    Instant, Row, Rows, Ui, count_of, grouped, local_time, shorten, size, time_left,
+};
 use super::report::end_reading;
 use super::selection::Selection;
 use super::session::Session;
 use crate::error::Result;
-use crate::model::{DeadLetter, Fingerprint, Multiset, Stamp, now};
+use crate::model::{DeadLetter, Stamp, now};
 use crate::select::Cause;
-use crate::transfer::{Journal, read};
+use crate::transfer::{Copies, Journal, read};
 
 const PREVIEW_COLUMNS: usize = 80;
 
@@ -128,28 +129,30 @@ impl Row for LetterRow<'_> {
     }
 }
 
-/// Which dead letters the journal has a copy of.
-pub struct Resent {
-    journal: Option<Journal>,
-    by_dlq: HashMap<String, Multiset>,
+/// Says which dead letters the journal has a copy of.
+pub struct Resent<'a> {
+    ui: &'a Ui,
+    copies: Option<Copies>,
 }
 
-impl Resent {
-    /// Looking must work without a journal, so one that cannot be opened is only a warning.
-    pub fn new(session: &Session) -> Self {
-        let journal = Journal::open_if_present(&session.state());
-        let journal = journal
-            .map_err(|error| session.ui.warn(format_args!("{error}; nothing is shown as resent")));
-        Self { journal: journal.ok().flatten(), by_dlq: HashMap::new() }
+impl<'a> Resent<'a> {
+    /// Looking must work without a journal, so one that cannot be read is only a warning.
+    pub fn new(session: &'a Session) -> Self {
+        let mut resent = Self { ui: &session.ui, copies: None };
+        match Journal::open_to_read(&session.state(), &session.interrupt) {
+            Ok(journal) => resent.copies = journal.map(Copies::new),
+            Err(error) => resent.ui.warn(format_args!("{error}; nothing is shown as resent")),
+        }
+        resent
     }
 
-    pub fn includes(&mut self, letter: &DeadLetter) -> Result<bool> {
-        let Some(journal) = &self.journal else { return Ok(false) };
-        if !self.by_dlq.contains_key(&letter.dlq) {
-            self.by_dlq.insert(letter.dlq.clone(), journal.copies(&letter.dlq, None, None)?);
-        }
-        let copies = self.by_dlq.get_mut(&letter.dlq).filter(|copies| copies.left() > 0);
-        Ok(copies.is_some_and(|copies| copies.take(Fingerprint::of(letter))))
+    pub fn includes(&mut self, letter: &DeadLetter) -> bool {
+        let Some(copies) = &mut self.copies else { return false };
+        copies.take(letter).unwrap_or_else(|error| {
+            self.ui.warn(format_args!("{error}; nothing more is shown as resent"));
+            self.copies = None;
+            false
+        })
     }
 }
 
@@ -159,7 +162,7 @@ impl Query {
         let mut resent = Resent::new(session);
         let mut rows = Rows::<LetterRow>::new(&session.ui);
         let tally = read(&source, criteria, session.context(), |letter| {
-            rows.add(&LetterRow::new(letter, resent.includes(letter)?));
+            rows.add(&LetterRow::new(letter, resent.includes(letter)));
             Ok(if session.ui.is_closed() {
                 ControlFlow::Break(())
             } else {

@@ -8,25 +8,12 @@ use super::exit::Exit;
 use super::global::Format;
 use super::render::{count_of, explain, grouped, print_json};
 use super::session::Session;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::transfer::{Fate, Source, Tally};
-
-/// A damaged row means a damaged archive, which is a failure. A record that a broker cannot give
-/// whole only makes the result partial.
-pub fn blame_archive(source: &Source, tally: &mut Tally) {
-    let damaged = tally.of(&[Fate::Damaged]);
-    if damaged > 0 && matches!(source, Source::File(_)) {
-        tally.fail(Error::failed(format!(
-            "{} is damaged in {}",
-            source.name(),
-            count_of(damaged, "place")
-        )));
-    }
-}
 
 /// Ends a command that only looked.
 pub fn end_reading(session: &Session, source: &Source, mut tally: Tally) -> Result<Exit> {
-    blame_archive(source, &mut tally);
+    source.fail_if_damaged(&mut tally);
     if session.ui.is_closed() && tally.verdict.is_none() && tally.error.is_none() {
         return Ok(Exit::DONE);
     }
@@ -41,20 +28,20 @@ pub enum Verb {
     Sent,
 }
 
-/// The result of export, purge, resend or redrive.
-pub struct Report {
+/// Prints the result of export, purge, resend or redrive.
+pub struct ResultPrinter {
     verb: Verb,
     dry_run: bool,
     started: Instant,
-    /// Such as `to "orders"`.
+    /// The sentence says where the messages went, as in `to "orders"`.
     pub destination: String,
-    /// More fields for the JSON object.
+    /// The JSON object gets these fields too.
     pub extra: Map<String, Json>,
-    /// False when stdout carries the archive.
+    /// This is false when stdout carries the archive.
     pub uses_stdout: bool,
 }
 
-impl Report {
+impl ResultPrinter {
     pub fn start(verb: Verb, dry_run: bool) -> Self {
         Self {
             verb,

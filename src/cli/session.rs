@@ -61,24 +61,25 @@ impl Session {
     }
 
     pub fn context(&self) -> Context<'_> {
-        Context { observer: &self.ui, interrupt: &self.interrupt, state: Some(&self.state) }
+        let Self { ui, interrupt, state, .. } = self;
+        Context { observer: ui, interrupt, state, may_renew: true }
     }
 
-    /// For work that holds nothing, and so can simply be dropped.
-    pub async fn interruptible<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        self.interrupt
-            .unless_raised(work)
-            .await
-            .unwrap_or_else(|| Err(Error::failed("interrupted")))
+    /// Runs work that holds nothing, and so can simply be dropped.
+    pub fn interruptible<T>(
+        &self,
+        work: impl Future<Output = Result<T>>,
+    ) -> impl Future<Output = Result<T>> {
+        // A future that connects is so large that nesting it unboxed overflows the stack.
+        self.interrupt.or_fail(Box::pin(work))
     }
 
-    /// For a read that may wait for ever, as on a pipe or a terminal.
+    /// Runs a read that may wait for ever, as on a pipe or a terminal.
     pub async fn blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> Result<T> {
-        self.interruptible(async { tokio::task::spawn_blocking(work).await.map_err(Error::failed) })
-            .await
+        self.interrupt.blocking(work).await
     }
 
     pub fn state(&self) -> StateDir {

@@ -6,7 +6,7 @@ use clap::Args;
 use serde::Serialize;
 use serde_json::json;
 
-use super::changing::{Consent, new_record};
+use super::changing::Consent;
 use super::exit::Exit;
 use super::global::Format;
 use super::render::{Row, count_of, harmless, print_json, print_rows};
@@ -15,7 +15,7 @@ use super::session::Session;
 use crate::broker::{Change, SetupRequest};
 use crate::error::Result;
 use crate::select::parse_duration;
-use crate::transfer::{Journal, Source};
+use crate::transfer::{Ending, Journal, RunCounts, RunRecord, RunWriter, Source};
 
 /// Give a work queue safe dead-lettering; no queue is ever deleted or recreated
 ///
@@ -107,11 +107,8 @@ async fn apply(
     rows: &mut [ChangeRow],
 ) -> Result<()> {
     let descriptions: Vec<&str> = rows.iter().map(|row| &*row.change).collect();
-    let run = Journal::open(&session.state())?.begin(&new_record(
-        "setup",
-        queue,
-        &[descriptions.join("; ")],
-    ))?;
+    let record = RunRecord::new("setup", &queue.identity(), &descriptions.join("; "));
+    let writer = RunWriter::begin(&Journal::open(&session.state(), &session.interrupt)?, &record)?;
     let (mut applied, mut result) = (0, Ok(()));
     for (change, row) in changes.into_iter().zip(&mut *rows) {
         result = session.interruptible(change.apply()).await;
@@ -121,8 +118,8 @@ async fn apply(
         row.applied = true;
         applied += 1;
     }
-    let exit = result.as_ref().map_or_else(Exit::of_error, |()| Exit::DONE);
-    run.end_with_counts(session.exit(exit).outcome(), [applied, 0, 0, 0])?;
+    let ending = Ending::of(result.as_ref().err(), false, &session.interrupt);
+    writer.end(ending, RunCounts { confirmed: applied, ..RunCounts::default() })?;
     let standing = format!("applied {}", count_of(applied, "change"));
     result
         .map_err(|error| error.detail(format!("{standing}; the same command applies the rest")))?;

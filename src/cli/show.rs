@@ -84,7 +84,7 @@ impl Show {
             Some(letter) if self.body && ui.is_terminal() => print_body(ui, &letter.body),
             Some(letter) if self.body => ui.write(&letter.body),
             Some(letter) => {
-                let resent = Resent::new(session).includes(&letter)?;
+                let resent = Resent::new(session).includes(&letter);
                 if !print_object(ui, &whole(&letter, resent)) {
                     print_letter(ui, &letter);
                 }

@@ -4,6 +4,8 @@ use std::sync::{Arc, OnceLock};
 
 use tokio_util::sync::CancellationToken;
 
+use crate::error::{Error, Result};
+
 #[derive(Debug, Clone, Default)]
 pub struct Interrupt {
     token: CancellationToken,
@@ -16,7 +18,7 @@ impl Interrupt {
         self.token.cancel();
     }
 
-    /// 130 or 143, once raised.
+    /// Gives 130 or 143 once the interrupt has been raised.
     pub fn exit_code(&self) -> Option<u8> {
         self.exit_code.get().copied()
     }
@@ -26,7 +28,20 @@ impl Interrupt {
         self.token.run_until_cancelled(work).await
     }
 
-    /// A token that an interrupt cancels too.
+    /// Runs work that holds nothing, and so can simply be dropped on an interrupt.
+    pub async fn or_fail<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.unless_raised(work).await.unwrap_or_else(|| Err(Error::failed("interrupted")))
+    }
+
+    /// Runs a read that may wait for ever, as on a pipe or a terminal, on another thread.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        self.or_fail(async { tokio::task::spawn_blocking(work).await.map_err(Error::failed) }).await
+    }
+
+    /// Gives a token that an interrupt cancels too.
     pub(super) fn child(&self) -> CancellationToken {
         self.token.child_token()
     }

@@ -1,37 +1,36 @@
-//! The one loop behind every command that reads messages: scan, select, send, confirm, remove.
+//! The engine behind every command that reads messages: scan, select, send, confirm, remove.
 //!
-//! Only this module decides to remove a message, and it imports no broker's client.
+//! [`read`] only looks. Everything else is a [`Job`], which is planned and then executed. Only this
+//! module decides to remove a message, and it imports no broker's client.
+//!
+//! The futures here are not `Send`, so a front end runs them on a thread of their own.
 
-mod absent;
-mod backlog;
-mod books;
-mod bounce;
-mod courier;
+mod context;
+mod export;
+mod guards;
 mod interrupt;
-mod journal;
-mod originals;
-mod pace;
-mod pass;
+mod job;
 mod pipeline;
 mod plan;
-mod reader;
+mod read;
 mod replay;
-mod rescue;
-mod sentry;
+mod report;
+mod run;
+mod selection;
 mod source;
 mod state;
-mod store;
-mod tally;
 
-pub use books::{Context, Observer};
+pub use context::{Context, Observer};
+pub use export::{Destination, Export};
+pub use guards::Guards;
 pub use interrupt::Interrupt;
-pub use journal::{Journal, PastRun, Run, RunRecord};
-pub use pipeline::Limits;
-pub use plan::Plan;
-pub use reader::read;
-pub use replay::{Guards, Replay};
-pub use rescue::RescueFolder;
+pub use job::{Job, Sources};
+pub use plan::{Action, Intent, Plan, Report};
+pub use read::read;
+pub use replay::Replay;
+pub use report::{Ending, Fate, Note, Subject, Tally};
+pub use run::Batching;
 pub use source::Source;
-pub use state::StateDir;
-pub use store::{Store, StoreTarget};
-pub use tally::{Fate, Note, Tally};
+pub use state::{
+    Copies, Journal, PastRun, RescueFolder, RunCounts, RunRecord, RunWriter, StateDir,
+};

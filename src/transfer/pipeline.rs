@@ -4,7 +4,6 @@
 //! removed. That is why a crash at any point duplicates no more than the window.
 
 use std::collections::HashMap;
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use futures_util::StreamExt;
@@ -12,331 +11,333 @@ use tokio::sync::{Semaphore, SemaphorePermit, mpsc};
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use super::Fate;
-use super::books::Books;
-use super::reader::{Reader, keep};
-use crate::broker::{
-    Held, Outcome, Outgoing, Prepared, Receipt, Scan, ScanOptions, Secured, Sent, Sink,
-};
+use super::report::{Fate, Recorder};
+use super::selection::{Selection, keep};
+use crate::broker::{Held, Outcome, Outgoing, Prepared, Receipt, Scan, Secured, Sent, Sink};
 use crate::error::{Error, Result};
 use crate::model::DeadLetter;
 use crate::select::Selector;
 
 const MAX_BYTES_IN_FLIGHT: usize = 32 << 20;
 
-#[derive(Debug, Clone, Copy)]
-pub struct Limits {
-    pub batch_size: usize,
-    pub max_in_flight: usize,
+/// Why a message will not be sent.
+pub(super) struct Skip {
+    fate: Fate,
+    why: Option<String>,
 }
 
-impl Limits {
-    /// Options for a scan that shares its window with the pipeline.
-    pub(super) fn scan_options(self, removing: bool) -> ScanOptions {
-        let in_flight = Arc::new(Semaphore::new(self.max_in_flight));
-        ScanOptions { removing, batch_size: self.batch_size, in_flight, ..ScanOptions::default() }
+impl Skip {
+    pub fn new(fate: Fate, why: impl Into<String>) -> Self {
+        Self { fate, why: Some(why.into()) }
+    }
+
+    /// The fate says all that the operator needs.
+    pub fn silently(fate: Fate) -> Self {
+        Self { fate, why: None }
     }
 }
 
-/// A message that will not be sent, with the explanation that the operator needs, if any.
-pub(super) type Skip = (Fate, Option<String>);
-
 /// What the loop remembers of a message once the sink has it.
-pub(super) struct Ticket<M> {
-    pub id: String,
+pub(super) struct InFlight<T> {
     pub target: Arc<str>,
-    pub memo: M,
+    pub tracked: T,
+    id: String,
     receipt: Receipt,
     lossy: bool,
 }
 
-/// Where storing and replaying differ.
+/// What a policy calls a message that went well.
+pub(super) struct Fates {
+    pub would_copy: Fate,
+    pub would_move: Fate,
+    pub copied: Fate,
+    pub moved: Fate,
+}
+
+/// Where an export and a replay differ. The loop calls these methods in this order.
 pub(super) trait Policy {
-    type Memo;
-    /// The fate of a confirmed message that stays, and of one that was removed.
-    const CONFIRMED: [Fate; 2];
+    /// The policy keeps this with each selected message until the message is settled.
+    type Tracked;
+    const FATES: Fates;
 
-    /// Meets every message that is scanned, and says whether the selector gets to judge it.
-    fn admits(&self, letter: &DeadLetter) -> bool;
-
-    /// Waits until more may be sent, and says how many; `None` ends this pass.
-    async fn quota(&self, _scan: &dyn Scan) -> Result<Option<usize>> {
+    /// Waits until more may be sent, and says how many. `None` ends this pass.
+    async fn wait_for_quota(&self, _scan: &dyn Scan) -> Result<Option<usize>> {
         Ok(Some(usize::MAX))
     }
 
-    fn memo(&self, letter: &DeadLetter) -> Self::Memo;
+    /// Meets every message that is scanned, and says whether the selector gets to judge it.
+    fn is_candidate(&self, letter: &DeadLetter) -> bool;
 
-    fn outgoing(&self, held: Held, memo: &mut Self::Memo) -> Result<Outgoing, Skip>;
+    fn track(&self, letter: &DeadLetter) -> Self::Tracked;
 
-    /// A reason to skip the message, now that its target is known.
-    fn veto(&self, _memo: &Self::Memo, _target: &Arc<str>) -> Result<Option<Skip>> {
+    fn outgoing(&self, held: Held, tracked: &mut Self::Tracked) -> Result<Outgoing, Skip>;
+
+    /// May still skip the message, now that its target is known.
+    fn skip_reason(&self, _tracked: &Self::Tracked, _target: &Arc<str>) -> Result<Option<Skip>> {
         Ok(None)
     }
 
-    /// The last step before a batch is sent.
-    async fn clear(&self, _batch: &mut [Ticket<Self::Memo>]) -> Result<()> {
+    async fn before_send(&self, _batch: &mut [InFlight<Self::Tracked>]) -> Result<()> {
         Ok(())
     }
 
-    /// Called before any of them is removed.
-    async fn confirmed(&self, _tickets: &[&Ticket<Self::Memo>]) -> Result<()> {
+    /// Hears of the confirmed messages of a batch, also if none will be removed.
+    async fn confirmed(&self, _confirmed: &[&InFlight<Self::Tracked>]) -> Result<()> {
         Ok(())
     }
 
-    fn settled(&self, _memo: &Self::Memo, _fate: Fate) {}
+    fn settled(&self, _tracked: &Self::Tracked, _fate: Fate) {}
+}
+
+/// How messages reach the sink.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum Mode {
+    #[default]
+    Copy,
+    CopyThenRemove,
+    /// The sink is the scan's mover, which cannot stamp or edit a message.
+    MoveInBroker,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Mode {
-    /// Stops after `prepare`, and gives each ready message this fate.
-    DryRun(Fate),
-    Copy,
-    CopyThenRemove,
-    /// The sink is the scan's mover.
-    MoveInBroker,
+pub(super) enum PassEnd {
+    /// The scan ended, or the policy ended the pass.
+    Orderly,
+    /// An error, an unknown outcome, a failed removal or an interrupt stopped it.
+    Stopped,
 }
 
 pub(super) struct Pipeline<'a, P> {
     scan: &'a dyn Scan,
     policy: &'a P,
-    books: &'a Books<'a>,
+    recorder: &'a Recorder<'a>,
     mode: Mode,
     batch_size: usize,
-    places: Arc<Semaphore>,
+    window: &'a Semaphore,
     bytes: Semaphore,
     stop: CancellationToken,
 }
 
-struct Flight<'a, M> {
-    tickets: Vec<Ticket<M>>,
+/// A batch that has been handed to the sink. It keeps its places in the window until it is dropped.
+struct SendingBatch<'a, T> {
+    messages: Vec<InFlight<T>>,
     sending: JoinHandle<Sent>,
-    _window: [Option<SemaphorePermit<'a>>; 2],
+    _places: [Option<SemaphorePermit<'a>>; 2],
 }
 
-type Parcel<M> = (Vec<Ticket<M>>, Vec<(Outgoing, Arc<str>)>);
+/// The first list stays with the loop, and the second goes to the sink.
+type ReadyBatch<T> = (Vec<InFlight<T>>, Vec<(Outgoing, Arc<str>)>);
 
 impl<'a, P: Policy> Pipeline<'a, P> {
+    /// `batch_size` must fit in `window`.
     pub fn new(
         scan: &'a dyn Scan,
         policy: &'a P,
-        books: &'a Books<'a>,
+        recorder: &'a Recorder<'a>,
         mode: Mode,
-        limits: Limits,
-        places: Arc<Semaphore>,
+        batch_size: usize,
+        window: &'a Semaphore,
     ) -> Self {
-        Self {
-            scan,
-            policy,
-            books,
-            mode,
-            batch_size: limits.batch_size.min(limits.max_in_flight),
-            places,
-            bytes: Semaphore::new(MAX_BYTES_IN_FLIGHT),
-            stop: books.context.interrupt.child(),
-        }
+        let (bytes, stop) =
+            (Semaphore::new(MAX_BYTES_IN_FLIGHT), recorder.context.interrupt.child());
+        Self { scan, policy, recorder, mode, batch_size, window, bytes, stop }
     }
 
-    /// Runs until the scan ends or something stops it, then settles all that is in flight. Returns
-    /// whether it was stopped. The caller closes the scan and the sink.
-    pub async fn run(&self, selector: &mut Selector, sink: &mut dyn Sink) -> bool {
-        let admits = |letter: &DeadLetter| self.policy.admits(letter);
-        let mut reader = Reader::new(self.scan, selector, self.books, &admits);
-        let (launch, mut flights) = mpsc::unbounded_channel();
-        let feeding = async move {
-            while let Some(flight) = self.next_flight(&mut reader, sink).await {
-                _ = launch.send(flight);
+    /// Runs until the scan ends or something stops it, then settles all that is in flight. A dry
+    /// run goes no further than `prepare`.
+    pub async fn run(&self, selector: &mut Selector, sink: &mut dyn Sink) -> PassEnd {
+        let is_candidate = |letter: &DeadLetter| self.policy.is_candidate(letter);
+        let mut selection = Selection::new(self.scan, selector, self.recorder, &is_candidate);
+        let (to_settle, mut unsettled) = mpsc::unbounded_channel();
+        let sending = async move {
+            while let Some(batch) = self.send_next(&mut selection, sink).await {
+                _ = to_settle.send(batch);
             }
         };
-        let settling = futures_util::stream::poll_fn(|task| flights.poll_recv(task))
-            .for_each_concurrent(None, |flight| self.settle(flight));
-        tokio::join!(feeding, settling);
-        self.stop.is_cancelled()
+        let settling = futures_util::stream::poll_fn(|task| unsettled.poll_recv(task))
+            .for_each_concurrent(None, |batch| self.settle(batch));
+        tokio::join!(sending, settling);
+        if self.stop.is_cancelled() { PassEnd::Stopped } else { PassEnd::Orderly }
     }
 
     fn halt(&self, error: Error) {
-        self.books.tally.borrow_mut().fail(error);
+        self.recorder.tally.borrow_mut().fail(error);
         self.stop.cancel();
     }
 
-    /// `None` once the run is stopping, for this reason or another.
+    /// Gives `None` if `work` fails, which stops the run, or if the run is stopping anyway.
     async fn attempt<T>(&self, work: impl Future<Output = Result<T>>) -> Option<T> {
         self.stop.run_until_cancelled(work).await?.map_err(|error| self.halt(error)).ok()
     }
 
-    async fn next_flight(
+    async fn send_next(
         &self,
-        reader: &mut Reader<'_>,
+        selection: &mut Selection<'_>,
         sink: &mut dyn Sink,
-    ) -> Option<Flight<'_, P::Memo>> {
+    ) -> Option<SendingBatch<'_, P::Tracked>> {
         loop {
-            let most = self.attempt(self.policy.quota(self.scan)).await??;
-            let selected = self.attempt(reader.next(most.min(self.batch_size))).await??;
-            if self.answers_at_once() {
+            let most = self.attempt(self.policy.wait_for_quota(self.scan)).await??;
+            let selected = self.attempt(selection.next(most.min(self.batch_size))).await??;
+            if self.keeps_everything() {
                 keep(self.scan, &selected);
             }
-            let skipped = || self.books.tally.borrow().skipped();
+            let skipped = || self.recorder.tally.borrow().skipped();
             let skipped_before = skipped();
-            let (mut tickets, batch) = self.prepare(selected, sink).await;
-            reader.refund(skipped() - skipped_before);
+            let (mut messages, batch) = self.prepare(selected, sink).await;
+            selection.refund(skipped() - skipped_before);
             if batch.is_empty() {
                 continue;
             }
-            let weight: usize = batch.iter().map(|(message, _)| message.letter.weight()).sum();
-            let window = [
-                self.places.acquire_many(batch.len() as u32).await.ok(),
+            let weight: usize = batch.iter().map(|(outgoing, _)| outgoing.letter.weight()).sum();
+            let places = [
+                self.window.acquire_many(batch.len() as u32).await.ok(),
                 self.bytes.acquire_many(weight.min(MAX_BYTES_IN_FLIGHT) as u32).await.ok(),
             ];
-            if self.attempt(self.policy.clear(&mut tickets)).await.is_none() {
-                tickets.iter().for_each(|ticket| self.leave(ticket, Fate::NotSent, None));
+            if self.attempt(self.policy.before_send(&mut messages)).await.is_none() {
+                messages.iter().for_each(|message| self.leave(message, Fate::NotSent, None));
                 return None;
             }
             tracing::debug!(messages = batch.len(), "sending");
             let sending = tokio::spawn(sink.send(batch).await);
-            return Some(Flight { tickets, sending, _window: window });
+            return Some(SendingBatch { messages, sending, _places: places });
         }
     }
 
-    /// Nothing will be removed, so the scan need not wait for outcomes.
-    fn answers_at_once(&self) -> bool {
-        matches!(self.mode, Mode::DryRun(_) | Mode::Copy)
+    /// If nothing will be removed, the scan need not wait for outcomes.
+    fn keeps_everything(&self) -> bool {
+        self.mode == Mode::Copy || self.recorder.is_dry_run()
     }
 
-    async fn prepare(&self, selected: Vec<Held>, sink: &mut dyn Sink) -> Parcel<P::Memo> {
-        let (mut tickets, mut batch): Parcel<P::Memo> = Default::default();
+    async fn prepare(&self, selected: Vec<Held>, sink: &mut dyn Sink) -> ReadyBatch<P::Tracked> {
+        let (mut messages, mut batch): ReadyBatch<P::Tracked> = Default::default();
         let no_target: Arc<str> = "".into();
         for held in selected {
-            let mut ticket = Ticket {
+            let mut message = InFlight {
                 id: held.letter.id.clone(),
                 target: no_target.clone(),
-                memo: self.policy.memo(&held.letter),
+                tracked: self.policy.track(&held.letter),
                 receipt: held.receipt,
                 lossy: held.letter.is_lossy(),
             };
-            match (self.route(held, &mut ticket, sink).await, self.mode) {
-                (ControlFlow::Break((fate, why)), _) => self.leave(&ticket, fate, why.as_deref()),
-                (ControlFlow::Continue(_), Mode::DryRun(fate)) => {
-                    self.count_for_target(&ticket);
-                    self.record(&ticket, fate, None);
+            match self.route(held, &mut message, sink).await {
+                Err(Skip { fate, why }) => self.leave(&message, fate, why.as_deref()),
+                Ok(_) if self.recorder.is_dry_run() => {
+                    let Fates { would_copy, would_move, .. } = P::FATES;
+                    let fate = if self.mode == Mode::Copy { would_copy } else { would_move };
+                    self.count_for_target(&message);
+                    self.record(&message, fate, None);
                 }
-                (ControlFlow::Continue(message), _) => {
-                    batch.push((message, ticket.target.clone()));
-                    tickets.push(ticket);
+                Ok(outgoing) => {
+                    batch.push((outgoing, message.target.clone()));
+                    messages.push(message);
                 }
             }
         }
-        (tickets, batch)
+        (messages, batch)
     }
 
     async fn route(
         &self,
         held: Held,
-        ticket: &mut Ticket<P::Memo>,
+        message: &mut InFlight<P::Tracked>,
         sink: &mut dyn Sink,
-    ) -> ControlFlow<Skip, Outgoing> {
-        let message = match self.policy.outgoing(held, &mut ticket.memo) {
-            Ok(message) => message,
-            Err(skip) => return ControlFlow::Break(skip),
-        };
+    ) -> Result<Outgoing, Skip> {
+        let outgoing = self.policy.outgoing(held, &mut message.tracked)?;
         let skip = self.attempt(async {
-            match sink.prepare(&message).await? {
-                Prepared::Refused(why) => Ok(Some((Fate::Refused, Some(why)))),
+            match sink.prepare(&outgoing).await? {
+                Prepared::Refused(why) => Ok(Some(Skip::new(Fate::Refused, why))),
                 Prepared::Ready(target) => {
-                    ticket.target = target;
-                    self.policy.veto(&ticket.memo, &ticket.target)
+                    message.target = target;
+                    self.policy.skip_reason(&message.tracked, &message.target)
                 }
             }
         });
-        match skip.await {
-            Some(None) => ControlFlow::Continue(message),
-            Some(Some(skip)) => ControlFlow::Break(skip),
-            None => ControlFlow::Break((Fate::NotSent, None)),
-        }
+        skip.await.unwrap_or(Some(Skip::silently(Fate::NotSent))).map_or(Ok(outgoing), Err)
     }
 
-    async fn settle(&self, flight: Flight<'_, P::Memo>) {
-        let Flight { tickets, sending, _window } = flight;
+    async fn settle(&self, batch: SendingBatch<'_, P::Tracked>) {
+        let SendingBatch { messages, sending, _places } = batch;
         let Sent { mut outcomes, stop } = sending.await.unwrap_or_default();
-        outcomes.resize(tickets.len(), Outcome::Unknown("the target gave no outcome".into()));
+        outcomes.resize(messages.len(), Outcome::Unknown("the target gave no outcome".into()));
         if let Some(error) = stop {
             self.halt(error);
         }
-        let mut confirmed = Vec::with_capacity(tickets.len());
-        for (ticket, outcome) in tickets.iter().zip(&outcomes) {
+        let mut confirmed = Vec::with_capacity(messages.len());
+        for (message, outcome) in messages.iter().zip(&outcomes) {
             match outcome {
-                Outcome::Confirmed => confirmed.push(ticket),
-                Outcome::NotSent => self.leave(ticket, Fate::NotSent, None),
-                Outcome::Rejected(why) => self.leave(ticket, Fate::Rejected, Some(why)),
+                Outcome::Confirmed => confirmed.push(message),
+                Outcome::NotSent => self.leave(message, Fate::NotSent, None),
+                Outcome::Rejected(why) => self.leave(message, Fate::Rejected, Some(why)),
                 Outcome::Unknown(why) => {
                     // Each of these may become a duplicate, so going on would break the bound.
                     self.stop.cancel();
-                    self.leave(ticket, Fate::InDoubt, Some(why));
+                    self.leave(message, Fate::InDoubt, Some(why));
                 }
             }
         }
-        // They are safe whether or not the journal took note, so the removal goes ahead.
+        // The copies are safe whether or not the journal took note, so the removal goes ahead.
         if let Err(error) = self.policy.confirmed(&confirmed).await {
             self.halt(error);
         }
-        let stuck = match self.mode {
-            Mode::CopyThenRemove => self.remove(&tickets, &outcomes).await,
+        let not_removed = match self.mode {
+            Mode::CopyThenRemove => self.remove(&messages, &outcomes).await,
             _ => HashMap::new(),
         };
-        let [stays, gone] = P::CONFIRMED;
-        for ticket in confirmed {
-            self.count_for_target(ticket);
-            match (self.mode, stuck.get(&ticket.receipt)) {
-                (Mode::CopyThenRemove, _) if ticket.lossy => {
+        for message in confirmed {
+            self.count_for_target(message);
+            match (self.mode, not_removed.get(&message.receipt)) {
+                (Mode::CopyThenRemove, _) if message.lossy => {
                     self.leave(
-                        ticket,
+                        message,
                         Fate::NotRemoved,
                         Some("the copy is damaged, so the original stays"),
                     );
                 }
-                (_, Some(why)) => self.record(ticket, Fate::NotRemoved, Some(why)),
-                (Mode::Copy, None) => self.record(ticket, stays, None),
-                (_, None) => self.record(ticket, gone, None),
+                (_, Some(why)) => self.record(message, Fate::NotRemoved, Some(why)),
+                (Mode::Copy, None) => self.record(message, P::FATES.copied, None),
+                (_, None) => self.record(message, P::FATES.moved, None),
             }
         }
     }
 
-    /// Returns those that may still be in the DLQ, and why.
+    /// Removes the confirmed messages. It returns those that may still be in the DLQ, and why.
     async fn remove(
         &self,
-        tickets: &[Ticket<P::Memo>],
+        messages: &[InFlight<P::Tracked>],
         outcomes: &[Outcome],
     ) -> HashMap<Receipt, String> {
-        let faithful = tickets.iter().zip(outcomes).filter(|(ticket, _)| !ticket.lossy);
+        let faithful = messages.iter().zip(outcomes).filter(|(message, _)| !message.lossy);
         #[expect(clippy::disallowed_methods, reason = "this is the transfer loop")]
         let secured =
-            Secured::from_outcomes(faithful.map(|(ticket, outcome)| (ticket.receipt, outcome)));
+            Secured::from_outcomes(faithful.map(|(message, outcome)| (message.receipt, outcome)));
         if secured.receipts().is_empty() {
             return HashMap::new();
         }
-        let stuck = self.scan.remove(secured).await.unwrap_or_else(|error| {
+        let not_removed = self.scan.remove(secured).await.unwrap_or_else(|error| {
             self.halt(error);
             let why = "the broker did not confirm the removal";
-            tickets.iter().map(|ticket| (ticket.receipt, why.to_owned())).collect()
+            messages.iter().map(|message| (message.receipt, why.to_owned())).collect()
         });
-        if !stuck.is_empty() {
+        if !not_removed.is_empty() {
             self.stop.cancel();
         }
-        stuck.into_iter().collect()
+        not_removed.into_iter().collect()
     }
 
-    fn count_for_target(&self, ticket: &Ticket<P::Memo>) {
-        *self.books.tally.borrow_mut().targets.entry(ticket.target.clone()).or_default() += 1;
+    fn count_for_target(&self, message: &InFlight<P::Tracked>) {
+        *self.recorder.tally.borrow_mut().targets.entry(message.target.clone()).or_default() += 1;
     }
 
-    fn record(&self, ticket: &Ticket<P::Memo>, fate: Fate, why: Option<&str>) {
-        self.policy.settled(&ticket.memo, fate);
-        self.books.record(&ticket.id, fate, why);
+    fn record(&self, message: &InFlight<P::Tracked>, fate: Fate, why: Option<&str>) {
+        self.policy.settled(&message.tracked, fate);
+        self.recorder.record(&message.id, fate, why);
     }
 
     /// Records a message that stays in the DLQ.
-    fn leave(&self, ticket: &Ticket<P::Memo>, fate: Fate, why: Option<&str>) {
-        if !self.answers_at_once() {
-            self.scan.keep(&[ticket.receipt]);
+    fn leave(&self, message: &InFlight<P::Tracked>, fate: Fate, why: Option<&str>) {
+        if !self.keeps_everything() {
+            self.scan.keep(&[message.receipt]);
         }
-        self.record(ticket, fate, why);
+        self.record(message, fate, why);
     }
 }

@@ -1,96 +1,173 @@
-//! What a replay's dry run found, and `--expect`.
+//! A job that has been checked, and its execution.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::path::PathBuf;
 
-use super::{Journal, Replay, Tally};
+use super::context::Context;
+use super::export::{Archive, Export};
+use super::replay::Replay;
+use super::report::{Ending, Tally};
+use super::run::{Preview, Task};
+use super::source::Source;
+use super::state::{Journal, RunCounts, RunWriter};
+use crate::broker::Verdict;
 use crate::error::{Error, Result};
-use crate::model::{DeadLetter, Multiset, Stamp};
 
-/// Names noted of each sort. A DLQ rarely has more.
-const MOST_ORIGINS: usize = 1000;
-
-pub struct Plan {
-    pub tally: Tally,
-    /// Whether the source can give up messages.
-    pub removable: bool,
-    /// `None` if the scan could not see everything.
-    pub(super) selected: Option<Multiset>,
-    pub(super) origins: Origins,
-    /// Requested messages that an earlier run has moved.
-    pub(super) moved_before: u64,
+#[derive(Clone)]
+pub enum Action {
+    Export(Export),
+    Replay(Replay),
 }
 
-/// Where the selected messages came from.
-#[derive(Default)]
-pub(super) struct Origins {
-    pub groups: BTreeSet<String>,
-    pub dlqs: BTreeSet<String>,
-    /// How many bounced from each earlier run.
-    bounces: HashMap<Arc<str>, u64>,
-}
-
-impl Origins {
-    pub fn note(&mut self, letter: &DeadLetter) {
-        for (names, name) in
-            [(&mut self.groups, letter.group.as_ref()), (&mut self.dlqs, Some(&letter.dlq))]
-        {
-            if let Some(name) =
-                name.filter(|name| names.len() < MOST_ORIGINS && !names.contains(*name))
-            {
-                names.insert(name.clone());
-            }
-        }
-        if let Some(stamp) = Stamp::of(letter).filter(|_| self.bounces.len() < MOST_ORIGINS) {
-            *self.bounces.entry(stamp.run).or_default() += 1;
-        }
+impl Action {
+    /// Everything but a plain export does, and so gets a record in the journal.
+    pub(super) fn changes_a_broker(&self) -> bool {
+        !matches!(self, Self::Export(Export { remove: false, .. }))
     }
+}
+
+/// What the front end will do with a plan.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Intent {
+    /// It only shows the plan. Executing the plan changes nothing.
+    DryRun,
+    /// It asks the operator. The run then handles no more than the plan counted.
+    Ask,
+    /// It goes ahead without asking. The source is read beforehand only if a guard needs that.
+    Proceed,
+}
+
+/// Only [`Job::plan`](super::Job::plan) makes one, and it is executed once.
+pub struct Plan {
+    action: Action,
+    intent: Intent,
+    tasks: Vec<(Task, Option<Preview>)>,
+}
+
+pub struct Report {
+    /// Each source has its tally here, unless an interrupt came before its turn.
+    pub tallies: Vec<(Source, Tally)>,
+    /// The id in the history and in each stamp. It is `None` if the plan was not executed.
+    pub run: Option<String>,
+    /// This is where an export wrote, or where `--edit` keeps the originals.
+    pub backup: Option<PathBuf>,
 }
 
 impl Plan {
-    pub fn check_expectation(&self, replay: &Replay) -> Result<()> {
-        let Some(expected) = replay.guards.expect else { return Ok(()) };
-        if !self.tally.is_complete() {
-            return Err(Error::refused("cannot check --expect: not every dead letter can be seen")
-                .hint("leave out --expect"));
-        }
-        let found = self.tally.matched + self.moved_before;
-        match &replay.journal {
-            _ if found == expected => Ok(()),
-            Some(journal) if self.continues(expected, replay, journal)? => Ok(()),
-            _ => Err(Error::refused(format!(
-                "stopped: --expect is {expected}, but {found} dead letters match"
-            ))
-            .hint("look at the selection with `dlqctl query`, then correct it or --expect")),
-        }
+    pub(super) fn new(action: Action, intent: Intent) -> Self {
+        Self { action, intent, tasks: Vec::new() }
     }
 
-    /// Whether `expected` was right when the same command was first tried: what those tries moved
-    /// is added, and what bounced from them is not counted twice.
-    fn continues(&self, expected: u64, replay: &Replay, journal: &Journal) -> Result<bool> {
-        let moving = replay.remove && self.removable;
-        if moving && (!replay.criteria.ids.is_empty() || replay.criteria.only.is_some()) {
-            // Each message that was named has been accounted for already.
-            return Ok(false);
+    pub(super) async fn add(
+        &mut self,
+        task: Task,
+        needs_preview: bool,
+        context: Context<'_>,
+    ) -> Result<()> {
+        let mut preview = None;
+        if needs_preview {
+            if context.interrupt.exit_code().is_some() {
+                return Ok(());
+            }
+            preview = Some(self.preview(&task, context).await?);
         }
-        let (mut present, mut moved, mut unsure) = (self.tally.matched, 0, 0);
-        for (index, attempt) in journal.attempts(&replay.record)?.into_iter().enumerate() {
-            present = present
-                .saturating_sub(self.origins.bounces.get(&*attempt.run).copied().unwrap_or(0));
-            // A finished run is a try at this one only if it was the last, and left nothing.
-            if attempt.finished && moving && (index > 0 || present > 0) {
+        self.tasks.push((task, preview));
+        Ok(())
+    }
+
+    async fn preview(&self, task: &Task, context: Context<'_>) -> Result<Preview> {
+        let mut preview = match &self.action {
+            Action::Replay(replay) => replay.preview(task, context).await?,
+            Action::Export(export) => {
+                let preview = export.preview(task, context).await;
+                // A dry run goes on to the next DLQ, but nobody is asked to agree to half a plan.
+                match preview.tally.error.clone() {
+                    Some(error) if self.intent == Intent::Ask => return Err(error),
+                    _ => preview,
+                }
+            }
+        };
+        preview.is_binding = self.intent == Intent::Ask || preview.tally.is_complete();
+        Ok(preview)
+    }
+
+    /// Gives what the dry run of each source found, or nothing if the job needed no dry run.
+    pub fn previews(&self) -> impl Iterator<Item = (&Source, &Tally)> {
+        let tasks = self.tasks.iter();
+        tasks.filter_map(|(task, preview)| Some((&task.source, &preview.as_ref()?.tally)))
+    }
+
+    pub fn backup(&self) -> Option<PathBuf> {
+        self.tasks.first()?.0.record.backup.clone()
+    }
+
+    /// Returns false if a dry run failed or was interrupted, or if `--expect` does not hold.
+    pub fn is_sound(&self, context: Context<'_>) -> bool {
+        context.interrupt.exit_code().is_none()
+            && self.previews().all(|(_, tally)| tally.error.is_none())
+    }
+
+    /// Runs the job. A dry run, or a plan that is not sound, only reports its previews.
+    pub async fn execute(self, context: Context<'_>) -> Result<Report> {
+        let mut report = Report { tallies: Vec::new(), run: None, backup: self.backup() };
+        let mut writers = Vec::new();
+        if self.intent == Intent::DryRun || !self.is_sound(context) {
+            let previews = self.previews().map(|(source, tally)| (source.clone(), tally.clone()));
+            report.tallies = previews.collect();
+        } else {
+            report.run = self.tasks.first().map(|(task, _)| task.record.id.clone());
+            writers = self.run_all(&mut report.tallies, context).await?;
+        }
+        let mut writers = writers.into_iter();
+        for (source, tally) in &mut report.tallies {
+            source.fail_if_damaged(tally);
+            if let Some(writer) = writers.next().flatten() {
+                let ending =
+                    Ending::of(tally.error.as_ref(), tally.is_partial(), context.interrupt);
+                writer.end(ending, RunCounts::from(&*tally)).unwrap_or_else(|it| tally.fail(it));
+            }
+        }
+        Ok(report)
+    }
+
+    /// Leaves each source's record open, since closing a shared archive can still change its tally.
+    async fn run_all(
+        &self,
+        tallies: &mut Vec<(Source, Tally)>,
+        context: Context<'_>,
+    ) -> Result<Vec<Option<RunWriter>>> {
+        let Context { state, interrupt, .. } = context;
+        let journal = self.action.changes_a_broker().then(|| Journal::open(state, interrupt));
+        let journal = journal.transpose()?;
+        let (mut archive, mut writers) = (Archive::default(), Vec::new());
+        for (task, preview) in &self.tasks {
+            if interrupt.exit_code().is_some() {
                 break;
             }
-            if moving {
-                moved += attempt.confirmed;
-                unsure += attempt
-                    .maybe_unremoved
-                    .unwrap_or(attempt.confirmed.min(replay.limits.max_in_flight as u64));
+            let (preview, mut writer) = (preview.as_ref(), None);
+            let run = async {
+                writer =
+                    journal.as_ref().map(|it| RunWriter::begin(it, &task.record)).transpose()?;
+                match (&self.action, &writer) {
+                    (Action::Export(it), _) => {
+                        Ok(it.run(task, preview, &mut archive, context).await)
+                    }
+                    (Action::Replay(it), Some(writer)) => {
+                        it.run(task, preview, writer, context).await
+                    }
+                    (Action::Replay(_), None) => Err(Error::failed("the journal is not open")),
+                }
+            };
+            let mut tally = run.await.unwrap_or_else(Tally::failed_with);
+            if preview.is_some_and(|it| it.is_binding && !it.tally.is_complete()) {
+                tally.doubt(Verdict::incomplete(
+                    "the plan could not see every dead letter, and only what it counted was handled",
+                    "run the same command again for the rest, or add --yes to go on to the end",
+                ));
             }
-            if (present + moved - unsure..=present + moved).contains(&expected) {
-                return Ok(true);
-            }
+            writers.push(writer);
+            tallies.push((task.source.clone(), tally));
         }
-        Ok(false)
+        archive.close(tallies, context).await;
+        Ok(writers)
     }
 }

@@ -1,12 +1,15 @@
 //! Where dead letters are read from.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::{Context, RescueFolder};
+use super::context::Context;
+use super::report::{Fate, Tally};
+use super::state::RescueFolder;
 use crate::archive;
 use crate::broker::{Broker, Scan, ScanOptions};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::secret::without_credentials;
 use crate::shell::is_standard_stream;
 
 #[derive(Clone)]
@@ -16,7 +19,7 @@ pub enum Source {
 }
 
 impl Source {
-    pub async fn open(
+    pub(super) async fn open(
         &self,
         mut options: ScanOptions,
         context: Context<'_>,
@@ -24,8 +27,9 @@ impl Source {
         tracing::debug!(source = self.identity(), options.removing, "opening a scan");
         match self {
             Self::Queue { broker, dlq } => {
-                if let Some(state) = context.state {
-                    options.rescue = Some(Arc::new(RescueFolder::new(state, &self.identity())));
+                if context.may_renew {
+                    let folder = RescueFolder::new(context.state, &self.identity());
+                    options.rescue = Some(Arc::new(folder));
                 }
                 broker.scan(dlq, options).await
             }
@@ -33,11 +37,14 @@ impl Source {
         }
     }
 
-    /// The same in every run, and free of credentials.
+    /// The identity is the same in every run, and is free of credentials.
     pub fn identity(&self) -> String {
         match self {
             Self::Queue { broker, dlq } => format!("{} {dlq}", broker.identity()),
-            Self::File(path) => path.canonicalize().as_ref().unwrap_or(path).display().to_string(),
+            Self::File(path) => match path.canonicalize() {
+                Ok(path) => path.display().to_string(),
+                Err(_) => without_credentials(&path.to_string_lossy()).into(),
+            },
         }
     }
 
@@ -49,8 +56,25 @@ impl Source {
         }
     }
 
-    /// The DLQ's name, if it is on `other`.
-    pub(super) fn dlq_on(&self, other: &dyn Broker) -> Option<&str> {
+    pub fn broker(&self) -> Option<&Arc<dyn Broker>> {
+        if let Self::Queue { broker, .. } = self { Some(broker) } else { None }
+    }
+
+    pub(super) fn path(&self) -> Option<&Path> {
+        if let Self::File(path) = self { Some(path) } else { None }
+    }
+
+    /// A damaged row means a damaged archive, which is a failure. A record that a broker cannot give
+    /// whole only makes the result partial.
+    pub fn fail_if_damaged(&self, tally: &mut Tally) {
+        if let (Self::File(_), count @ 1..) = (self, tally.of(&[Fate::Damaged])) {
+            let places = if count == 1 { "place" } else { "places" };
+            tally.fail(Error::failed(format!("{} is damaged in {count} {places}", self.name())));
+        }
+    }
+
+    /// Gives the DLQ's name, if it is on `other`.
+    pub fn dlq_on(&self, other: &dyn Broker) -> Option<&str> {
         match self {
             Self::Queue { broker, dlq } if broker.identity() == other.identity() => Some(dlq),
             _ => None,

@@ -42,6 +42,7 @@ use crate::sync::lock;
 struct Artemis {
     client: Arc<Client>,
     identity: String,
+    read_only: bool,
     /// Per-address DLQs that the broker has yet to create. They read as empty.
     future_dlqs: Mutex<Vec<String>>,
 }
@@ -49,7 +50,12 @@ struct Artemis {
 pub async fn connect(settings: &Settings) -> Result<Arc<dyn Broker>> {
     let client = Arc::new(Client::connect(settings).await?);
     let identity = settings.address.to_string();
-    Ok(Arc::new(Artemis { client, identity, future_dlqs: Mutex::default() }))
+    Ok(Arc::new(Artemis {
+        client,
+        identity,
+        read_only: settings.read_only,
+        future_dlqs: Mutex::default(),
+    }))
 }
 
 impl Artemis {
@@ -72,6 +78,10 @@ impl Broker for Artemis {
 
     fn identity(&self) -> String {
         self.identity.clone()
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.read_only
     }
 
     async fn cluster(&self) -> Result<String> {

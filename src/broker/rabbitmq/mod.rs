@@ -71,6 +71,10 @@ impl Broker for RabbitMq {
         self.0.dialer.identity()
     }
 
+    fn is_read_only(&self) -> bool {
+        self.0.read_only
+    }
+
     async fn cluster(&self) -> Result<String> {
         let name = self.0.connection.cluster_name().unwrap_or_default();
         Ok(cluster_name::shared(&name, self.0.management.nodes().await))

@@ -30,10 +30,14 @@ use super::{
 use crate::error::Result;
 use crate::model::BrokerKind;
 
-struct RocketMq(Arc<Cluster>);
+struct RocketMq {
+    cluster: Arc<Cluster>,
+    read_only: bool,
+}
 
 pub async fn connect(settings: &Settings) -> Result<Arc<dyn Broker>> {
-    Ok(Arc::new(RocketMq(Arc::new(Cluster::connect(settings).await?))))
+    let cluster = Arc::new(Cluster::connect(settings).await?);
+    Ok(Arc::new(RocketMq { cluster, read_only: settings.read_only }))
 }
 
 #[async_trait]
@@ -43,40 +47,46 @@ impl Broker for RocketMq {
     }
 
     fn identity(&self) -> String {
-        let url = format!("rocketmq://{}/{}", self.0.addresses.join(","), self.0.namespace.0);
+        let url =
+            format!("rocketmq://{}/{}", self.cluster.addresses.join(","), self.cluster.namespace.0);
         url.trim_end_matches('/').to_owned()
     }
 
+    fn is_read_only(&self) -> bool {
+        self.read_only
+    }
+
     async fn list(&self) -> Result<Listing> {
-        discover::list(&self.0).await
+        discover::list(&self.cluster).await
     }
 
     async fn describe(&self, dlq: &str) -> Result<Dlq> {
-        discover::describe(&self.0, &self.0.namespace.group(dlq)).await
+        discover::describe(&self.cluster, &self.cluster.namespace.group(dlq)).await
     }
 
     async fn dlq_of(&self, group: &str) -> Result<String> {
-        let group = self.0.namespace.group(group);
-        self.0.dlq_route(&group).await?;
+        let group = self.cluster.namespace.group(group);
+        self.cluster.dlq_route(&group).await?;
         Ok(group.dlq())
     }
 
     fn group_name(&self, group: &str) -> String {
-        self.0.namespace.short(&self.0.namespace.group(group).0).to_owned()
+        self.cluster.namespace.short(&self.cluster.namespace.group(group).0).to_owned()
     }
 
     async fn scan(&self, dlq: &str, options: ScanOptions) -> Result<Box<dyn Scan>> {
         Ok(Box::new(
-            scan::LogScan::open(self.0.clone(), self.0.namespace.group(dlq), options).await?,
+            scan::LogScan::open(self.cluster.clone(), self.cluster.namespace.group(dlq), options)
+                .await?,
         ))
     }
 
     async fn sink(&self, options: SinkOptions) -> Result<Box<dyn Sink>> {
-        Ok(Box::new(sink::TopicSink::open(self.0.clone(), options).await?))
+        Ok(Box::new(sink::TopicSink::open(self.cluster.clone(), options).await?))
     }
 
     async fn load(&self, target: &str) -> Result<Load> {
-        discover::load(&self.0, target).await
+        discover::load(&self.cluster, target).await
     }
 
     fn admin(&self) -> Result<&dyn Admin> {
@@ -87,10 +97,10 @@ impl Broker for RocketMq {
 #[async_trait]
 impl Admin for RocketMq {
     async fn configuration(&self) -> Result<Configuration> {
-        Ok(Configuration::RocketMq(config::collect(&self.0).await?))
+        Ok(Configuration::RocketMq(config::collect(&self.cluster).await?))
     }
 
     async fn plan_setup(&self, request: &SetupRequest) -> Result<Vec<Change>> {
-        setup::plan(&self.0, request).await
+        setup::plan(&self.cluster, request).await
     }
 }

@@ -38,11 +38,16 @@ use crate::model::BrokerKind;
 struct Sqs {
     api: Api,
     recent: RecentSends,
+    read_only: bool,
 }
 
 /// SQS has no session, so a wrong endpoint or key shows at the first request.
 pub async fn connect(settings: &Settings) -> Result<Arc<dyn Broker>> {
-    Ok(Arc::new(Sqs { api: Api::new(settings).await?, recent: RecentSends::default() }))
+    Ok(Arc::new(Sqs {
+        api: Api::new(settings).await?,
+        recent: RecentSends::default(),
+        read_only: settings.read_only,
+    }))
 }
 
 #[async_trait]
@@ -53,6 +58,10 @@ impl Broker for Sqs {
 
     fn identity(&self) -> String {
         self.api.endpoint.clone().unwrap_or_else(|| format!("sqs://{}", self.api.region))
+    }
+
+    fn is_read_only(&self) -> bool {
+        self.read_only
     }
 
     async fn list(&self) -> Result<Listing> {

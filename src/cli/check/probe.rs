@@ -92,7 +92,10 @@ impl Thresholds {
         broker: &Arc<dyn Broker>,
         dlqs: Vec<Dlq>,
     ) -> Result<Vec<Reading>> {
-        let journal = self.max_growth.map(|_| Journal::open(&session.state())).transpose()?;
+        let journal = self
+            .max_growth
+            .map(|_| Journal::open(&session.state(), &session.interrupt))
+            .transpose()?;
         let mut readings = Vec::new();
         for dlq in dlqs.iter().take_while(|_| session.interrupt.exit_code().is_none()) {
             let source = Source::Queue { broker: broker.clone(), dlq: dlq.name.clone() };
@@ -115,7 +118,7 @@ impl Thresholds {
         if self.max_growth.is_none() {
             return Ok(());
         }
-        let journal = Journal::open(&session.state())?;
+        let journal = Journal::open(&session.state(), &session.interrupt)?;
         readings.iter().try_for_each(|reading| {
             reading.depth.map_or(Ok(()), |depth| journal.set_depth(&reading.source, depth))
         })
@@ -133,7 +136,7 @@ impl Thresholds {
             return [death, expiry];
         }
         // A check runs every few minutes, so it must never use up a delivery limit or renew a message.
-        let context = Context { state: None, ..session.context() };
+        let context = Context { may_renew: false, ..session.context() };
         let scanned = read(source, Criteria::default(), context, |letter| {
             death.include(letter.died_at, "some dead letters have no time of death");
             if letter.expires_at.is_some() || dlq.retention != Retention::Forever {

@@ -8,11 +8,10 @@ use super::Findings;
 use super::probe::{Reading, Status, Thresholds};
 use crate::cli::global::Format;
 use crate::cli::metrics::Metrics;
-use crate::cli::render::{
-    Row, Ui, count_of, grouped, harmless, print_json, print_rows, without_credentials,
-};
+use crate::cli::render::{Row, Ui, count_of, grouped, harmless, print_json, print_rows};
 use crate::cli::session::Session;
 use crate::error::Result;
+use crate::secret::without_credentials;
 
 impl Status {
     pub(super) fn word(self) -> &'static str {

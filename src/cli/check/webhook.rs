@@ -9,8 +9,9 @@ use serde_json::json;
 use super::Findings;
 use super::probe::Status;
 use crate::broker::tls::TlsFiles;
-use crate::cli::render::{harmless, without_credentials};
+use crate::cli::render::harmless;
 use crate::error::{Error, Result, root_cause};
+use crate::secret::without_credentials;
 
 /// Slack cuts a message at 40,000 characters.
 const MOST_LINES: usize = 50;

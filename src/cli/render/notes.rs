@@ -2,15 +2,15 @@
 
 use super::{Ui, count_of, grouped};
 use crate::broker::Verdict;
-use crate::transfer::{Fate, Note, Tally};
+use crate::transfer::{Fate, Note, Subject, Tally};
 
 /// Warns of an incomplete scan, and of each kind of message that was not handled as asked.
 pub fn explain(ui: &Ui, tally: &Tally) {
-    for ((fate, why), note) in &tally.notes {
+    for ((subject, why), note) in &tally.notes {
         ui.warn(format_args!(
             "{} {}: {why}{}",
             grouped(note.count),
-            what_happened(*fate),
+            what_happened(*subject),
             samples(note)
         ));
     }
@@ -33,9 +33,13 @@ pub fn explain(ui: &Ui, tally: &Tally) {
     }
 }
 
-fn what_happened(fate: Fate) -> &'static str {
+fn what_happened(subject: Subject) -> &'static str {
+    let fate = match subject {
+        Subject::IncompleteBody => return "with an incomplete body",
+        Subject::NotEditedAgain => return "not edited again",
+        Subject::Fate(fate) => fate,
+    };
     match fate {
-        Fate::MaxRedrives => "skipped",
         Fate::Refused => "cannot be sent",
         Fate::EditFailed => "cannot be edited",
         Fate::Rejected => "rejected by the target",
@@ -44,8 +48,7 @@ fn what_happened(fate: Fate) -> &'static str {
         Fate::NotFound => "not found",
         Fate::NotReached => "not looked for",
         Fate::Unjudged => "left out, since a selector cannot judge them",
-        Fate::EditedBefore => "not edited again",
-        _ => "with an incomplete body",
+        _ => "skipped",
     }
 }
 

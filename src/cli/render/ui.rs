@@ -12,12 +12,13 @@ use futures_util::future::LocalBoxFuture;
 use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressState, ProgressStyle};
 use serde::Serialize;
 
-use super::{Row, Rows, diff, harmless, harmless_lines, log, without_credentials};
+use super::{Row, Rows, diff, harmless, harmless_lines, log};
 use crate::broker::{Damaged, ScanInfo};
 use crate::cli::exit::Exit;
 use crate::cli::global::Format;
 use crate::error::{Error, Result};
 use crate::output::Output;
+use crate::secret::without_credentials;
 use crate::transfer::{Fate, Observer};
 
 const FLUSH_AT: usize = 64 << 10;

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use clap::{Args, value_parser};
 
-use crate::cli::changing::{Batching, Consent};
+use crate::cli::changing::{BatchOptions, Consent};
 use crate::cli::selection::{Selection, Typed, name, typed};
 use crate::select::{Edit, parse_duration};
 use crate::transfer::Guards;
@@ -30,7 +30,7 @@ pub struct Options {
 
     /// Send at most this many a second
     #[arg(long, value_name = "N", value_parser = rate)]
-    pub rate: Option<f64>,
+    rate: Option<f64>,
 
     /// Also send what the journal says was copied before, and edit what has had this edit
     #[arg(long)]
@@ -43,7 +43,7 @@ pub struct Options {
     #[command(flatten)]
     pub consent: Consent,
     #[command(flatten)]
-    pub batching: Batching,
+    pub batching: BatchOptions,
 
     /// Send nothing unless exactly this many match, counting those already sent
     #[arg(long, help_heading = GUARDS, value_name = "N")]
@@ -74,15 +74,10 @@ pub struct Options {
 
 impl Options {
     pub fn guards(&self) -> Guards {
-        let Self { expect, canary, observe, max_bounce, max_backlog, backlog_timeout, .. } = *self;
-        Guards {
-            expect,
-            canary,
-            observe,
-            max_bounce,
-            max_backlog,
-            backlog_patience: backlog_timeout,
-        }
+        let Self {
+            expect, rate, canary, observe, max_bounce, max_backlog, backlog_timeout, ..
+        } = *self;
+        Guards { expect, rate, canary, observe, max_bounce, max_backlog, backlog_timeout }
     }
 }
 

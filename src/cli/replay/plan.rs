@@ -5,7 +5,7 @@ use std::time::Duration;
 use crate::broker::Load;
 use crate::cli::render::{count_of, duration, explain, grouped};
 use crate::cli::session::Session;
-use crate::transfer::{Plan, Replay, Source};
+use crate::transfer::{Replay, Source, Tally};
 
 const TARGETS_SHOWN: usize = 20;
 /// A replay reads, sends and removes; the plan only read.
@@ -18,20 +18,20 @@ pub fn only_copies(source: &Source) -> String {
     )
 }
 
-/// `asking` shows it even with `--quiet`, and with what would go wrong.
+/// If the operator will be asked, the plan is shown even with `--quiet`, and with its warnings.
 pub async fn show(
     session: &Session,
     replay: &Replay,
-    plan: &Plan,
+    source: &Source,
+    tally: &Tally,
     reading_took: Duration,
     asking: bool,
 ) {
-    let (tally, guards) = (&plan.tally, &replay.guards);
-    let verb = if replay.remove && plan.removable { "move" } else { "copy" };
-    let at_least = if tally.is_complete() { "" } else { "at least " };
+    let guards = &replay.guards;
+    let verb = if replay.remove && tally.removable { "move" } else { "copy" };
+    let at_least = if asking || tally.is_complete() { "" } else { "at least " };
     let letters = count_of(tally.ready(), "dead letter");
-    let mut lines =
-        vec![format!("plan: {verb} {at_least}{letters} from {}", replay.source.identity())];
+    let mut lines = vec![format!("plan: {verb} {at_least}{letters} from {}", source.identity())];
     for (target, count) in tally.targets.iter().take(TARGETS_SHOWN) {
         let Load { backlog, consumers } = replay.target.load(target).await.unwrap_or_default();
         let [backlog, consumers] =
@@ -44,16 +44,16 @@ pub async fn show(
     if tally.targets.len() > TARGETS_SHOWN {
         lines.push(format!("  the rest to {} more targets", tally.targets.len() - TARGETS_SHOWN));
     }
-    if !replay.source.identity().starts_with(&replay.target.identity()) {
+    if source.dlq_on(&*replay.target).is_none() {
         lines.push(format!("  on {}", replay.target.identity()));
     }
-    if replay.remove && !plan.removable {
-        lines.push(format!("  {}", only_copies(&replay.source)));
+    if replay.remove && !tally.removable {
+        lines.push(format!("  {}", only_copies(source)));
     }
     if tally.skipped() > 0 {
         lines.push(format!("  {} are skipped", grouped(tally.skipped())));
     }
-    let paced = replay
+    let paced = guards
         .rate
         .map_or(Duration::ZERO, |rate| Duration::from_secs_f64(tally.ready() as f64 / rate));
     let mut time = paced.max(reading_took * WORK_PER_READ);
@@ -65,7 +65,7 @@ pub async fn show(
         ));
         time = time.saturating_add(guards.observe);
     }
-    let pace = replay.rate.map_or("at full speed".into(), |rate| format!("at {rate} a second"));
+    let pace = guards.rate.map_or("at full speed".into(), |rate| format!("at {rate} a second"));
     lines
         .push(format!("  {pace}, this takes about {}", in_words(time.max(Duration::from_secs(1)))));
     if asking {

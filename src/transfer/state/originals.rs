@@ -9,9 +9,9 @@ use crate::archive::{self, WriteOptions};
 use crate::broker::{Outcome, Outgoing, Sink};
 use crate::error::{Error, Result};
 
-pub(super) struct Originals {
+pub struct Originals {
     path: PathBuf,
-    /// Created with the first batch, so that a run that sends nothing leaves no file.
+    /// It is created with the first batch, so that a run that sends nothing leaves no file.
     sink: Arc<Mutex<Option<Box<dyn Sink>>>>,
 }
 

@@ -1,10 +1,11 @@
 //! The state directory: the journal, locks and backups.
 
-use std::fs::{DirBuilder, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Error, Result};
 use crate::model::Fingerprint;
+use crate::private::create_private_folder;
 
 #[derive(Debug, Clone)]
 pub struct StateDir(pub PathBuf);
@@ -14,28 +15,27 @@ impl StateDir {
         self.0.join("journal.sqlite")
     }
 
-    /// Where a run saves what it is about to purge or edit.
-    pub fn backup_path(&self, run: &str, create_folder: bool) -> Result<PathBuf> {
-        let folder = if create_folder { self.folder("backups")? } else { self.0.join("backups") };
-        Ok(folder.join(format!("{run}.csv")))
+    /// Gives the file in which a run saves what it is about to purge or edit.
+    pub(crate) fn backup_path(&self, run: &str) -> PathBuf {
+        self.0.join(format!("backups/{run}.csv"))
     }
 
-    pub(super) fn folder(&self, name: &str) -> Result<PathBuf> {
+    pub(crate) fn create_backup_folder(&self) -> Result<()> {
+        self.create_folder("backups").map(drop)
+    }
+
+    pub(super) fn create_folder(&self, name: &str) -> Result<PathBuf> {
         let folder = self.0.join(name);
-        let mut builder = DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(&folder).map_err(|cause| unusable(&folder, cause))?;
+        create_private_folder(&folder).map_err(|cause| unusable(&folder, cause))?;
         Ok(folder)
     }
 
-    /// Held until the file is dropped or the process ends. Runs that compete for messages, and so
-    /// cannot send one twice, may hold it together.
-    pub(super) fn lock(&self, source: &str, competing: bool) -> Result<File> {
+    /// The lock is held until the file is dropped or the process ends.
+    pub(crate) fn lock(&self, source: &str, is_shared: bool) -> Result<File> {
         let name = format!("{:016x}", Fingerprint::of_text(source).short());
-        let path = self.folder("locks")?.join(name);
+        let path = self.create_folder("locks")?.join(name);
         let file = File::create(&path).map_err(|cause| unusable(&path, cause))?;
-        match if competing { file.try_lock_shared() } else { file.try_lock() } {
+        match if is_shared { file.try_lock_shared() } else { file.try_lock() } {
             Ok(()) => Ok(file),
             Err(TryLockError::Error(cause)) => Err(unusable(&path, cause)),
             Err(TryLockError::WouldBlock) => {

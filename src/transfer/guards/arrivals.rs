@@ -11,15 +11,16 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep_until};
 
-use super::{Context, Source};
 use crate::broker::{Broker, Hints, Scan, ScanOptions};
 use crate::error::Result;
+use crate::transfer::context::Context;
+use crate::transfer::source::Source;
 
 const POLL: Duration = Duration::from_millis(250);
 /// Other traffic may have stopped dying since it was measured, and must not hide bounces for long.
 const BACKGROUND_TRUSTED_FOR: Duration = Duration::from_secs(20);
 /// The bounce rate is taken over about this many of the latest messages.
-const WINDOW: u64 = 1000;
+const LATEST: u64 = 1000;
 /// Fewer messages than this give no meaningful percentage.
 const SMALLEST_SAMPLE: u64 = 20;
 /// Between polls a run sends this many, or half of what it has sent so far if that is more.
@@ -28,10 +29,10 @@ const FIRST_STEP: u64 = 50;
 
 /// Scans that are never read, and only count what arrives.
 #[derive(Default)]
-pub(super) struct Lookouts(Vec<Box<dyn Scan>>);
+pub struct ArrivalCounters(Vec<Box<dyn Scan>>);
 
-impl Lookouts {
-    pub async fn post(
+impl ArrivalCounters {
+    pub async fn open(
         broker: &Arc<dyn Broker>,
         dlqs: impl Iterator<Item = &String>,
         context: Context<'_>,
@@ -62,14 +63,20 @@ impl Lookouts {
     }
 }
 
-/// Arrivals among the latest messages sent.
+/// More messages arrived in the DLQ, while the latest ones were sent, than `--max-bounce` allows.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) struct Suspicion {
+pub struct ArrivalSpike {
     pub sent: u64,
     pub arrivals: u64,
 }
 
-pub(super) fn exceeds(bounces: u64, sent: u64, percent: f64) -> bool {
+pub enum Allowance {
+    /// This many more messages may go before the next poll.
+    Send(u64),
+    Pause(ArrivalSpike),
+}
+
+pub fn exceeds(bounces: u64, sent: u64, percent: f64) -> bool {
     bounces as f64 * 100.0 > percent * sent as f64
 }
 
@@ -80,44 +87,47 @@ struct Sample {
     arrivals: u64,
 }
 
-/// The watch over one pass.
-pub(super) struct Watch {
+/// Polls the DLQs for arrivals during one pass.
+pub struct ArrivalMonitor {
     percent: f64,
-    /// Arrivals per second that earlier counts showed to be someone else's.
+    /// Earlier counts showed that this many arrivals a second are someone else's.
     background: f64,
-    /// Whether the pass's own scan is on a watched DLQ.
+    /// This is true if bounces would land in the DLQ that the pass itself scans.
     watches_source: bool,
-    pub lookouts: Lookouts,
+    counters: ArrivalCounters,
     samples: RefCell<VecDeque<Sample>>,
     started: Instant,
 }
 
-impl Watch {
+impl ArrivalMonitor {
     pub fn new(
         percent: f64,
         background: f64,
         watches_source: bool,
-        lookouts: Lookouts,
+        counters: ArrivalCounters,
         sent: u64,
     ) -> Self {
         let started = Instant::now();
         let samples = RefCell::new([Sample { at: started, sent, arrivals: 0 }].into());
-        Self { percent, background, watches_source, lookouts, samples, started }
+        Self { percent, background, watches_source, counters, samples, started }
     }
 
-    /// How many more may be sent before the next look, unless too much has arrived.
-    pub async fn allowance(&self, scan: &dyn Scan, sent: u64) -> Result<Result<u64, Suspicion>> {
+    pub async fn close(&self) -> Result<()> {
+        self.counters.close().await
+    }
+
+    pub async fn allowance(&self, scan: &dyn Scan, sent: u64) -> Result<Allowance> {
         loop {
             let last = self.latest();
             let allowance = (last.sent + FIRST_STEP.max(last.sent / 2)).saturating_sub(sent);
             if allowance > 0 && last.at.elapsed() < POLL {
-                return Ok(Ok(allowance));
+                return Ok(Allowance::Send(allowance));
             }
             sleep_until(last.at + POLL).await;
             let own = if self.watches_source { scan.arrivals().await? } else { 0 };
-            let arrivals = own + self.lookouts.arrivals().await?;
-            if let Some(suspicion) = self.judge(Sample { at: Instant::now(), sent, arrivals }) {
-                return Ok(Err(suspicion));
+            let arrivals = own + self.counters.arrivals().await?;
+            if let Some(spike) = self.judge(Sample { at: Instant::now(), sent, arrivals }) {
+                return Ok(Allowance::Pause(spike));
             }
         }
     }
@@ -127,9 +137,9 @@ impl Watch {
         samples[samples.len() - 1]
     }
 
-    fn judge(&self, sample: Sample) -> Option<Suspicion> {
+    fn judge(&self, sample: Sample) -> Option<ArrivalSpike> {
         let mut samples = self.samples.borrow_mut();
-        while samples.get(1).is_some_and(|second| sample.sent - second.sent >= WINDOW) {
+        while samples.get(1).is_some_and(|second| sample.sent - second.sent >= LATEST) {
             samples.pop_front();
         }
         let oldest = samples[0];
@@ -140,10 +150,10 @@ impl Watch {
             if sample.at - self.started < BACKGROUND_TRUSTED_FOR { self.background } else { 0.0 };
         let foreign = (background * (sample.at - oldest.at).as_secs_f64()) as u64;
         exceeds(arrivals.saturating_sub(foreign), sent, self.percent)
-            .then_some(Suspicion { sent, arrivals })
+            .then_some(ArrivalSpike { sent, arrivals })
     }
 
-    /// The background rate for the next pass, given that only `bounces` of all arrivals were ours.
+    /// Gives the background rate for the next pass, given that only `bounces` of all arrivals were ours.
     pub fn background_after(&self, bounces: u64) -> f64 {
         let last = self.latest();
         let seconds = (last.at - self.started).as_secs_f64().max(POLL.as_secs_f64());
@@ -158,9 +168,9 @@ mod tests {
 
     #[test]
     fn a_long_good_start_does_not_hide_a_late_break() {
-        let watch = Watch::new(10.0, 0.0, true, Lookouts::default(), 0);
-        let sample = |sent, arrivals| watch.judge(Sample { at: Instant::now(), sent, arrivals });
+        let monitor = ArrivalMonitor::new(10.0, 0.0, true, ArrivalCounters::default(), 0);
+        let sample = |sent, arrivals| monitor.judge(Sample { at: Instant::now(), sent, arrivals });
         assert!((1..=500).all(|step| sample(step * 100, step).is_none()));
-        assert_eq!(sample(50_100, 600), Some(Suspicion { sent: 1000, arrivals: 109 }));
+        assert_eq!(sample(50_100, 600), Some(ArrivalSpike { sent: 1000, arrivals: 109 }));
     }
 }

@@ -1,52 +1,16 @@
-//! What became of each message, and the sums.
+//! The sums of a run.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use serde::Serialize;
-
+use super::fate::{Fate, Subject};
 use crate::broker::Verdict;
 use crate::error::Error;
 
-/// Distinct explanations kept per run. Further ones are counted under their fate alone.
+/// A run keeps this many distinct explanations. Further ones are counted under their subject alone.
 const MAX_NOTES: usize = 20;
 const SAMPLE_IDS: usize = 5;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Fate {
-    Written,
-    /// Written, then removed.
-    Removed,
-    Sent,
-    /// Sent, then removed.
-    Moved,
-    WouldWrite,
-    WouldRemove,
-    WouldSend,
-    AlreadyExported,
-    AlreadySent,
-    MaxRedrives,
-    /// The target cannot take it, so it was not tried.
-    Refused,
-    EditFailed,
-    Rejected,
-    InDoubt,
-    /// Safe elsewhere, and perhaps still in the DLQ too.
-    NotRemoved,
-    /// The run stopped first.
-    NotSent,
-    NotFound,
-    /// A requested id that the run ended too early to look for.
-    NotReached,
-    Damaged,
-    /// A selector could not tell whether it matches.
-    Unjudged,
-    /// Handled, but its body is not the whole payload.
-    Caveat,
-    /// Handled, but not edited, since an earlier replay gave it the same edit.
-    EditedBefore,
-}
+const NOT_FOUND: Subject = Subject::Fate(Fate::NotFound);
 
 #[derive(Debug, Clone, Default)]
 pub struct Note {
@@ -56,47 +20,54 @@ pub struct Note {
 
 #[derive(Debug, Clone, Default)]
 pub struct Tally {
-    /// How many a source that can give up messages held at the start.
+    /// This is false for a log or a file.
+    pub removable: bool,
+    /// A removable source held about this many messages at the start.
     pub expected: Option<u64>,
     pub scanned: u64,
     pub matched: u64,
     fates: BTreeMap<Fate, u64>,
-    pub notes: BTreeMap<(Fate, String), Note>,
-    /// Messages confirmed, or ready in a dry run, by target.
+    pub notes: BTreeMap<(Subject, String), Note>,
+    /// This counts, for each target, the messages that were confirmed or, in a dry run, ready.
     pub targets: BTreeMap<Arc<str>, u64>,
-    /// `None` if the run stopped before the scan's end.
+    /// There is no verdict if the run stopped before the scan's end.
     pub verdict: Option<Verdict>,
     pub error: Option<Error>,
 }
 
 impl Tally {
-    /// A run that could not start.
+    /// Makes the tally of a run that could not start.
     pub fn failed_with(error: Error) -> Self {
         Self { error: Some(error), ..Self::default() }
     }
 
-    /// Requested ids that were not found, each with why.
+    /// Lists the requested ids that were not found, each with the reason.
     pub fn missing_ids(&self) -> impl Iterator<Item = (&str, &str)> {
-        let notes = self.notes.iter().filter(|((fate, _), _)| *fate == Fate::NotFound);
+        let notes = self.notes.iter().filter(|((subject, _), _)| *subject == NOT_FOUND);
         notes.flat_map(|((_, why), note)| note.sample_ids.iter().map(move |id| (&**id, &**why)))
     }
 
-    pub(super) fn count(&mut self, fate: Fate, id: &str, why: Option<&str>) {
+    pub(crate) fn count(&mut self, fate: Fate, id: &str, why: Option<&str>) {
         *self.fates.entry(fate).or_default() += 1;
-        let Some(why) = why else { return };
-        let mut key = (fate, why.to_owned());
+        if let Some(why) = why {
+            self.note(Subject::Fate(fate), id, why);
+        }
+    }
+
+    pub(crate) fn note(&mut self, subject: Subject, id: &str, why: &str) {
+        let mut key = (subject, why.to_owned());
         if self.notes.len() >= MAX_NOTES && !self.notes.contains_key(&key) {
             key.1 = "for other reasons".into();
         }
         let note = self.notes.entry(key).or_default();
         note.count += 1;
         // Whoever asked for an id needs to know that it was this one.
-        if !id.is_empty() && (note.sample_ids.len() < SAMPLE_IDS || fate == Fate::NotFound) {
+        if !id.is_empty() && (note.sample_ids.len() < SAMPLE_IDS || subject == NOT_FOUND) {
             note.sample_ids.push(id.to_owned());
         }
     }
 
-    pub(super) fn count_many(&mut self, fate: Fate, count: u64, why: Option<&str>) {
+    pub(crate) fn count_many(&mut self, fate: Fate, count: u64, why: Option<&str>) {
         (0..count).for_each(|_| self.count(fate, "", why));
     }
 
@@ -105,11 +76,18 @@ impl Tally {
         self.error.get_or_insert(error);
     }
 
+    /// Replaces a verdict of complete with a worse one.
+    pub(crate) fn doubt(&mut self, verdict: Verdict) {
+        if self.verdict == Some(Verdict::Complete) {
+            self.verdict = Some(verdict);
+        }
+    }
+
     pub fn of(&self, fates: &[Fate]) -> u64 {
         fates.iter().filter_map(|fate| self.fates.get(fate)).sum()
     }
 
-    /// Written or sent.
+    /// Counts the messages that were written or sent.
     pub fn confirmed(&self) -> u64 {
         self.of(&[Fate::Written, Fate::Removed, Fate::Sent, Fate::Moved, Fate::NotRemoved])
     }
@@ -130,7 +108,7 @@ impl Tally {
         self.of(&[Fate::Refused, Fate::EditFailed, Fate::Rejected, Fate::Damaged])
     }
 
-    /// Whether the scan saw everything, and the run got to its end.
+    /// A run is complete if its scan saw everything and it got to its end.
     pub fn is_complete(&self) -> bool {
         self.error.is_none() && self.verdict == Some(Verdict::Complete)
     }
@@ -141,15 +119,15 @@ impl Tally {
     }
 
     /// A later scan meets all that was not removed again, so what a scan counts starts afresh.
-    pub(super) fn start_rescan(&mut self) {
+    pub(crate) fn start_rescan(&mut self) {
         self.scanned = self.removed();
         let is_recounted = |fate: &Fate| matches!(fate, Fate::Damaged | Fate::Unjudged);
         self.fates.retain(|fate, _| !is_recounted(fate));
-        self.notes.retain(|(fate, _), _| !is_recounted(fate));
+        self.notes.retain(|(it, _), _| !matches!(it, Subject::Fate(fate) if is_recounted(fate)));
     }
 
-    /// The file that they were written to never appeared.
-    pub fn discard_written(&mut self) {
+    /// Takes back what was counted as written, because its file never appeared.
+    pub(crate) fn discard_written(&mut self) {
         let written = self.fates.remove(&Fate::Written).unwrap_or(0);
         *self.fates.entry(Fate::NotSent).or_default() += written;
     }

@@ -8,9 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use async_trait::async_trait;
 use rustix::fs::Access;
 
-use super::StateDir;
+use super::dir::{StateDir, unusable};
 use super::originals::Originals;
-use super::state::unusable;
 use crate::broker::{Outgoing, Purpose, Receipt, Rescue};
 use crate::error::Result;
 use crate::model::{DeadLetter, Fingerprint};
@@ -19,7 +18,7 @@ const REASON: &str = "reason.txt";
 
 pub struct RescueFolder {
     state: StateDir,
-    /// Within the state directory.
+    /// This is the folder's path within the state directory.
     name: String,
     folder: PathBuf,
     archive: PathBuf,
@@ -81,7 +80,7 @@ impl Rescue for RescueFolder {
     }
 
     async fn save(&self, letters: Vec<DeadLetter>, why: &str) -> Result<()> {
-        self.state.folder(&self.name)?;
+        self.state.create_folder(&self.name)?;
         self.write_reason(why).map_err(|cause| unusable(&self.folder, cause))?;
         if letters.is_empty() {
             return Ok(());

@@ -7,28 +7,28 @@ use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
-use super::Observer;
 use crate::broker::Broker;
 use crate::error::{Error, Result};
+use crate::transfer::context::Observer;
 
 const POLL: Duration = Duration::from_millis(100);
 
-pub(super) struct Backlog {
+pub struct Backlog {
     most: u64,
-    /// How long a backlog may fail to shrink.
-    patience: Duration,
-    /// What each target can take before it must be asked again.
+    /// The run stops if a backlog has not shrunk for this long.
+    timeout: Duration,
+    /// Each target can take this many messages before it must be asked again.
     room: RefCell<HashMap<Arc<str>, u64>>,
-    /// Sent, and so perhaps not yet in the broker's count.
+    /// These messages are on their way, and so perhaps not yet in the broker's count.
     unsettled: Cell<u64>,
 }
 
 impl Backlog {
-    pub fn new(most: u64, patience: Duration) -> Self {
-        Self { most, patience, room: RefCell::default(), unsettled: Cell::new(0) }
+    pub fn new(most: u64, timeout: Duration) -> Self {
+        Self { most, timeout, room: RefCell::default(), unsettled: Cell::new(0) }
     }
 
-    /// The most messages to send at once. Waiting for more room would starve the consumers.
+    /// Gives the most messages to send at once. Waiting for more room would starve the consumers.
     pub fn step(&self) -> usize {
         (self.most / 4).max(1).try_into().unwrap_or(usize::MAX)
     }
@@ -38,7 +38,7 @@ impl Backlog {
     }
 
     /// Waits until there is room for one more message at each of `targets`, or until `give_up_at`.
-    pub async fn admit(
+    pub async fn reserve(
         &self,
         targets: &[Arc<str>],
         broker: &dyn Broker,
@@ -85,7 +85,7 @@ impl Backlog {
             if backlog < std::mem::replace(&mut previous, backlog) {
                 shrank_at = now;
             }
-            if now - shrank_at > self.patience || give_up_at.is_some_and(|limit| now > limit) {
+            if now - shrank_at > self.timeout || give_up_at.is_some_and(|limit| now > limit) {
                 let consumers = load.consumers.map(|count| format!(", consumers: {count}"));
                 return Err(Error::refused(format!(
                     "stopped: {target:?} is not catching up (backlog: {backlog}{})",

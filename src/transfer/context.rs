@@ -1,0 +1,37 @@
+//! What a front end gives the engine.
+
+use futures_util::future::LocalBoxFuture;
+
+use super::interrupt::Interrupt;
+use super::report::Fate;
+use super::state::StateDir;
+use crate::broker::{Damaged, ScanInfo};
+
+/// Hears what happens as it happens. The command line shows it.
+pub trait Observer {
+    fn scan_started(&self, _info: &ScanInfo) {}
+    fn scanned(&self, _count: u64) {}
+    fn scan_ended(&self) {}
+    fn outcome(&self, _id: &str, _fate: Fate, _why: Option<&str>) {}
+    fn damaged(&self, _record: &Damaged) {}
+    /// Shows what a dry run would change in a body.
+    fn edited(&self, _id: &str, _before: &[u8], _after: &[u8]) {}
+    /// Says why the run is waiting. An empty text means that it has stopped waiting.
+    fn status(&self, _text: &str) {}
+    /// The loop awaits this before it takes more messages, so that a slow observer need not block.
+    fn ready(&self) -> LocalBoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+}
+
+/// Scans that the operator did not ask for are silent.
+impl Observer for () {}
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub observer: &'a dyn Observer,
+    pub interrupt: &'a Interrupt,
+    pub state: &'a StateDir,
+    /// If false, a DLQ whose messages must be renewed in order to be read is refused.
+    pub may_renew: bool,
+}

@@ -1,0 +1,203 @@
+//! Export and purge: the loop with an archive as its sink.
+
+mod policy;
+
+use std::path::{Path, PathBuf};
+
+use self::policy::{ExportPolicy, NoArchive};
+use super::context::Context;
+use super::pipeline::{Mode, PassEnd};
+use super::report::Tally;
+use super::run::{Preview, Run, Task};
+use super::source::Source;
+use super::state::StateDir;
+use crate::archive::{self, Compression, Format, WriteOptions};
+use crate::broker::{Scan, ScanOptions, Sink};
+use crate::error::{Error, Result};
+use crate::shell::is_standard_stream;
+
+#[derive(Debug, Clone, Default)]
+pub struct Export {
+    pub to: Destination,
+    /// Each message is removed once it is on disk.
+    pub remove: bool,
+    pub overwrite: bool,
+    /// Standard output and a directory take these two. A file goes by its name.
+    pub format: Option<Format>,
+    pub compression: Compression,
+}
+
+#[derive(Debug, Clone, Default)]
+pub enum Destination {
+    /// All sources go to this one file. `-` is standard output.
+    File(PathBuf),
+    /// The directory gains only what it does not have yet.
+    Directory(PathBuf),
+    /// They go to a new file in the state directory.
+    #[default]
+    Backup,
+}
+
+impl Export {
+    /// Fails as the run would at its start, and changes nothing. `input` is the archive to be read.
+    pub fn check(&self, input: Option<&Path>) -> Result<()> {
+        let (Destination::File(path) | Destination::Directory(path)) = &self.to else {
+            return Ok(());
+        };
+        let is_directory = matches!(self.to, Destination::Directory(_));
+        if is_standard_stream(path) && (self.remove || is_directory) {
+            return Err(Error::usage("--remove and --incremental cannot write to standard output")
+                .hint(
+                    "nothing shows that a pipe's reader has kept the messages; give --out a path",
+                ));
+        }
+        let input = input.and_then(|input| input.canonicalize().ok());
+        if input.is_some() && input == path.canonicalize().ok() {
+            return Err(Error::usage("--out is the archive that --file reads")
+                .hint("give --out another name"));
+        }
+        match is_directory {
+            true => archive::check_directory(path),
+            false => archive::check_creatable(path, self.write_options()),
+        }
+    }
+
+    /// A removal may rest only on rows that have been synced to disk.
+    fn write_options(&self) -> WriteOptions {
+        let Self { remove, overwrite, format, compression, .. } = *self;
+        WriteOptions { durable: remove, overwrite, format, compression }
+    }
+
+    pub(super) fn path(&self, state: &StateDir, run: &str) -> PathBuf {
+        match &self.to {
+            Destination::File(path) | Destination::Directory(path) => path.clone(),
+            Destination::Backup => state.backup_path(run),
+        }
+    }
+
+    fn mode(&self) -> Mode {
+        if self.remove { Mode::CopyThenRemove } else { Mode::Copy }
+    }
+
+    pub(super) async fn preview(&self, task: &Task, context: Context<'_>) -> Preview {
+        let mut run = Run::dry(task, context);
+        self.export(&mut run, &mut Archive::default()).await;
+        run.into_preview(None)
+    }
+
+    pub(super) async fn run(
+        &self,
+        task: &Task,
+        preview: Option<&Preview>,
+        archive: &mut Archive,
+        context: Context<'_>,
+    ) -> Tally {
+        let mut run = Run::real(task, preview, context);
+        self.export(&mut run, archive).await;
+        run.into_tally(None)
+    }
+
+    async fn export(&self, run: &mut Run<'_>, archive: &mut Archive) {
+        let opened = run.open_scan(self.remove, ScanOptions::default().read_ahead).await;
+        let Some(scan) = run.recorder.check(opened) else { return };
+        let written = self.write(run, &*scan, archive).await;
+        run.recorder.check(written);
+        run.recorder.close_scan(&*scan).await;
+    }
+
+    async fn write(&self, run: &mut Run<'_>, scan: &dyn Scan, archive: &mut Archive) -> Result<()> {
+        let info = scan.info();
+        if self.remove && !info.removable {
+            return Err(Error::refused(format!("cannot remove from {:?}", run.task.source.name()))
+                .detail("it is a log or a file, from which single messages cannot be deleted")
+                .hint("`dlqctl export` without --remove keeps a copy"));
+        }
+        if self.remove {
+            run.lock(&info, self.mode())?;
+        }
+        let mut policy = ExportPolicy::default();
+        let sink = match &self.to {
+            Destination::Directory(path) if !run.recorder.is_dry_run() => {
+                return self.add_to_directory(run, scan, path).await;
+            }
+            Destination::Directory(path) if !self.remove => {
+                policy = ExportPolicy::skipping(archive::known_in(path, &info.name), false);
+                &mut NoArchive
+            }
+            _ if run.recorder.is_dry_run() => &mut NoArchive,
+            _ => archive.open(self, run)?,
+        };
+        run.transfer(scan, &policy, sink, self.mode()).await;
+        Ok(())
+    }
+
+    async fn add_to_directory(
+        &self,
+        run: &mut Run<'_>,
+        scan: &dyn Scan,
+        path: &Path,
+    ) -> Result<()> {
+        let mut increment = archive::increment(path, &scan.info().name, self.write_options())?;
+        // A message that is to be removed must reach the sink, even if the directory knows it.
+        let policy = match self.remove {
+            true => ExportPolicy::default(),
+            false => ExportPolicy::skipping(increment.known, !run.selector.is_unfiltered()),
+        };
+        let end = run.transfer(scan, &policy, &mut *increment.sink, self.mode()).await;
+        let closed = increment.sink.close(end != PassEnd::Stopped).await;
+        if !increment.index.has_grown() {
+            run.recorder.tally.borrow_mut().discard_written();
+        }
+        closed?;
+        match (policy.into_unseen(), run.task.source.broker()) {
+            (Some(unseen), Some(broker)) if run.saw_whole_dlq() => {
+                increment.index.forget_absent(unseen, &broker.identity())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// The one file that all of a job's sources go to. It is created when the first has been opened.
+#[derive(Default)]
+pub(super) struct Archive {
+    open: Option<(Box<dyn Sink>, PathBuf)>,
+    is_backup: bool,
+}
+
+impl Archive {
+    fn open(&mut self, export: &Export, run: &Run<'_>) -> Result<&mut dyn Sink> {
+        let state = run.recorder.context.state;
+        let (sink, _) = match &mut self.open {
+            Some(open) => open,
+            empty => {
+                self.is_backup = matches!(export.to, Destination::Backup);
+                if self.is_backup {
+                    state.create_backup_folder()?;
+                }
+                let path = export.path(state, &run.task.record.id);
+                empty.insert((archive::create(&path, export.write_options())?, path))
+            }
+        };
+        Ok(&mut **sink)
+    }
+
+    /// Finishes the file, and corrects the tallies if it does not appear.
+    pub async fn close(self, tallies: &mut [(Source, Tally)], context: Context<'_>) {
+        let Some((mut sink, path)) = self.open else { return };
+        // A file is worth having if any DLQ was read to its end, and the run was not cut short.
+        let finished = context.interrupt.exit_code().is_none()
+            && tallies.iter().any(|(_, tally)| tally.verdict.is_some() && tally.error.is_none());
+        let closed = sink.close(finished).await;
+        for (_, tally) in &mut *tallies {
+            if !is_standard_stream(&path) && (!finished || closed.is_err()) {
+                tally.discard_written();
+            }
+            closed.clone().unwrap_or_else(|error| tally.fail(error));
+        }
+        if self.is_backup && tallies.iter().all(|(_, it)| it.is_complete() && it.confirmed() == 0) {
+            // Cron would otherwise pile up empty backups.
+            _ = std::fs::remove_file(path);
+        }
+    }
+}

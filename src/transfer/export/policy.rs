@@ -1,0 +1,78 @@
+//! What an export does with each message.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use crate::broker::{Held, Outgoing, Pending, Prepared, Purpose, Sent, Sink};
+use crate::error::{Error, Result};
+use crate::model::{DeadLetter, Fingerprint, Multiset};
+use crate::transfer::pipeline::{Fates, Policy, Skip};
+use crate::transfer::report::Fate;
+
+#[derive(Default)]
+pub struct ExportPolicy {
+    /// The directory has these already. Each selected message uses up its match.
+    exported: Option<RefCell<Multiset>>,
+    /// Each scanned message uses up its match here. It is needed only if some are not selected.
+    unseen: Option<RefCell<Multiset>>,
+}
+
+impl ExportPolicy {
+    pub fn skipping(exported: Multiset, is_filtered: bool) -> Self {
+        let unseen = is_filtered.then(|| exported.clone().into());
+        Self { exported: Some(exported.into()), unseen }
+    }
+
+    /// Gives the messages that the directory has and the scan did not meet.
+    pub fn into_unseen(self) -> Option<Multiset> {
+        self.unseen.or(self.exported).map(RefCell::into_inner)
+    }
+}
+
+fn take(from: Option<&RefCell<Multiset>>, letter: &DeadLetter) -> bool {
+    from.is_some_and(|set| set.borrow_mut().take(Fingerprint::of(letter)))
+}
+
+impl Policy for ExportPolicy {
+    type Tracked = ();
+    const FATES: Fates = Fates {
+        would_copy: Fate::WouldWrite,
+        would_move: Fate::WouldRemove,
+        copied: Fate::Written,
+        moved: Fate::Removed,
+    };
+
+    fn is_candidate(&self, letter: &DeadLetter) -> bool {
+        take(self.unseen.as_ref(), letter);
+        true
+    }
+
+    fn track(&self, _: &DeadLetter) {}
+
+    fn outgoing(&self, Held { letter, receipt, .. }: Held, _: &mut ()) -> Result<Outgoing, Skip> {
+        if take(self.exported.as_ref(), &letter) {
+            return Err(Skip::silently(Fate::AlreadyExported));
+        }
+        Ok(Outgoing { letter, receipt, purpose: Purpose::Archive })
+    }
+}
+
+/// A dry run prepares messages for this sink, since it must not create the archive.
+pub struct NoArchive;
+
+#[async_trait]
+impl Sink for NoArchive {
+    async fn prepare(&mut self, _: &Outgoing) -> Result<Prepared> {
+        Ok(Prepared::Ready(Arc::default()))
+    }
+
+    async fn send(&mut self, batch: Vec<(Outgoing, Arc<str>)>) -> Pending {
+        Sent::stopped(batch.len(), Error::failed("a dry run writes nothing")).ready()
+    }
+
+    async fn close(&mut self, _: bool) -> Result<()> {
+        Ok(())
+    }
+}

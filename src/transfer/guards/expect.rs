@@ -1,0 +1,63 @@
+//! `--expect`: sending nothing unless the selection has the size that the operator named.
+
+use crate::error::{Error, Result};
+use crate::transfer::run::{Preview, Task};
+use crate::transfer::state::Journal;
+
+/// `moves` says whether the run would remove what it sends.
+pub fn check_expectation(
+    expected: u64,
+    task: &Task,
+    preview: &Preview,
+    moves: bool,
+    journal: Option<&Journal>,
+) -> Result<()> {
+    if !preview.tally.is_complete() {
+        return Err(Error::refused("cannot check --expect: not every dead letter can be seen")
+            .hint("leave out --expect"));
+    }
+    let found = preview.tally.matched + preview.moved_before;
+    match journal {
+        _ if found == expected => Ok(()),
+        Some(journal) if held_at_first_try(expected, task, preview, moves, journal)? => Ok(()),
+        _ => Err(Error::refused(format!(
+            "stopped: --expect is {expected}, but {found} dead letters match"
+        ))
+        .hint("look at the selection with `dlqctl query`, then correct it or --expect")),
+    }
+}
+
+/// A runbook that is run again must go on where it stopped. So what earlier tries of the same
+/// command moved is added, and what bounced from them is not counted twice.
+fn held_at_first_try(
+    expected: u64,
+    task: &Task,
+    preview: &Preview,
+    moves: bool,
+    journal: &Journal,
+) -> Result<bool> {
+    if moves && (!task.criteria.ids.is_empty() || task.criteria.only.is_some()) {
+        // Each message that was named has been accounted for already.
+        return Ok(false);
+    }
+    let (mut present, mut moved, mut unsure) = (preview.tally.matched, 0, 0);
+    for (index, earlier) in journal.runs_like(&task.record)?.into_iter().enumerate() {
+        let bounced = preview.origins.bounces.get(&*earlier.record.id);
+        present = present.saturating_sub(bounced.copied().unwrap_or(0));
+        if moves {
+            // A run that finished was another job, unless it is the newest and nothing matches now.
+            if earlier.is_done() && (index > 0 || present > 0) {
+                break;
+            }
+            moved += earlier.confirmed;
+            // A run that was killed may have left up to a window of its messages in the DLQ.
+            let unremoved =
+                earlier.removed.map(|removed| earlier.confirmed.saturating_sub(removed));
+            unsure += unremoved.unwrap_or(earlier.confirmed.min(task.max_in_flight as u64));
+        }
+        if (present + moved - unsure..=present + moved).contains(&expected) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}

@@ -1,0 +1,17 @@
+//! What slows a replay down or stops it.
+
+mod arrivals;
+mod backlog;
+mod bounce;
+mod expect;
+mod rate;
+mod sent;
+mod settings;
+
+pub(super) use arrivals::{Allowance, ArrivalMonitor, ArrivalSpike};
+pub(super) use backlog::Backlog;
+pub(super) use bounce::BounceGuard;
+pub(super) use expect::check_expectation;
+pub(super) use rate::Rate;
+pub(super) use sent::SentSoFar;
+pub use settings::Guards;

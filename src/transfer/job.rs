@@ -1,0 +1,98 @@
+//! What an operator asks for, and how that becomes a [`Plan`].
+
+use std::sync::Arc;
+
+use super::context::Context;
+use super::plan::{Action, Intent, Plan};
+use super::replay::Replay;
+use super::run::{Batching, Task};
+use super::source::Source;
+use super::state::RunRecord;
+use crate::broker::{Broker, Dlq};
+use crate::error::{Error, Result};
+use crate::select::Criteria;
+
+/// An export, purge, resend or redrive. No choice of these fields makes an unsafe run: durability,
+/// locks, guards and the journal's record follow from them.
+pub struct Job {
+    pub sources: Sources,
+    pub criteria: Criteria,
+    pub action: Action,
+    pub batching: Batching,
+    /// The command's name and its options, as the history shows them.
+    pub command: String,
+    pub options: Vec<String>,
+}
+
+pub enum Sources {
+    /// An archive, or a DLQ under any name that its broker accepts.
+    One(Source),
+    /// DLQs as [`Broker::list`] gave them. One that fails does not stop the others.
+    Listed(Arc<dyn Broker>, Vec<Dlq>),
+}
+
+impl Job {
+    /// Checks the job and, where `intent` or a guard needs it, previews it with a dry run.
+    pub async fn plan(self, intent: Intent, context: Context<'_>) -> Result<Plan> {
+        let sources = context.interrupt.or_fail(self.sources()).await?;
+        if intent != Intent::DryRun {
+            self.check_writable(&sources)?;
+        }
+        let mut plan = Plan::new(self.action.clone(), intent);
+        for source in sources {
+            let mut task = self.task(source, context).await?;
+            let needs_preview = match &self.action {
+                Action::Export(_) => intent != Intent::Proceed,
+                Action::Replay(replay) => intent != Intent::Proceed || replay.guards.need_preview(),
+            };
+            if needs_preview && intent != Intent::DryRun {
+                task.buffer_pipe(context).await?;
+            }
+            plan.add(task, needs_preview, context).await?;
+        }
+        Ok(plan)
+    }
+
+    /// Every spelling of a DLQ must share one lock and one history, so each gets its broker's name.
+    async fn sources(&self) -> Result<Vec<Source>> {
+        Ok(match &self.sources {
+            Sources::One(Source::Queue { broker, dlq }) if self.action.changes_a_broker() => {
+                vec![Source::Queue { broker: broker.clone(), dlq: broker.dlq_name(dlq).await? }]
+            }
+            Sources::One(source) => vec![source.clone()],
+            Sources::Listed(broker, dlqs) => dlqs
+                .iter()
+                .map(|dlq| Source::Queue { broker: broker.clone(), dlq: dlq.name.clone() })
+                .collect(),
+        })
+    }
+
+    fn check_writable(&self, sources: &[Source]) -> Result<()> {
+        let (removes, target) = match &self.action {
+            Action::Export(export) => (export.remove, None),
+            Action::Replay(replay) => (replay.remove, Some(&replay.target)),
+        };
+        let removed_from = sources.iter().filter_map(Source::broker).filter(|_| removes);
+        match removed_from.chain(target).find(|broker| broker.is_read_only()) {
+            Some(broker) => Err(Error::refused(format!("{} is read-only", broker.identity()))),
+            None => Ok(()),
+        }
+    }
+
+    async fn task(&self, source: Source, context: Context<'_>) -> Result<Task> {
+        let mut record = RunRecord::new(&self.command, &source.identity(), &self.options.join(" "));
+        let backup = match &self.action {
+            Action::Export(export) => {
+                export.check(source.path())?;
+                Some(export.path(context.state, &record.id))
+            }
+            Action::Replay(Replay { target, to, edit, .. }) => {
+                record.set_target(&target.identity(), to.as_deref());
+                record.cluster = context.interrupt.or_fail(target.cluster()).await?;
+                edit.as_ref().map(|_| context.state.backup_path(&record.id))
+            }
+        };
+        record.backup = backup.map(|path| std::path::absolute(path).unwrap_or_default());
+        Ok(Task::new(source, self.criteria.clone(), self.batching, record))
+    }
+}

@@ -1,0 +1,45 @@
+//! Looking at dead letters, without sending or removing any.
+
+use std::ops::ControlFlow;
+
+use super::context::Context;
+use super::report::{Recorder, Tally, Unmatched};
+use super::selection::{Selection, keep, narrow};
+use super::source::Source;
+use crate::broker::ScanOptions;
+use crate::error::Result;
+use crate::model::DeadLetter;
+use crate::select::{Criteria, Selector};
+
+/// Shows `visit` each selected message, until it breaks, and leaves them all where they are.
+pub async fn read(
+    source: &Source,
+    criteria: Criteria,
+    context: Context<'_>,
+    mut visit: impl FnMut(&DeadLetter) -> Result<ControlFlow<()>>,
+) -> Result<Tally> {
+    let mut selector = Selector::new(criteria);
+    let scan = source.open(narrow(ScanOptions::default(), &selector, 1), context).await?;
+    let recorder = Recorder::new(context);
+    let mut selection = Selection::new(&*scan, &mut selector, &recorder, &|_| true);
+    let reading = async {
+        while let Some(selected) = selection.next(usize::MAX).await? {
+            keep(&*scan, &selected);
+            for held in &selected {
+                if visit(&held.letter)?.is_break() {
+                    return Ok(());
+                }
+            }
+            scan.recycle(selected);
+            // A source that is always ready would otherwise never let an interrupt in.
+            if context.interrupt.exit_code().is_some() {
+                break;
+            }
+        }
+        Ok(())
+    };
+    recorder.check(context.interrupt.unless_raised(reading).await.unwrap_or(Ok(())));
+    recorder.close_scan(&*scan).await;
+    Unmatched::after(selector, &recorder).record(&recorder);
+    Ok(recorder.tally.take())
+}

@@ -1,0 +1,21 @@
+//! What a resend or a redrive is asked to do.
+
+use std::sync::Arc;
+
+use crate::broker::Broker;
+use crate::select::Edit;
+use crate::transfer::guards::Guards;
+
+#[derive(Clone)]
+pub struct Replay {
+    pub target: Arc<dyn Broker>,
+    /// Without it, each message goes to its own group.
+    pub to: Option<String>,
+    /// A redrive removes each message once it is confirmed, if the source allows that.
+    pub remove: bool,
+    pub edit: Option<Edit>,
+    /// Messages that were copied or edited before are copied or edited again.
+    pub again: bool,
+    pub max_redrives: u32,
+    pub guards: Guards,
+}

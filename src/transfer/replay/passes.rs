@@ -1,0 +1,181 @@
+//! A replay from start to end. It takes one pass over the source, or several if a guard pauses it.
+
+use super::options::Replay;
+use super::policy::{Pass, Pause, ReplayPolicy};
+use crate::broker::{Scan, Sink, SinkOptions};
+use crate::error::{Error, Result};
+use crate::transfer::context::Context;
+use crate::transfer::guards::{ArrivalMonitor, BounceGuard, check_expectation};
+use crate::transfer::pipeline::{Mode, PassEnd};
+use crate::transfer::report::{Subject, Tally};
+use crate::transfer::run::{Preview, Run, Task};
+use crate::transfer::state::{Journal, RunWriter};
+
+impl Replay {
+    /// Goes as far as `prepare` with every selected message, and then checks `--expect`.
+    pub(in crate::transfer) async fn preview(
+        &self,
+        task: &Task,
+        context: Context<'_>,
+    ) -> Result<Preview> {
+        let journal = Journal::open_to_read(context.state, context.interrupt)?;
+        let policy = ReplayPolicy::for_dry_run(self, task, journal.clone(), context.observer);
+        let mut passes = Passes { replay: self, run: Run::dry(task, context), policy };
+        passes.pass(None, None).await?;
+        let mut preview = passes.end().into_preview(self.unless_again(&journal));
+        if let (Some(expected), None) = (self.guards.expect, &preview.tally.error) {
+            let moves = self.remove && preview.tally.removable;
+            let held = check_expectation(expected, task, &preview, moves, journal.as_ref());
+            preview.tally.error = held.err();
+        }
+        Ok(preview)
+    }
+
+    pub(in crate::transfer) async fn run(
+        &self,
+        task: &Task,
+        preview: Option<&Preview>,
+        writer: &RunWriter,
+        context: Context<'_>,
+    ) -> Result<Tally> {
+        if self.edit.is_some() {
+            context.state.create_backup_folder()?;
+        }
+        let journal = Journal::open_to_read(context.state, context.interrupt)?;
+        let policy = ReplayPolicy::for_dry_run(self, task, journal.clone(), context.observer)
+            .for_real(writer, preview);
+        let mut passes = Passes { replay: self, run: Run::real(task, preview, context), policy };
+        let result = passes.all(preview).await;
+        passes.run.recorder.check(result);
+        passes.run.recorder.check(passes.policy.close().await);
+        if passes.run.saw_whole_dlq() {
+            writer.saw_whole_dlq();
+        }
+        Ok(passes.end().into_tally(self.unless_again(&journal)))
+    }
+
+    fn unless_again<'j>(&self, journal: &'j Option<Journal>) -> Option<&'j Journal> {
+        if self.again { None } else { journal.as_ref() }
+    }
+}
+
+struct Passes<'a> {
+    replay: &'a Replay,
+    run: Run<'a>,
+    policy: ReplayPolicy<'a>,
+}
+
+enum Next {
+    Finish,
+    ScanAgain(Pause),
+    /// The reason is an interrupt, or is in the tally.
+    Stop,
+}
+
+impl<'a> Passes<'a> {
+    async fn all(&mut self, preview: Option<&Preview>) -> Result<()> {
+        let (Replay { target, to, guards, .. }, context) = (self.replay, self.run.recorder.context);
+        let mut guard = None;
+        if let Some(preview) = preview
+            && guards.watch_bounces()
+            && preview.tally.ready() > 0
+        {
+            let (source, to) = (&self.run.task.source, to.as_deref());
+            guard = Some(BounceGuard::new(guards, source, target, to, preview, context).await?);
+        }
+        loop {
+            let next = match &mut guard {
+                Some(guard) => self.guarded_pass(guard).await?,
+                None => self.pass(None, None).await?,
+            };
+            let Next::ScanAgain(pause) = next else { return Ok(()) };
+            tracing::debug!(?pause, "scanning again");
+            if context.interrupt.exit_code().is_some() {
+                return Ok(());
+            }
+            let mut tally = self.run.recorder.tally.borrow_mut();
+            tally.start_rescan();
+            // Without a plan, only position tells what was there at the start from what came since.
+            let by_position = pause == Pause::HoldLimit && !preview.is_some_and(|it| it.is_binding);
+            let old = tally.expected.map(|expected| expected.saturating_sub(tally.removed()));
+            self.run.selector.stop_after(if by_position { old } else { None });
+        }
+    }
+
+    async fn guarded_pass(&mut self, guard: &mut BounceGuard<'_>) -> Result<Next> {
+        let monitor = guard.monitor(&self.policy.sent).await?;
+        let next = self.pass(guard.canary(), monitor).await;
+        let monitor = self.policy.pass.monitor.take();
+        if let Some(monitor) = &monitor {
+            self.run.recorder.check(monitor.close().await);
+        }
+        let (next, sent, tally) = (next?, &self.policy.sent, &self.run.recorder.tally);
+        match (&next, &monitor) {
+            (Next::ScanAgain(Pause::ArrivalSpike(spike)), Some(monitor)) => {
+                guard.check_spike(*spike, monitor, sent).await?
+            }
+            (Next::Finish, Some(_)) => {
+                let verdict = guard.check_at_end(sent).await?;
+                tally.borrow_mut().doubt(verdict);
+            }
+            // A selection smaller than the canary is observed all the same.
+            (Next::ScanAgain(Pause::CanarySent) | Next::Finish, None)
+                if guard.canary().is_some() =>
+            {
+                let targets = tally.borrow().targets.keys().cloned().collect();
+                guard.observe_canary(targets, sent).await?;
+            }
+            _ => {}
+        }
+        Ok(next)
+    }
+
+    async fn pass(&mut self, canary: Option<u64>, monitor: Option<ArrivalMonitor>) -> Result<Next> {
+        // The policy holds the monitor from here on, so that it is closed after an error too.
+        self.policy.pass = Pass::new(canary, monitor);
+        let scan = self.run.open_scan(self.replay.remove, self.policy.read_ahead()).await?;
+        let (mut sink, mode) = match self.open_sink(&*scan).await {
+            Ok(opened) => opened,
+            Err(error) => return scan.close().await.and(Err(error)),
+        };
+        self.policy.start_pass(mode, &scan.info());
+        let end = self.run.transfer(&*scan, &self.policy, &mut *sink, mode).await;
+        let recorder = &self.run.recorder;
+        recorder.check(sink.close(end != PassEnd::Stopped).await);
+        recorder.close_scan(&*scan).await;
+        Ok(match self.policy.pass.pause.get() {
+            _ if end == PassEnd::Stopped || recorder.tally.borrow().error.is_some() => Next::Stop,
+            Some(pause) => Next::ScanAgain(pause),
+            None => Next::Finish,
+        })
+    }
+
+    async fn open_sink(&mut self, scan: &dyn Scan) -> Result<(Box<dyn Sink>, Mode)> {
+        let (Replay { target, to, edit, .. }, info) = (self.replay, scan.info());
+        let moving = self.replay.remove && info.removable;
+        let mode = if moving { Mode::CopyThenRemove } else { Mode::Copy };
+        self.run.lock(&info, mode)?;
+        let on_one_broker = self.run.task.source.dlq_on(&**target).is_some();
+        if on_one_broker && to.as_ref().is_some_and(|to| target.group_name(to) == info.name) {
+            return Err(Error::usage(format!("cannot replay {:?} into itself", info.name))
+                .hint("leave out --to, and each message goes to the group that failed"));
+        }
+        let options = SinkOptions { to: to.clone(), moving };
+        if moving
+            && on_one_broker
+            && edit.is_none()
+            && let Some(mover) = scan.mover(options.clone()).await?
+        {
+            return Ok((mover, Mode::MoveInBroker));
+        }
+        Ok((target.sink(options).await?, mode))
+    }
+
+    fn end(self) -> Run<'a> {
+        let why = "they bounced from a replay with this --edit; --again applies it once more";
+        for _ in 0..self.policy.not_edited_again.get() {
+            self.run.recorder.tally.borrow_mut().note(Subject::NotEditedAgain, "", why);
+        }
+        self.run
+    }
+}

@@ -1,0 +1,351 @@
+//! What a replay does with each message: stamp it, edit it, skip it, pace it and journal it.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep_until};
+
+use super::earlier::EarlierRuns;
+use super::options::Replay;
+use crate::broker::{Held, Outgoing, Purpose, Scan, ScanInfo};
+use crate::error::Result;
+use crate::model::{DeadLetter, Fingerprint, Multiset, Stamp, is_wrapper};
+use crate::transfer::context::Observer;
+use crate::transfer::guards::{Allowance, ArrivalMonitor, ArrivalSpike, Backlog, Rate, SentSoFar};
+use crate::transfer::pipeline::{Fates, InFlight, Mode, Policy, Skip};
+use crate::transfer::report::Fate;
+use crate::transfer::run::{LEAST_READ_AHEAD, Preview, Task};
+use crate::transfer::state::{Digests, Journal, Originals, RunWriter, SentBatch};
+
+/// Why a pass ended with more to do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Pause {
+    CanarySent,
+    /// Messages that were passed over have been held for long enough.
+    HoldLimit,
+    ArrivalSpike(ArrivalSpike),
+}
+
+/// The part of the policy that lasts for one scan.
+#[derive(Default)]
+pub struct Pass {
+    /// The pass pauses once the run has sent this many.
+    canary: Option<u64>,
+    pub monitor: Option<ArrivalMonitor>,
+    pub pause: Cell<Option<Pause>>,
+    mode: Mode,
+    /// Earlier passes selected these and left them in the source.
+    handled: RefCell<Multiset>,
+    /// The scan began at this time, and may hold a message for this long.
+    hold_limit: Option<(Instant, Duration)>,
+    sent_before: u64,
+}
+
+impl Pass {
+    pub fn new(canary: Option<u64>, monitor: Option<ArrivalMonitor>) -> Self {
+        Self { canary, monitor, ..Self::default() }
+    }
+
+    /// Gives the time at which `share` of the broker's hold limit will have passed.
+    fn held_for(&self, share: f64) -> Option<Instant> {
+        self.hold_limit.and_then(|(start, limit)| start.checked_add(limit.mul_f64(share)))
+    }
+
+    fn end_with(&self, pause: Pause) -> Result<Option<usize>> {
+        self.pause.set(Some(pause));
+        Ok(None)
+    }
+}
+
+pub struct Tracked {
+    digests: Digests,
+    dlq: Arc<str>,
+    /// This holds the message as it was before the edit, until that is archived.
+    original: Option<Box<Outgoing>>,
+    had_this_edit: bool,
+    was_sent: bool,
+}
+
+pub struct ReplayPolicy<'a> {
+    replay: &'a Replay,
+    task: &'a Task,
+    observer: &'a dyn Observer,
+    earlier: EarlierRuns<'a>,
+    /// This is `--to` as the broker's messages spell it.
+    to_name: Option<String>,
+    /// A dry run has none of the next four.
+    writer: Option<&'a RunWriter>,
+    originals: Option<Originals>,
+    rate: Option<Rate>,
+    backlog: Option<Backlog>,
+    /// A binding plan lets each target get no more than it counted.
+    agreed: Option<RefCell<BTreeMap<Arc<str>, u64>>>,
+    /// A later pass would meet these selected messages again.
+    staying: RefCell<Vec<Fingerprint>>,
+    pub pass: Pass,
+    pub sent: SentSoFar,
+    pub not_edited_again: Cell<u64>,
+    /// Messages in a row nearly always share their DLQ, so its name is allocated once.
+    last_dlq: RefCell<Arc<str>>,
+}
+
+impl<'a> ReplayPolicy<'a> {
+    pub fn for_dry_run(
+        replay: &'a Replay,
+        task: &'a Task,
+        journal: Option<Journal>,
+        observer: &'a dyn Observer,
+    ) -> Self {
+        Self {
+            replay,
+            task,
+            observer,
+            earlier: EarlierRuns::new(replay, task, journal),
+            to_name: replay.to.as_deref().map(|to| replay.target.group_name(to)),
+            writer: None,
+            originals: None,
+            rate: None,
+            backlog: None,
+            agreed: None,
+            staying: RefCell::default(),
+            pass: Pass::default(),
+            sent: SentSoFar::new(&task.record.id, replay.to.clone()),
+            not_edited_again: Cell::new(0),
+            last_dlq: RefCell::default(),
+        }
+    }
+
+    pub fn for_real(self, writer: &'a RunWriter, preview: Option<&Preview>) -> Self {
+        let guards = &self.replay.guards;
+        let binding = preview.filter(|preview| preview.is_binding);
+        Self {
+            writer: Some(writer),
+            originals: self.task.record.backup.as_ref().map(Originals::new),
+            rate: guards.rate.map(Rate::new),
+            backlog: guards.max_backlog.map(|most| Backlog::new(most, guards.backlog_timeout)),
+            agreed: binding.map(|preview| preview.tally.targets.clone().into()),
+            ..self
+        }
+    }
+
+    pub fn start_pass(&mut self, mode: Mode, scanned: &ScanInfo) {
+        self.pass.mode = mode;
+        self.pass.handled = RefCell::new(self.staying.borrow().clone().into());
+        self.pass.hold_limit = scanned.hold_limit.map(|limit| (Instant::now(), limit));
+        self.pass.sent_before = self.sent.count();
+    }
+
+    pub async fn close(&self) -> Result<()> {
+        match &self.originals {
+            Some(originals) => originals.close().await,
+            None => Ok(()),
+        }
+    }
+
+    /// A slow run takes little ahead, so that it does not hoard what it will not send soon.
+    pub fn read_ahead(&self) -> usize {
+        let small = |count: usize| count.max(LEAST_READ_AHEAD);
+        let bounds = [
+            self.rate.as_ref().map(Rate::read_ahead),
+            self.backlog.as_ref().map(|backlog| small(backlog.step())),
+            self.pass.canary.and_then(|canary| canary.try_into().ok()).map(small),
+        ];
+        bounds.into_iter().flatten().fold(small(self.task.max_in_flight * 2), usize::min)
+    }
+
+    /// Gives the most messages to send at once, if the run is slow by choice.
+    fn step(&self) -> Option<usize> {
+        let steps = [self.rate.as_ref().map(Rate::step), self.backlog.as_ref().map(Backlog::step)];
+        steps.into_iter().flatten().min()
+    }
+
+    fn check_attempts(&self, attempts: u32) -> Result<(), Skip> {
+        match self.replay.max_redrives {
+            most if attempts >= most => {
+                Err(Skip::new(Fate::MaxRedrives, format!("the limit of {most} replays is reached")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn purpose_of(&self, letter: &DeadLetter) -> Result<Purpose, Skip> {
+        let mut targets = [&self.replay.to, &self.to_name].into_iter().flatten();
+        if letter.broker == Some(self.replay.target.kind()) && targets.any(|to| *to == letter.dlq) {
+            return Ok(Purpose::Restore);
+        }
+        if is_wrapper(letter) {
+            let why = "the body is EasyNetQ's error report, not the message; use its Hosepipe tool";
+            return Err(Skip::new(Fate::Refused, why));
+        }
+        let (earlier, run) = (Stamp::of(letter), self.sent.run_id.clone());
+        self.check_attempts(earlier.as_ref().map_or(0, |stamp| stamp.attempt))?;
+        Ok(Purpose::Replay(match earlier {
+            Some(earlier) => earlier.next(run),
+            None => Stamp::first(run),
+        }))
+    }
+
+    fn apply_edit(&self, message: &mut Outgoing, tracked: &mut Tracked) -> Result<(), Skip> {
+        let Some(edit) = &self.replay.edit else { return Ok(()) };
+        let digest = edit.digest();
+        if let Purpose::Replay(stamp) = &mut message.purpose {
+            if !self.replay.again && stamp.edits.last() == Some(&digest) {
+                tracked.had_this_edit = true;
+                return Ok(());
+            }
+            if !self.replay.again && stamp.edits.contains(&digest) {
+                let why = "it has had this edit, and another since; --again applies it once more";
+                return Err(Skip::new(Fate::EditFailed, why));
+            }
+            stamp.edits.push(digest);
+        }
+        let body =
+            edit.apply(&message.letter.body).map_err(|why| Skip::new(Fate::EditFailed, why))?;
+        if self.originals.is_some() {
+            let original = Outgoing { purpose: Purpose::Archive, ..message.clone() };
+            tracked.original = Some(Box::new(original));
+        } else {
+            self.observer.edited(&message.letter.id, &message.letter.body, &body);
+        }
+        message.letter.body = body;
+        tracked.digests.body = self.sent.body_digest(&message.letter);
+        Ok(())
+    }
+
+    fn take_from_plan(&self, target: &Arc<str>) -> Result<(), Skip> {
+        let Some(agreed) = &self.agreed else { return Ok(()) };
+        match agreed.borrow_mut().get_mut(target) {
+            Some(left @ 1..) => *left -= 1,
+            _ => return Err(Skip::new(Fate::Refused, "the plan did not count it; run again")),
+        }
+        Ok(())
+    }
+}
+
+impl Policy for ReplayPolicy<'_> {
+    type Tracked = Tracked;
+    const FATES: Fates = Fates {
+        would_copy: Fate::WouldSend,
+        would_move: Fate::WouldSend,
+        copied: Fate::Sent,
+        moved: Fate::Moved,
+    };
+
+    /// Leaves out what an earlier pass of this run dealt with, and this run's own bounces.
+    fn is_candidate(&self, letter: &DeadLetter) -> bool {
+        self.writer.inspect(|writer| writer.note_present(letter));
+        let mut handled = self.pass.handled.borrow_mut();
+        let is_handled = handled.left() > 0 && handled.take(Fingerprint::of(letter));
+        !is_handled && !self.sent.has_our_stamp(letter)
+    }
+
+    async fn wait_for_quota(&self, scan: &dyn Scan) -> Result<Option<usize>> {
+        let (pass, sent, step) = (&self.pass, self.sent.count(), self.step());
+        // Starting over helps only a run that is slow by choice, and only if it is getting somewhere.
+        if step.is_some()
+            && sent > pass.sent_before
+            && pass.held_for(0.5).is_some_and(|at| Instant::now() > at)
+        {
+            return pass.end_with(Pause::HoldLimit);
+        }
+        let mut most = step.map_or(u64::MAX, |step| step as u64);
+        match pass.canary {
+            Some(canary) if sent >= canary => return pass.end_with(Pause::CanarySent),
+            Some(canary) => most = most.min(canary - sent),
+            None => {}
+        }
+        if let Some(monitor) = &pass.monitor {
+            match monitor.allowance(scan, sent).await? {
+                Allowance::Send(allowed) => most = most.min(allowed),
+                Allowance::Pause(spike) => return pass.end_with(Pause::ArrivalSpike(spike)),
+            }
+        }
+        Ok(Some(most.try_into().unwrap_or(usize::MAX)))
+    }
+
+    fn track(&self, letter: &DeadLetter) -> Tracked {
+        let mut dlq = self.last_dlq.borrow_mut();
+        if **dlq != *letter.dlq {
+            *dlq = letter.dlq.as_str().into();
+        }
+        let digests = Digests {
+            fingerprint: Fingerprint::of(letter),
+            id: Fingerprint::of_text(&letter.id).short(),
+            body: self.sent.body_digest(letter),
+        };
+        Tracked { digests, dlq: dlq.clone(), original: None, had_this_edit: false, was_sent: false }
+    }
+
+    fn outgoing(&self, held: Held, tracked: &mut Tracked) -> Result<Outgoing, Skip> {
+        let Held { letter, receipt, .. } = held;
+        if letter.is_lossy() && self.pass.mode != Mode::MoveInBroker {
+            return Err(Skip::new(Fate::Refused, "the broker damaged this copy of the body"));
+        }
+        let mut message = Outgoing { purpose: self.purpose_of(&letter)?, letter, receipt };
+        self.apply_edit(&mut message, tracked)?;
+        Ok(message)
+    }
+
+    fn skip_reason(&self, tracked: &Tracked, target: &Arc<str>) -> Result<Option<Skip>> {
+        if self.earlier.copied(tracked.digests.fingerprint, &tracked.dlq, target)? {
+            return Ok(Some(Skip::silently(Fate::AlreadySent)));
+        }
+        // A move inside the broker cannot stamp a message, so the journal counts its attempts.
+        if self.pass.mode == Mode::MoveInBroker
+            && let Err(skip) = self.check_attempts(self.earlier.times_moved(&tracked.digests)?)
+        {
+            return Ok(Some(skip));
+        }
+        Ok(self.take_from_plan(target).err())
+    }
+
+    async fn before_send(&self, batch: &mut [InFlight<Tracked>]) -> Result<()> {
+        if let Some(originals) = &self.originals {
+            let unedited = batch.iter_mut().filter_map(|message| message.tracked.original.take());
+            originals.save(unedited.map(|message| *message).collect()).await?;
+        }
+        if let Some(rate) = &self.rate {
+            sleep_until(rate.reserve(batch.len())).await;
+        }
+        if let Some(backlog) = &self.backlog {
+            let targets: Vec<_> = batch.iter().map(|message| message.target.clone()).collect();
+            let give_up_at = self.pass.held_for(0.8);
+            backlog.reserve(&targets, &*self.replay.target, give_up_at, self.observer).await?;
+        }
+        batch.iter_mut().for_each(|message| message.tracked.was_sent = true);
+        self.sent.add(batch.len() as u64);
+        Ok(())
+    }
+
+    async fn confirmed(&self, confirmed: &[&InFlight<Tracked>]) -> Result<()> {
+        let Some(writer) = self.writer.filter(|_| !confirmed.is_empty()) else { return Ok(()) };
+        let mut by_route: HashMap<_, Vec<Digests>> = HashMap::new();
+        for InFlight { tracked, target, .. } in confirmed {
+            by_route.entry((&tracked.dlq, target)).or_default().push(tracked.digests);
+        }
+        let batches = by_route.into_iter().map(|((dlq, target), messages)| SentBatch {
+            dlq: dlq.clone(),
+            target: self.earlier.target_key(dlq, target),
+            moved: self.pass.mode != Mode::Copy,
+            messages,
+        });
+        writer.record_sent(batches.collect()).await
+    }
+
+    fn settled(&self, tracked: &Tracked, fate: Fate) {
+        let guards = &self.replay.guards;
+        if tracked.was_sent {
+            self.backlog.iter().for_each(Backlog::settled);
+            if guards.watch_bounces() {
+                self.sent.note_body(tracked.digests.body);
+            }
+        }
+        let goes = [Fate::Sent, Fate::Moved, Fate::NotRemoved, Fate::WouldSend].contains(&fate);
+        self.not_edited_again.update(|count| count + u64::from(tracked.had_this_edit && goes));
+        if fate != Fate::Moved && self.writer.is_some() && guards.may_pause() {
+            self.staying.borrow_mut().push(tracked.digests.fingerprint);
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! What became of each message, and of the run.
+
+mod fate;
+mod origins;
+mod recorder;
+mod tally;
+mod unmatched;
+
+pub use fate::{Ending, Fate, Subject};
+pub(super) use origins::Origins;
+pub(super) use recorder::Recorder;
+pub use tally::{Note, Tally};
+pub(super) use unmatched::Unmatched;

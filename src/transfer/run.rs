@@ -1,0 +1,168 @@
+//! What exports and replays share while they work on one source: its scans, its lock and its tally.
+
+use std::fs::File;
+use std::sync::Arc;
+
+use tempfile::NamedTempFile;
+use tokio::sync::Semaphore;
+
+use super::context::Context;
+use super::pipeline::{Mode, PassEnd, Pipeline, Policy};
+use super::report::{Origins, Recorder, Tally, Unmatched};
+use super::selection::narrow;
+use super::source::Source;
+use super::state::{Journal, RunRecord};
+use crate::broker::{Scan, ScanInfo, ScanOptions, Sink};
+use crate::error::{Error, Result};
+use crate::model::Multiset;
+use crate::select::{Criteria, Selector};
+use crate::shell::is_standard_stream;
+
+/// A run that skips messages needs more than `--limit` of them, so it reads at least this far ahead.
+pub(super) const LEAST_READ_AHEAD: usize = 100;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Batching {
+    /// Without it, the source's broker chooses.
+    pub batch_size: Option<usize>,
+    pub max_in_flight: usize,
+}
+
+/// One source's share of a job.
+pub(super) struct Task {
+    pub source: Source,
+    pub criteria: Criteria,
+    pub record: RunRecord,
+    pub max_in_flight: usize,
+    batch_size: usize,
+    /// This copy is read in place of a source that is a pipe.
+    buffer: Option<NamedTempFile>,
+}
+
+impl Task {
+    pub fn new(source: Source, criteria: Criteria, batching: Batching, record: RunRecord) -> Self {
+        let usual = source.broker().map_or(ScanOptions::BATCH_SIZE, |broker| broker.batch_size());
+        let batch_size = batching.batch_size.unwrap_or(usual).max(1);
+        let max_in_flight = batching.max_in_flight.max(1);
+        Self { source, criteria, record, max_in_flight, batch_size, buffer: None }
+    }
+
+    /// Saves a pipe to a temporary file, so that the run can read what its dry run has read.
+    pub async fn buffer_pipe(&mut self, context: Context<'_>) -> Result<()> {
+        let Some(path) = self.source.path() else { return Ok(()) };
+        let is_stdin = is_standard_stream(path);
+        if !is_stdin && (path.is_file() || path.is_dir() || !path.exists()) {
+            return Ok(());
+        }
+        let input = path.to_owned();
+        let copy = move || {
+            let mut file = NamedTempFile::with_prefix("dlqctl-input-")?;
+            match is_stdin {
+                true => std::io::copy(&mut std::io::stdin(), &mut file)?,
+                false => std::io::copy(&mut File::open(input)?, &mut file)?,
+            };
+            Ok::<_, std::io::Error>(file)
+        };
+        let copied = context.interrupt.blocking(copy).await?;
+        self.buffer = Some(copied.map_err(|cause| Error::file("buffer", path, cause))?);
+        Ok(())
+    }
+}
+
+/// What a dry run found.
+pub(super) struct Preview {
+    pub tally: Tally,
+    pub selected: Multiset,
+    /// A binding preview is all that the run may handle. One that saw only part of the source binds
+    /// only if the operator agreed to it.
+    pub is_binding: bool,
+    pub origins: Origins,
+    /// An earlier run has moved this many of the messages that were asked for by name.
+    pub moved_before: u64,
+}
+
+/// One task under way, as a dry run or for real.
+pub(super) struct Run<'a> {
+    pub task: &'a Task,
+    pub recorder: Recorder<'a>,
+    pub selector: Selector,
+    /// The open scan and the pipeline share the places of `--max-in-flight`.
+    window: Arc<Semaphore>,
+    lock: Option<File>,
+}
+
+impl<'a> Run<'a> {
+    pub fn dry(task: &'a Task, context: Context<'a>) -> Self {
+        Self { recorder: Recorder::for_dry_run(context), ..Self::real(task, None, context) }
+    }
+
+    pub fn real(task: &'a Task, preview: Option<&Preview>, context: Context<'a>) -> Self {
+        let mut selector = Selector::new(task.criteria.clone());
+        if let Some(preview) = preview.filter(|preview| preview.is_binding) {
+            selector.restrict_to(preview.selected.clone());
+        }
+        let window = Arc::new(Semaphore::new(task.max_in_flight));
+        Self { task, recorder: Recorder::new(context), selector, window, lock: None }
+    }
+
+    pub async fn open_scan(&self, remove: bool, read_ahead: usize) -> Result<Box<dyn Scan>> {
+        let options = ScanOptions {
+            removing: remove && !self.recorder.is_dry_run(),
+            batch_size: self.task.batch_size,
+            read_ahead,
+            in_flight: self.window.clone(),
+            ..ScanOptions::default()
+        };
+        let buffer = self.task.buffer.as_ref().map(|file| Source::File(file.path().to_owned()));
+        let options = narrow(options, &self.selector, LEAST_READ_AHEAD);
+        buffer.as_ref().unwrap_or(&self.task.source).open(options, self.recorder.context).await
+    }
+
+    /// Keeps other runs off the source until this one ends.
+    pub fn lock(&mut self, scanned: &ScanInfo, mode: Mode) -> Result<()> {
+        if !self.recorder.is_dry_run() && self.lock.is_none() {
+            // Runs that remove what only they were given cannot send a message twice.
+            let is_shared = mode != Mode::Copy && scanned.exclusive_delivery;
+            let state = self.recorder.context.state;
+            self.lock = Some(state.lock(&self.task.record.source, is_shared)?);
+        }
+        Ok(())
+    }
+
+    /// Runs the loop over one scan. The caller closes the scan and the sink.
+    pub async fn transfer(
+        &mut self,
+        scan: &dyn Scan,
+        policy: &impl Policy,
+        sink: &mut dyn Sink,
+        mode: Mode,
+    ) -> PassEnd {
+        let batch_size = self.task.batch_size.min(self.task.max_in_flight);
+        let pipeline = Pipeline::new(scan, policy, &self.recorder, mode, batch_size, &self.window);
+        pipeline.run(&mut self.selector, sink).await
+    }
+
+    /// If this is true, a message that the run did not meet is no longer in the DLQ.
+    pub fn saw_whole_dlq(&self) -> bool {
+        self.task.source.broker().is_some()
+            && self.recorder.tally.borrow().is_complete()
+            && self.selector.sees_everything()
+    }
+
+    /// Gives a fate to what was asked for and not selected. `journal` tells which of those an
+    /// earlier run has moved.
+    pub fn into_tally(self, journal: Option<&Journal>) -> Tally {
+        self.into_preview(journal).tally
+    }
+
+    pub fn into_preview(self, journal: Option<&Journal>) -> Preview {
+        let Self { task, recorder, selector, .. } = self;
+        let mut unmatched = Unmatched::after(selector, &recorder);
+        let marked = journal.map(|it| unmatched.mark_already_moved(it, &task.record, &recorder));
+        let moved_before = marked.and_then(|count| recorder.check(count)).unwrap_or(0);
+        unmatched.record(&recorder);
+        let (selected, origins) = recorder.selected.unwrap_or_default().into_inner();
+        let tally = recorder.tally.into_inner();
+        Preview { tally, selected: selected.into(), is_binding: false, origins, moved_before }
+    }
+}

@@ -1,0 +1,192 @@
+//! The local record of runs and of what they sent. It can make a run skip a message; it never
+//! justifies a removal, since twins and bounces share ids.
+
+use std::path::PathBuf;
+
+use rusqlite::{OptionalExtension, Row, params};
+
+use super::database::Database;
+use super::dir::StateDir;
+use crate::error::Result;
+use crate::model::{Fingerprint, Millis, now};
+use crate::secret::without_credentials;
+use crate::transfer::interrupt::Interrupt;
+use crate::transfer::report::Ending;
+
+/// A move is remembered for this long. So is a copy, and after that until its dead letter is gone.
+pub(super) const KEPT_FOR: Millis = 30 * 24 * 3_600_000;
+
+/// All that the journal knows of one sent message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Digests {
+    pub fingerprint: Fingerprint,
+    pub id: u64,
+    /// The body survives a replay, so a bounce without a stamp is known again by it.
+    pub body: u64,
+}
+
+impl Digests {
+    pub(super) fn to_bytes(self) -> impl Iterator<Item = u8> {
+        let rest = u128::from(self.id) << 64 | u128::from(self.body);
+        self.fingerprint.0.into_iter().chain(rest.to_be_bytes())
+    }
+
+    pub(super) fn all_in(blob: &[u8]) -> impl Iterator<Item = Self> {
+        blob.as_chunks::<16>().0.as_chunks().0.iter().map(|[fingerprint, rest]| {
+            let rest = u128::from_be_bytes(*rest);
+            Self {
+                fingerprint: Fingerprint(*fingerprint),
+                id: (rest >> 64) as u64,
+                body: rest as u64,
+            }
+        })
+    }
+}
+
+/// What a run is about to do. No field holds a password.
+#[derive(Debug, Clone, Default)]
+pub struct RunRecord {
+    pub id: String,
+    pub who: String,
+    pub command: String,
+    pub source: String,
+    pub target: String,
+    /// This is the target's [`Broker::cluster`](crate::broker::Broker::cluster).
+    pub cluster: String,
+    /// These are the selectors and the edit, as they could be typed.
+    pub selection: String,
+    pub backup: Option<PathBuf>,
+}
+
+impl RunRecord {
+    /// A broker's URL can be typed into any option, so its password is masked wherever it stands.
+    pub fn new(command: &str, source: &str, selection: &str) -> Self {
+        let user = ["SUDO_USER", "USER", "LOGNAME"].iter().find_map(|it| std::env::var(it).ok());
+        let started = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S");
+        Self {
+            id: format!("{started}-{:06x}", fastrand::u32(..1 << 24)),
+            // Containers often set no user name.
+            who: user.unwrap_or_else(|| format!("uid {}", rustix::process::getuid().as_raw())),
+            command: command.to_owned(),
+            source: source.to_owned(),
+            selection: without_credentials(selection).into(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn set_target(&mut self, broker: &str, to: Option<&str>) {
+        self.target = format!("{broker} {}", without_credentials(to.unwrap_or("(each group)")));
+    }
+}
+
+/// The optional fields are `None` while the run is under way, and if it was killed.
+#[derive(Debug, Clone)]
+pub struct PastRun {
+    pub record: RunRecord,
+    pub started_at: Millis,
+    pub ended_at: Option<Millis>,
+    pub outcome: Option<String>,
+    pub confirmed: u64,
+    pub removed: Option<u64>,
+    pub failed: Option<u64>,
+    pub in_doubt: Option<u64>,
+}
+
+impl PastRun {
+    pub(crate) fn is_done(&self) -> bool {
+        self.outcome.as_deref() == Some(Ending::Done.as_str())
+    }
+
+    fn from_row(row: &Row) -> rusqlite::Result<Self> {
+        let count = |name| row.get::<_, Option<i64>>(name).map(|it| it.map(i64::unsigned_abs));
+        Ok(Self {
+            record: RunRecord {
+                id: row.get("id")?,
+                who: row.get("who")?,
+                command: row.get("command")?,
+                source: row.get("source")?,
+                target: row.get("target")?,
+                cluster: row.get("cluster")?,
+                selection: row.get("selection")?,
+                backup: row.get::<_, Option<String>>("backup")?.map(PathBuf::from),
+            },
+            started_at: row.get("started_at")?,
+            ended_at: row.get("ended_at")?,
+            outcome: row.get("outcome")?,
+            confirmed: count("confirmed")?.unwrap_or(0),
+            removed: count("removed")?,
+            failed: count("failed")?,
+            in_doubt: count("in_doubt")?,
+        })
+    }
+}
+
+#[derive(Clone)]
+pub struct Journal(pub(super) Database);
+
+impl Journal {
+    pub fn open(state: &StateDir, interrupt: &Interrupt) -> Result<Self> {
+        state.create_folder("")?;
+        Database::open(&state.journal_path(), interrupt).map(Self)
+    }
+
+    /// Creates nothing, so there may be no journal.
+    pub fn open_to_read(state: &StateDir, interrupt: &Interrupt) -> Result<Option<Self>> {
+        let path = state.journal_path();
+        path.exists().then(|| Database::open_to_read(&path, interrupt).map(Self)).transpose()
+    }
+
+    /// Lists runs, the newest first.
+    pub fn history(&self, limit: u32) -> Result<Vec<PastRun>> {
+        self.runs("ORDER BY number DESC LIMIT ?", params![limit])
+    }
+
+    /// Lists earlier runs of the same command, the newest first.
+    pub(crate) fn runs_like(&self, run: &RunRecord) -> Result<Vec<PastRun>> {
+        self.runs(
+            "WHERE source = ? AND command = ? AND target = ? AND selection = ? ORDER BY number DESC",
+            params![run.source, run.command, run.target, run.selection],
+        )
+    }
+
+    fn runs(&self, clauses: &str, values: &[&dyn rusqlite::ToSql]) -> Result<Vec<PastRun>> {
+        let query = format!("SELECT * FROM runs {clauses}");
+        self.0.with(|db| db.prepare(&query)?.query_map(values, PastRun::from_row)?.collect())
+    }
+
+    /// Visits what was lately moved out of `source`, to `target` or to anywhere. Each message comes
+    /// with its run's number, the newest run first.
+    pub(crate) fn moves(
+        &self,
+        source: &str,
+        target: Option<&str>,
+        mut visit: impl FnMut(i64, Digests),
+    ) -> Result<()> {
+        self.0.with(|db| {
+            let mut batches = db.prepare(
+                "SELECT run, entries FROM runs JOIN deliveries ON run = number
+                 WHERE source = ? AND runs.target = coalesce(?, runs.target) AND started_at >= ?
+                 AND moved = 1 ORDER BY number DESC",
+            )?;
+            let mut rows = batches.query(params![source, target, now() - KEPT_FOR])?;
+            while let Some(row) = rows.next()? {
+                let run = row.get(0)?;
+                Digests::all_in(row.get_ref(1)?.as_blob()?).for_each(|it| visit(run, it));
+            }
+            Ok(())
+        })
+    }
+
+    /// Gives the DLQ's depth at the last check of its growth.
+    pub fn depth(&self, source: &str) -> Result<Option<u64>> {
+        let query = "SELECT depth FROM depths WHERE source = ?";
+        self.0.with(|db| {
+            db.query_row(query, [source], |row| row.get(0).map(i64::unsigned_abs)).optional()
+        })
+    }
+
+    pub fn set_depth(&self, source: &str, depth: u64) -> Result<()> {
+        let values = params![source, depth as i64];
+        self.0.with(|db| db.execute("REPLACE INTO depths VALUES (?, ?)", values).map(drop))
+    }
+}

@@ -1,0 +1,19 @@
+//! What dlqctl keeps on the operator's machine.
+
+mod copies;
+mod database;
+mod dir;
+mod journal;
+mod originals;
+mod rescue;
+mod writer;
+
+pub use copies::Copies;
+pub(super) use copies::CopyTarget;
+pub use dir::StateDir;
+pub(super) use journal::Digests;
+pub use journal::{Journal, PastRun, RunRecord};
+pub(super) use originals::Originals;
+pub use rescue::RescueFolder;
+pub(super) use writer::SentBatch;
+pub use writer::{RunCounts, RunWriter};

@@ -1,0 +1,133 @@
+//! Writing one run's record in the journal.
+
+use std::cell::{Cell, RefCell};
+use std::sync::Arc;
+
+use rusqlite::{TransactionBehavior, params};
+
+use super::copies;
+use super::database::Database;
+use super::journal::{Digests, Journal, KEPT_FOR, RunRecord};
+use crate::error::Result;
+use crate::model::{DeadLetter, Fingerprint, Multiset, now};
+use crate::transfer::report::{Ending, Fate, Tally};
+
+pub struct SentBatch {
+    pub dlq: Arc<str>,
+    pub target: String,
+    pub moved: bool,
+    pub messages: Vec<Digests>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct RunCounts {
+    pub confirmed: u64,
+    pub removed: u64,
+    pub failed: u64,
+    pub in_doubt: u64,
+}
+
+impl From<&Tally> for RunCounts {
+    fn from(tally: &Tally) -> Self {
+        let (confirmed, removed, failed) = (tally.confirmed(), tally.removed(), tally.failed());
+        Self { confirmed, removed, failed, in_doubt: tally.of(&[Fate::InDoubt]) }
+    }
+}
+
+pub struct RunWriter {
+    database: Database,
+    number: i64,
+    /// These routes hold copies from the run's DLQ that are old enough to be forgotten.
+    old_routes: Vec<i64>,
+    /// What the run scanned is noted only if there are such routes.
+    present: RefCell<Vec<Fingerprint>>,
+    saw_whole_dlq: Cell<bool>,
+}
+
+impl RunWriter {
+    pub fn begin(journal: &Journal, record: &RunRecord) -> Result<Self> {
+        let RunRecord { id, who, command, source, target, cluster, selection, backup } = record;
+        let backup = backup.as_ref().map(|path| path.to_string_lossy());
+        let old_runs = "SELECT number FROM runs WHERE source = ? AND started_at < ?";
+        let (number, old_routes) = journal.0.with(|db| {
+            let old = params![source, now() - KEPT_FOR];
+            let begin = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            begin.execute(
+                &format!("DELETE FROM deliveries WHERE moved AND run IN ({old_runs})"),
+                old,
+            )?;
+            let old_routes = begin
+                .prepare(&format!(
+                    "SELECT number FROM routes WHERE run IN ({old_runs}) ORDER BY 1"
+                ))?
+                .query_map(old, |row| row.get(0))?
+                .collect::<Result<_, _>>()?;
+            begin.execute(
+                "INSERT INTO runs
+                 (id, started_at, who, command, source, target, cluster, selection, backup)
+                 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                params![id, now(), who, command, source, target, cluster, selection, backup],
+            )?;
+            let number = begin.last_insert_rowid();
+            begin.commit().map(|()| (number, old_routes))
+        })?;
+        let (present, saw_whole_dlq) = Default::default();
+        Ok(Self { database: journal.0.clone(), number, old_routes, present, saw_whole_dlq })
+    }
+
+    pub(crate) fn note_present(&self, letter: &DeadLetter) {
+        if !self.old_routes.is_empty() {
+            self.present.borrow_mut().push(Fingerprint::of(letter));
+        }
+    }
+
+    /// Says that every message in the DLQ was noted as present, so that any other is gone.
+    pub(crate) fn saw_whole_dlq(&self) {
+        self.saw_whole_dlq.set(true);
+    }
+
+    pub(crate) async fn record_sent(&self, batches: Vec<SentBatch>) -> Result<()> {
+        let run = self.number;
+        let writing = self.database.in_background(move |db| {
+            // Only the journal keeps a copy from being sent again, so that record must survive a
+            // power cut. A moved message is gone from the DLQ either way.
+            let all_moved = batches.iter().all(|batch| batch.moved);
+            db.pragma_update(None, "synchronous", if all_moved { "NORMAL" } else { "FULL" })?;
+            let writing = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            for SentBatch { dlq, target, moved, messages } in &batches {
+                let bytes: Vec<u8> = messages.iter().flat_map(|it| it.to_bytes()).collect();
+                writing
+                    .prepare_cached("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?)")?
+                    .execute(params![run, dlq, target, moved, bytes])?;
+                writing
+                    .prepare_cached("UPDATE runs SET confirmed = confirmed + ? WHERE number = ?")?
+                    .execute([messages.len() as i64, run])?;
+            }
+            writing.commit()
+        });
+        writing.await
+    }
+
+    /// Records how the run ended, or forgets the run if it changed nothing.
+    pub fn end(self, ending: Ending, counts: RunCounts) -> Result<()> {
+        let RunCounts { confirmed, removed, failed, in_doubt } = counts;
+        let [confirmed, removed, failed, in_doubt] =
+            [confirmed, removed, failed, in_doubt].map(|count| count as i64);
+        self.database.with(|db| match confirmed + in_doubt {
+            0 => db.execute("DELETE FROM runs WHERE number = ?", [self.number]),
+            _ => db.execute(
+                "UPDATE runs SET ended_at = ?, outcome = ?, confirmed = ?, removed = ?, failed = ?,
+                 in_doubt = ? WHERE number = ?",
+                params![now(), ending.as_str(), confirmed, removed, failed, in_doubt, self.number],
+            ),
+        })?;
+        // The record is whole without the next two steps, and a later run makes up for them.
+        let mut tidied = copies::index_new(&self.database);
+        if self.saw_whole_dlq.get() && !self.old_routes.is_empty() {
+            let present = Multiset::from(self.present.take());
+            tidied = tidied.and(copies::forget_absent(&self.database, &self.old_routes, &present));
+        }
+        tidied.unwrap_or_else(|error| tracing::debug!(%error, "the journal was not tidied"));
+        Ok(())
+    }
+}
