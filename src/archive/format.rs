@@ -20,7 +20,7 @@ pub enum Compression {
     Zstd,
 }
 
-/// All that a file's extension says.
+/// The format and the compression of a file, which its extension names.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct FileKind {
     pub format: Format,
@@ -52,7 +52,8 @@ impl FileKind {
     }
 }
 
-/// The extension in front of any that names a compression, in lower case, and that compression.
+/// Returns the format's extension in lower case, and the compression: `csv` and gzip for
+/// `a.CSV.gz`.
 pub fn extensions(path: &Path) -> (String, Compression) {
     let last = |path: &Path| path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let compression = match last(path).as_str() {
@@ -71,14 +72,15 @@ pub fn format_by_name(path: &Path) -> Option<Format> {
     }
 }
 
-/// Goes by the first bytes, since standard input has no name.
+/// Decompresses `input` if its first bytes say that it is compressed. A name would not do, since
+/// standard input has none.
 pub fn decompressed(mut input: impl BufRead + Send + 'static) -> io::Result<Box<dyn Read + Send>> {
     let mut magic = Vec::new();
     input.by_ref().take(4).read_to_end(&mut magic)?;
     let whole = io::Cursor::new(magic.clone()).chain(input);
     Ok(match magic[..] {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(whole)),
-        // The second is a skippable frame, which pzstd writes first.
+        // The second pattern is a skippable frame, which pzstd writes first.
         [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
             let mut decoder = zstd::Decoder::with_buffer(whole)?;
             decoder.window_log_max(limits::ZSTD_WINDOW_LOG)?;

@@ -22,7 +22,7 @@ pub fn open(path: &Path, options: &ScanOptions) -> Result<Box<dyn Scan>> {
 
 struct Listing {
     items: Vec<Item>,
-    /// About how many rows they hold.
+    /// This estimates how many rows the items hold.
     expected: Option<u64>,
 }
 
@@ -64,7 +64,7 @@ fn list_folder(folder: &Path) -> Result<Listing> {
     Ok(Listing { expected: estimate(&items), items })
 }
 
-/// Whether there is an archive below `folder`, even an empty one.
+/// Adds the archives below `folder` to `items`. Returns whether it found one, even an empty one.
 fn collect(folder: &Path, items: &mut Vec<Item>) -> Result<bool> {
     let failed = |cause| unreadable(folder, cause);
     if directory::is_dlq_folder(folder) {
@@ -82,7 +82,7 @@ fn collect(folder: &Path, items: &mut Vec<Item>) -> Result<bool> {
                 found = true;
             }
         } else if path.is_symlink() {
-            // It could lead in a circle, or to files that are read anyway.
+            // The link could lead in a circle, or to files that are read anyway.
             tracing::warn!("{} is a link to a directory, and is not read", path.display());
         } else if !path.ends_with("lost+found") {
             found |= collect(&path, items)?;
@@ -91,7 +91,8 @@ fn collect(folder: &Path, items: &mut Vec<Item>) -> Result<bool> {
     Ok(found)
 }
 
-/// Files without a manifest are taken to be like the first of them.
+/// Estimates the rows. Files without a manifest are assumed to have rows as long as the first
+/// file's.
 fn estimate(items: &[Item]) -> Option<u64> {
     let (mut rows, mut bytes, mut first) = (0u64, 0, None);
     for item in items {

@@ -18,7 +18,8 @@ pub fn is_at(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.to_string_lossy().ends_with(SUFFIX)) && path.is_dir()
 }
 
-/// The parts that count, in order; none if there is no such folder.
+/// Lists the parts in order, without those that a joined part replaces. A missing folder has no
+/// parts.
 pub fn files(folder: &Path) -> io::Result<Vec<PathBuf>> {
     let mut parts = numbered(folder)?;
     let replaced = parts.iter().rposition(|(_, path)| is_joined(path)).unwrap_or(0);

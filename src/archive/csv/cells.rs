@@ -1,7 +1,7 @@
 //! RFC 4180: one record's cells.
 //!
-//! The `csv` crate is too lenient for this job: after a stray quote it swallows the rows that
-//! follow. It also copies the body, which is most of a row, byte by byte.
+//! The `csv` crate is too lenient for this job: after an unclosed quote it swallows rows that
+//! follow. It also copies the body, which is most of a row, and takes twice as long.
 
 use std::ops::Range;
 
@@ -27,7 +27,7 @@ enum Span {
     Unquoted(Range<usize>),
 }
 
-/// Reused from record to record.
+/// The cells of one record. The buffers are reused for the next record.
 #[derive(Default)]
 pub struct Cells {
     spans: Vec<Span>,
@@ -89,7 +89,8 @@ impl Cells {
         self.spans.len()
     }
 
-    /// A cell of the `input` that was split last, without spaces around it unless they are quoted.
+    /// Returns a cell of `input`, which must be the record that was split last. Spaces around an
+    /// unquoted cell are dropped.
     pub fn get<'a>(&'a self, position: usize, input: &'a [u8]) -> Option<&'a [u8]> {
         Some(match self.spans.get(position)? {
             Span::Bare(range) => input[range.clone()].trim_ascii(),
@@ -132,7 +133,7 @@ fn unquote(input: &[u8], out: &mut Vec<u8>, mut to: usize) -> Result<(usize, usi
     }
 }
 
-/// How many bytes come before the first quote, or 16.
+/// Returns how many bytes come before the first quote, or 16 if the block has none.
 fn before_quote(block: &[u8; 16]) -> usize {
     const ONES: u128 = u128::MAX / 255;
     let zeroed = u128::from_le_bytes(*block) ^ (ONES * b'"' as u128);

@@ -7,8 +7,8 @@ use jiff::tz::TimeZone;
 
 use crate::model::{Millis, parse_date};
 
-/// A whole number, also with its thousands grouped, with `.0`, or in scientific notation that has
-/// kept all its digits.
+/// Parses a whole number. It may have its thousands grouped, end in `.0`, or be in scientific
+/// notation that has kept all its digits.
 pub fn whole(text: &str) -> Option<i64> {
     if let Ok(number) = text.parse() {
         return Some(number);
@@ -35,7 +35,7 @@ fn grouped(text: &str) -> Option<i64> {
         return digits(text);
     };
     let (first, rest) = text.split_once(separator)?;
-    // Groups of two are Indian; the last always has three.
+    // Indian numbers have groups of two digits, but the last group always has three.
     let regular = (1..=3).contains(&first.len())
         && rest.split(separator).all(|group| matches!(group.len(), 2 | 3))
         && rest.rsplit(separator).next()?.len() == 3;
@@ -48,7 +48,7 @@ fn scientific(mantissa: &str, exponent: usize) -> Option<i64> {
     rest.bytes().all(|digit| digit == b'0').then(|| digits(&format!("{units}{kept}")))?
 }
 
-/// Epoch milliseconds, another unit of epoch time, or a date. The error says why not.
+/// Parses a date, or an epoch time in any unit. The error says what is wrong with the text.
 pub fn instant(text: &str, local: &TimeZone) -> Result<Millis, &'static str> {
     let fractional_seconds = || {
         let (seconds, fraction) = text.trim().split_once(['.', ','])?;
@@ -60,10 +60,11 @@ pub fn instant(text: &str, local: &TimeZone) -> Result<Millis, &'static str> {
     whole(text).map(as_millis).or_else(fractional_seconds).map_or_else(|| date(text, local), Ok)
 }
 
-/// The years 2001 to 2286.
+/// These epoch seconds are the years 2001 to 2286.
 const SECONDS: Range<i64> = 1_000_000_000..10_000_000_000;
 
-/// Takes a number for seconds, microseconds or nanoseconds if that puts it in these years.
+/// Converts from seconds, microseconds or nanoseconds if that unit puts the time within
+/// [`SECONDS`]. Any other number is taken for milliseconds.
 pub fn as_millis(number: i64) -> Millis {
     match number {
         _ if SECONDS.contains(&number) => number * 1000,
@@ -88,7 +89,8 @@ pub fn stands_for(text: &str, exact: Millis, local: &TimeZone) -> bool {
     readings.into_iter().flatten().any(|at| at.abs_diff(exact) < precision(at).unsigned_abs())
 }
 
-/// With or without a time; in `local` unless it names an offset.
+/// Parses a date with or without a time of day. It is in the zone `local` unless it names an
+/// offset.
 fn date(text: &str, local: &TimeZone) -> Result<Millis, &'static str> {
     const UNREADABLE: &str = "is neither a date nor epoch milliseconds";
     let text = text.trim().trim_start_matches('\'');
@@ -114,7 +116,7 @@ fn date(text: &str, local: &TimeZone) -> Result<Millis, &'static str> {
     zone.to_timestamp(day.to_datetime(time)).map(|at| at.as_millisecond()).map_err(|_| UNREADABLE)
 }
 
-/// Splits before the hour.
+/// Splits a date into its day and its time of day, which may be empty.
 fn split_clock(text: &str) -> (&str, &str) {
     let Some(colon) = text.find(':') else { return (text, "") };
     let day = text[..colon].trim_end_matches(|c: char| c.is_ascii_digit());
@@ -128,7 +130,7 @@ fn time_of_day(clock: &str) -> Option<Time> {
         .find_map(|spelling| Time::strptime(spelling, &clock).ok())
 }
 
-/// Every day that the text could mean.
+/// Returns every day that the text could mean.
 fn readings(day: &str) -> Vec<Date> {
     #[rustfmt::skip]
     const SPELLINGS: [&str; 21] = [

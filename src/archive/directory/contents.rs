@@ -14,9 +14,10 @@ pub fn is_dlq_folder(folder: &Path) -> bool {
     folder.join(manifest::FILE).is_file() || index::through(folder).is_some()
 }
 
-/// Everything in a DLQ's folder, and what is wrong with it.
+/// Lists the files to read in a DLQ's folder, and each disagreement with its manifest as damage.
 pub fn items(folder: &Path) -> io::Result<Vec<Item>> {
-    // In the reverse of the order in which they are written, since a run may be under way.
+    // A run may be under way, so these three are read in the reverse of the order in which it
+    // writes them.
     let indexed = index::through(folder).unwrap_or(0);
     let manifest = folder.join(manifest::FILE);
     let lines = manifest.exists().then(|| manifest::read(folder)).transpose()?;
@@ -31,7 +32,7 @@ pub fn items(folder: &Path) -> io::Result<Vec<Item>> {
                 items.push(Item::Segment(folder.join(&entry.file), entry.summary));
             }
             Ok(_) => {}
-            Err(number) => {
+            Err(manifest::DamagedLine { number }) => {
                 let place = format!("{} line {number}", manifest.display());
                 items.push(Item::damage(place, "the manifest is damaged"));
             }

@@ -5,6 +5,7 @@
 
 use std::path::Path;
 
+use super::index::IndexedSegment;
 use crate::archive::read::letters::each_letter;
 use crate::model::{DeadLetter, Fingerprint, Multiset};
 
@@ -22,11 +23,15 @@ fn with_body(letter: &DeadLetter) -> Fingerprint {
 }
 
 impl ExistingRows {
-    /// Reads each segment for the rows of the messages that are listed with it.
-    pub fn read(segments: impl Iterator<Item = (impl AsRef<Path>, Multiset)>) -> Self {
+    /// Reads the rows of the claimable messages from the segments in `folder`.
+    pub fn read(folder: &Path, segments: &[IndexedSegment]) -> Self {
         let mut rows = Vec::new();
-        for (segment, mut wanted) in segments.filter(|(_, wanted)| wanted.left() > 0) {
-            each_letter(segment.as_ref(), |letter| {
+        for segment in segments {
+            let mut wanted = segment.claimable();
+            if wanted.left() == 0 {
+                continue;
+            }
+            each_letter(&folder.join(&segment.file), |letter| {
                 if !letter.is_lossy() && wanted.take(Fingerprint::of(&letter)) {
                     rows.push(with_body(&letter));
                 }

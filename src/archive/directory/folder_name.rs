@@ -4,8 +4,8 @@ use super::{index, manifest};
 use crate::archive::parts_folder;
 use crate::model::Fingerprint;
 
-/// The name itself where every file system takes it as it is. Any other is made harmless, and a
-/// digest keeps it apart from the rest.
+/// Returns the DLQ's own name if every file system takes it unchanged. Any other name is made
+/// harmless, and gets a digest that keeps it distinct.
 pub fn folder_name(dlq: &str) -> String {
     const LONGEST: usize = 100;
     let is_inner = |c: char| matches!(c, '.' | '-' | '_');

@@ -20,9 +20,9 @@ use crate::sync::lock;
 
 /// One DLQ's place in a directory of incremental exports, locked while its index or its sink lives.
 pub struct Increment {
-    /// What the directory already holds of this DLQ.
+    /// These are the messages of this DLQ that the directory already holds.
     pub known: Multiset,
-    /// Adds what it is sent as a new segment.
+    /// The sink writes a new segment.
     pub sink: Box<dyn Sink>,
     pub index: Index,
     pub folder: PathBuf,
@@ -36,7 +36,8 @@ pub fn check_directory(directory: &Path) -> Result<()> {
     Ok(())
 }
 
-/// [`Increment::known`] by the index alone, for a dry run.
+/// Returns [`Increment::known`] as the index has it, without locking or changing anything. A dry
+/// run uses this.
 pub fn known_in(directory: &Path, dlq: &str) -> Multiset {
     let folder = directory.join(folder_name(dlq));
     let mut index = IndexFile::load(&folder).unwrap_or_default();
@@ -60,7 +61,7 @@ pub fn increment(directory: &Path, dlq: &str, options: WriteOptions) -> Result<I
     Ok(Increment { known, sink, index, folder })
 }
 
-/// Where [`Increment::known`] is kept between runs.
+/// The index of a DLQ's folder, which keeps [`Increment::known`] between runs.
 #[derive(Clone)]
 pub struct Index {
     store: Arc<Mutex<SegmentStore>>,
@@ -68,9 +69,10 @@ pub struct Index {
 }
 
 impl Index {
-    /// Keeps the next `known` about as small as the DLQ. Call it after closing the sink, with what
-    /// is left of `known`, and only if a complete scan took from it every message that it could.
-    /// `broker` is [`Broker::identity`](crate::broker::Broker::identity).
+    /// Forgets messages that have left the DLQ, so that the index stays about as small as the DLQ.
+    /// Call it after closing the sink, and only after a complete scan. `absent` is what the scan
+    /// did not take from `known`, and `broker` is
+    /// [`Broker::identity`](crate::broker::Broker::identity).
     pub fn forget_absent(&self, absent: Multiset, broker: &str) -> Result<()> {
         self.store().count_misses(absent, Fingerprint::of_text(broker).short())
     }
@@ -91,7 +93,7 @@ struct NewSegment<S> {
     index: Index,
     rows: u64,
     indexed: Vec<IndexedMessage>,
-    /// Only in a run that removes.
+    /// Only a run that removes claims existing rows.
     existing: Option<ExistingRows>,
 }
 
@@ -123,7 +125,7 @@ impl<S: Storage> Storage for NewSegment<S> {
 
     fn note(&mut self, letter: &DeadLetter) {
         self.rows += 1;
-        // What is being removed will not be seen again.
+        // A message that is being removed will not be seen again, so it needs no index entry.
         if !S::DURABLE {
             self.indexed.push(IndexedMessage::of(letter));
         }
@@ -148,7 +150,7 @@ impl<S: Storage> Storage for NewSegment<S> {
     }
 
     fn give_up(mut self) {
-        // Failing that, they are written again.
+        // If this fails, the next run writes the unclaimed messages again.
         _ = self.end_claims();
         self.storage.give_up();
     }

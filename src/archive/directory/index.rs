@@ -1,8 +1,8 @@
 //! The fingerprints of the archived messages that may still be in the DLQ. It spares a run from
 //! reading old segments, and is rebuilt from them if it is lost.
 //!
-//! On disk: [`MAGIC`], the number of the last segment covered, and the count of segments; then for
-//! each segment its segment's name (a length and the bytes), size and source, the count of its
+//! The file holds [`MAGIC`], the number of the last segment covered, and the count of segments.
+//! Each segment then has its name (a length and the bytes), its size, its source, the count of its
 //! messages, and the messages. Numbers are 64 bits, little-endian.
 
 use std::fs::File;
@@ -15,13 +15,15 @@ use crate::model::{DeadLetter, Fingerprint, Multiset};
 
 pub const FILE: &str = "index.bin";
 const MAGIC: &[u8; 16] = b"dlqctl index 1\n\0";
-/// Complete scans on end that must miss a message before it is forgotten, in case a consumer held
-/// it at the time.
+/// A message is forgotten only after this many complete scans in a row have missed it, since a
+/// consumer may have held it during one.
 const MISSES_TO_FORGET: u8 = 3;
-/// In place of a count of misses, for a message that is known only by its content. One miss forgets
-/// it, or a twin that dies later would be taken for it and never be exported.
+/// This stands in place of the count of misses if a message is known only by its content. One miss
+/// forgets such a message. Otherwise a twin that dies later would be taken for it and never be
+/// exported.
 const BY_CONTENT: u8 = u8::MAX;
-/// The same, for a row of a segment that a run found unindexed. A removal may have rested on it.
+/// This is [`BY_CONTENT`] for a row that was indexed after a crash. The row may already have
+/// allowed a removal, so it is never claimed.
 const BY_CONTENT_RECOVERED: u8 = u8::MAX - 1;
 
 #[derive(Default, Clone)]
@@ -31,12 +33,12 @@ pub struct IndexFile {
     pub segments: Vec<IndexedSegment>,
 }
 
-/// Those of one segment.
+/// The messages of one segment that may still be in the DLQ.
 #[derive(Clone)]
 pub struct IndexedSegment {
     pub file: String,
     pub bytes: u64,
-    /// A digest of the broker that last had any of them, or 0.
+    /// This is a digest of the broker that last held any of the messages, or 0.
     source: u64,
     messages: Vec<IndexedMessage>,
 }
@@ -64,7 +66,7 @@ impl IndexedSegment {
         Self { file, bytes, source: 0, messages }
     }
 
-    /// The messages whose rows no removal can have rested on.
+    /// Returns the messages whose rows have not allowed a removal yet.
     pub fn claimable(&self) -> Multiset {
         let claimable =
             self.messages.iter().filter(|message| message.misses != BY_CONTENT_RECOVERED);
@@ -94,7 +96,8 @@ impl IndexedSegment {
         })
     }
 
-    /// Whether anything changed.
+    /// Counts a miss for each message that it can take from `absent`. Returns whether anything
+    /// changed.
     fn count_misses(&mut self, absent: &mut Multiset, source: u64) -> bool {
         let missed: Vec<bool> =
             self.messages.iter().map(|message| absent.take(message.fingerprint)).collect();
@@ -118,7 +121,7 @@ impl IndexedSegment {
 }
 
 impl IndexFile {
-    /// `None` if the file is missing or damaged.
+    /// Returns `None` if the file is missing or damaged.
     pub fn load(folder: &Path) -> Option<Self> {
         let (mut input, through) = open(folder)?;
         let segments = (0..number(&mut input)?)
@@ -138,22 +141,19 @@ impl IndexFile {
     pub fn known(&self) -> Multiset {
         let mut all =
             Vec::with_capacity(self.segments.iter().map(|segment| segment.messages.len()).sum());
-        all.extend(
-            self.segments
-                .iter()
-                .flat_map(|segment| &segment.messages)
-                .map(|message| message.fingerprint),
-        );
+        let messages = self.segments.iter().flat_map(|segment| &segment.messages);
+        all.extend(messages.map(|message| message.fingerprint));
         all.into()
     }
 
-    /// What a deleted or cut segment held must be exported again while the DLQ has it.
+    /// Forgets segments that were deleted or changed size, so that their messages are exported
+    /// again if the DLQ still has them.
     pub fn forget_changed_segments(&mut self, folder: &Path) {
         let size = |file: &str| folder.join(file).metadata().ok().map(|found| found.len());
         self.segments.retain(|segment| size(&segment.file) == Some(segment.bytes));
     }
 
-    /// Without those that a twin could be taken for.
+    /// Returns a copy without the claimable messages that only their content identifies.
     pub fn without_possible_twins(&self) -> Self {
         let mut copy = self.clone();
         copy.retain(|message| message.misses != BY_CONTENT);
@@ -171,7 +171,8 @@ impl IndexFile {
         self.segments.retain(|segment| !segment.messages.is_empty());
     }
 
-    /// Whether anything changed. Of twins, the oldest count as the absent ones.
+    /// Counts a miss for each message in `absent`, and returns whether the index changed. Among
+    /// twins, the oldest count as the absent ones.
     pub fn count_misses(&mut self, mut absent: Multiset, source: u64) -> bool {
         let mut changed = false;
         for segment in &mut self.segments {
@@ -182,7 +183,7 @@ impl IndexFile {
     }
 }
 
-/// The number of the last segment covered, without loading the rest.
+/// Returns the number of the last segment covered, without loading the rest.
 pub fn through(folder: &Path) -> Option<u64> {
     open(folder).map(|(_, through)| through)
 }

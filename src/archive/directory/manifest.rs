@@ -16,7 +16,7 @@ use crate::model::{now, rfc3339};
 pub const FILE: &str = "manifest.jsonl";
 const VERSION: u64 = 1;
 
-/// The first line.
+/// The first line of a manifest.
 #[derive(Serialize, Deserialize)]
 struct Heading {
     manifest: u64,
@@ -24,7 +24,7 @@ struct Heading {
     dlq: String,
 }
 
-/// Each other line.
+/// The line of one segment.
 #[derive(Serialize, Deserialize)]
 pub struct ManifestEntry {
     pub file: String,
@@ -66,7 +66,7 @@ pub fn start(folder: &Path, dlq: &str) -> Result<()> {
     write_atomically(&path, &line_of(&Heading { manifest: VERSION, dlq: dlq.to_owned() }), PRIVATE)
 }
 
-/// Whether the first line is a heading; an error if it is a newer one.
+/// Returns whether `start` begins with a heading. Fails if the heading has a newer version.
 fn check_heading(start: &[u8]) -> io::Result<bool> {
     let first = start.split(|byte| *byte == b'\n').next().unwrap_or_default();
     match serde_json::from_slice(first) {
@@ -77,7 +77,7 @@ fn check_heading(start: &[u8]) -> io::Result<bool> {
     }
 }
 
-/// More than any line.
+/// No line is longer than this.
 const END_BYTES: u64 = 16 << 10;
 
 fn read_at(file: &mut File, from: u64) -> io::Result<Vec<u8>> {
@@ -87,7 +87,8 @@ fn read_at(file: &mut File, from: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// The number of the last segment listed, or 0. Mends a last line that a crash left unfinished.
+/// Returns the number of the last segment listed, or 0. Mends a last line that a crash left
+/// unfinished.
 pub fn last_number(folder: &Path) -> io::Result<u64> {
     let mut file = File::options().read(true).append(true).open(folder.join(FILE))?;
     check_heading(&read_at(&mut file, 0)?)?;
@@ -113,9 +114,13 @@ pub fn append(folder: &Path, entry: &ManifestEntry) -> io::Result<()> {
     sync_file(&file, &path)
 }
 
-/// Every entry, or the number of the line that should have been one.
-pub fn read(folder: &Path) -> io::Result<Vec<Result<ManifestEntry, usize>>> {
-    /// Over a million segments.
+pub struct DamagedLine {
+    pub number: usize,
+}
+
+/// Reads the whole manifest, without its heading.
+pub fn read(folder: &Path) -> io::Result<Vec<Result<ManifestEntry, DamagedLine>>> {
+    /// This is room for over a million segments.
     const MOST_BYTES: u64 = 256 << 20;
     const MOST_BAD_LINES: usize = 100;
     let mut text = Vec::new();
@@ -124,7 +129,7 @@ pub fn read(folder: &Path) -> io::Result<Vec<Result<ManifestEntry, usize>>> {
     let lines = text.split(|byte| *byte == b'\n').zip(1..).skip(has_heading.into());
     let entries = lines
         .filter(|(line, number)| *number == 1 || !line.trim_ascii().is_empty())
-        .map(|(line, number)| ManifestEntry::parse(line).ok_or(number));
+        .map(|(line, number)| ManifestEntry::parse(line).ok_or(DamagedLine { number }));
     let mut bad_lines = 0;
     Ok(entries
         .take_while(|entry| {

@@ -1,7 +1,7 @@
 //! Keeps one DLQ's segments, manifest and index in step.
 //!
 //! A segment appears whole, then the manifest lists it, then the index covers it. So the segments
-//! are the truth, and whatever step a crash left out, the next run makes up.
+//! are the truth, and the next run completes any step that a crash left out.
 
 use std::collections::HashMap;
 use std::io;
@@ -48,11 +48,11 @@ impl SegmentStore {
         self.index.known()
     }
 
-    /// The rows that removals may rest on: claimable ones, in segments that are intact.
+    /// Reads the rows that a removing run may claim. Only segments that pass their hash check
+    /// count.
     ///
-    /// Until [`SegmentStore::end_claims`], the index on disk leaves out those that may have twins. After a
-    /// crash one of them may then be written again, but no twin is removed on the strength of a row
-    /// that has been claimed.
+    /// Until [`Self::end_claims`], the index on disk leaves out the messages that may have twins.
+    /// After a crash such a message may be written again, but no row can allow a second removal.
     pub fn begin_claims(&mut self) -> Result<ExistingRows> {
         if self.index.segments.is_empty() {
             return Ok(ExistingRows::default());
@@ -65,12 +65,7 @@ impl SegmentStore {
             entries.get(file).is_some_and(|entry| entry.summary.check(&path.join(file)).is_ok())
         });
         self.index.without_possible_twins().save(path).map_err(|cause| self.failed(&cause))?;
-        Ok(ExistingRows::read(
-            self.index
-                .segments
-                .iter()
-                .map(|segment| (path.join(&segment.file), segment.claimable())),
-        ))
+        Ok(ExistingRows::read(path, &self.index.segments))
     }
 
     pub fn end_claims(&mut self, rows: ExistingRows) -> Result<()> {
@@ -88,7 +83,7 @@ impl SegmentStore {
         self.folder.path.join(format!("{number:06}.{}", kind.extension()))
     }
 
-    /// Takes in a segment that has just appeared.
+    /// Lists and indexes a segment of `count` rows that has just been published.
     pub fn add(&mut self, segment: &Path, count: u64, messages: Vec<IndexedMessage>) -> Result<()> {
         self.enter(segment, count, messages).map_err(|cause| self.failed(&cause))?;
         self.save_index()
@@ -111,11 +106,8 @@ impl SegmentStore {
         }
         self.index.through = entry.number();
         if !messages.is_empty() {
-            self.index.segments.push(IndexedSegment::new(
-                entry.file,
-                entry.summary.bytes,
-                messages,
-            ));
+            let indexed = IndexedSegment::new(entry.file, entry.summary.bytes, messages);
+            self.index.segments.push(indexed);
         }
         Ok(())
     }
@@ -128,7 +120,8 @@ impl SegmentStore {
         unwritable(&self.folder.path, cause)
     }
 
-    /// Asks for names rather than listing the folder, which grows with every run.
+    /// Returns whether a crashed run left a segment or parts. It tries their names, since listing
+    /// the folder gets slower with every run.
     fn has_leftovers(&self) -> bool {
         let mut segments = FileKind::all().map(|kind| self.next_segment(kind));
         segments.any(|segment| segment.exists() || parts_folder::path_for(&segment).exists())
@@ -155,7 +148,7 @@ impl SegmentStore {
     }
 }
 
-/// Of the rows that can be read.
+/// Returns the index entries for the undamaged rows of a segment.
 fn messages_in(segment: &Path) -> Vec<IndexedMessage> {
     let mut messages = Vec::new();
     each_letter(segment, |letter| messages.push(IndexedMessage::recovered(&letter)));

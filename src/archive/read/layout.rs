@@ -30,7 +30,7 @@ impl Layout {
     }
 }
 
-/// The layout, and where the rows start. `whole` says that nothing follows `start`.
+/// Returns the layout and the offset of the first row. `whole` says that `start` is the whole file.
 pub fn recognise(start: &[u8], whole: bool) -> Result<(Layout, usize), String> {
     /// Above the header there may be a title, notes and blank rows.
     const LINES_SEARCHED: usize = 200;

@@ -28,7 +28,7 @@ pub fn place(file: &str, line: u64) -> String {
 pub struct ChunkDecoder {
     cells: Cells,
     decoder: Decoder,
-    /// The first cell that was left unknown, with its place.
+    /// This warns of the first cell whose value could not be read, and names its line.
     pub doubt: Option<String>,
 }
 

@@ -16,15 +16,18 @@ use crate::error::Error;
 
 pub const LEFT_OUT: &str = "its rows are left out unless --file names this file";
 
+/// One thing that a scan has yet to read or report.
 pub enum Item {
-    /// The archive's only file, opened late since a pipe may block. If it is no archive, that is
-    /// an error.
+    /// A pipe that is the whole archive. It is opened late, since opening may block. If it holds no
+    /// archive, the scan fails.
     Pipe(PathBuf),
-    /// One of several files. If it is no archive, that is damage.
+    /// One of several files. If it holds no archive, it is reported as damaged and the scan goes
+    /// on.
     File(PathBuf),
-    /// A file that a manifest vouches for.
+    /// A segment, which is checked against its manifest before it is read.
     Segment(PathBuf, Summary),
-    /// A file that a manifest does not vouch for. Only its damaged rows are handed out.
+    /// A segment that failed that check. Its damaged rows are reported, and its other rows are left
+    /// out.
     Untrusted(PathBuf),
     Open(Box<OpenFile>),
     Damage(Damaged),
@@ -36,6 +39,7 @@ impl Item {
     }
 }
 
+/// Cuts chunks from a list of files, one file after the other.
 pub struct ChunkReader(pub VecDeque<Item>);
 
 pub enum Work {

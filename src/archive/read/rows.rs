@@ -11,13 +11,15 @@ use crate::archive::limits;
 use crate::archive::row::table::Table;
 
 const CHUNK_BYTES: usize = 512 << 10;
-/// Tiny or damaged rows take far more memory once they are decoded.
+/// Rows are limited as well as bytes, because tiny or damaged rows take far more memory once they
+/// are decoded.
 const CHUNK_ROWS: usize = 2000;
 
-/// Reused from chunk to chunk.
+/// A buffer of whole rows. It is reused for the next rows, which spares allocations.
 #[derive(Default)]
 pub struct Chunk {
-    /// Valid up to `filled`. It keeps its length so that it need not be zeroed again.
+    /// The bytes are valid up to `filled`. The vector keeps its length so that it need not be
+    /// zeroed again.
     bytes: Vec<u8>,
     filled: usize,
     rows: Vec<(u64, Range<usize>)>,
@@ -26,7 +28,7 @@ pub struct Chunk {
 pub struct RawRow<'a> {
     pub line: u64,
     pub bytes: &'a [u8],
-    /// Whether a line end follows.
+    /// This is true if a line end follows the row.
     pub ended: bool,
 }
 
@@ -57,15 +59,20 @@ impl Chunk {
     }
 }
 
+struct RowSize {
+    length: usize,
+    lines: u64,
+}
+
 pub struct RowCutter {
     input: Box<dyn Read + Send>,
     pub layout: Layout,
-    /// Read from `input` and put back. It is read again from `reread` on.
+    /// These bytes were read from `input` and put back. Reading goes on at the offset `reread`.
     rest: Vec<u8>,
     reread: usize,
     /// The number of the next line.
     pub line: u64,
-    /// Set once the input has ended, well or badly.
+    /// This is set once the input has ended or failed.
     end: Option<io::Result<()>>,
     blank_lines: usize,
     blank_bytes: usize,
@@ -103,7 +110,7 @@ impl RowCutter {
         Ok(rows)
     }
 
-    /// How the input ended, if nothing of it is left to read.
+    /// Returns how the input ended, or `None` while some of it is left to read.
     fn ending(&self) -> Option<&io::Result<()>> {
         self.end.as_ref().filter(|_| self.reread == self.rest.len())
     }
@@ -112,13 +119,14 @@ impl RowCutter {
         matches!(self.ending(), Some(Ok(())))
     }
 
-    /// About how many rows have been read and not handed out.
+    /// Estimates how many rows have been read from the input and not yet handed out.
     pub fn waiting(&self) -> u64 {
         let lines = self.rest.split(|byte| *byte == self.layout.line_end());
         lines.filter(|line| !self.layout.is_blank(line)).count() as u64
     }
 
-    /// Puts the next rows in `chunk`; false at the end. The error says why the rest is unreadable.
+    /// Puts the next rows in `chunk`, or returns false at the end. The error says why the rest is
+    /// unreadable.
     pub fn next(&mut self, chunk: &mut Chunk) -> Result<bool, String> {
         chunk.rows.clear();
         while chunk.rows.is_empty() {
@@ -134,7 +142,7 @@ impl RowCutter {
         Ok(true)
     }
 
-    /// Takes the end of what `fill` has just read.
+    /// Keeps `unused` for the next chunk. It must be the end of what `fill` has just read.
     fn put_back(&mut self, unused: &[u8]) {
         if self.reread < self.rest.len() {
             self.reread -= unused.len();
@@ -143,7 +151,8 @@ impl RowCutter {
         }
     }
 
-    /// Reads until at least one row or blank line is whole, and gives the bytes that these take.
+    /// Reads until at least one row or blank line is whole. Returns how many bytes the whole ones
+    /// take.
     fn read_rows(&mut self, chunk: &mut Chunk) -> Result<usize, String> {
         let mut size = CHUNK_BYTES;
         chunk.filled = 0;
@@ -184,7 +193,7 @@ impl RowCutter {
         let data = &chunk.bytes[..chunk.filled];
         let mut at = 0;
         while at < data.len() && chunk.rows.len() < CHUNK_ROWS {
-            let Some((length, lines)) = self.row_length(&data[at..]) else { break };
+            let Some(RowSize { length, lines }) = self.row_size(&data[at..]) else { break };
             if self.layout.is_blank(&data[at..at + length]) {
                 self.blank_lines += 1;
                 self.blank_bytes += length;
@@ -198,29 +207,31 @@ impl RowCutter {
         at
     }
 
-    /// The bytes and lines of the first row, or `None` if its end is yet to be read.
-    fn row_length(&mut self, data: &[u8]) -> Option<(usize, u64)> {
+    /// Measures the first row of `data`. Returns `None` if its end is yet to be read.
+    fn row_size(&mut self, data: &[u8]) -> Option<RowSize> {
         let line_end = self.layout.line_end();
         let line = memchr(line_end, data).or(self.is_read_whole().then_some(data.len()))?;
         match self.layout {
             Layout::Csv(table) if memchr_iter(b'"', &data[..line]).count() % 2 == 1 => {
-                let length = self.spanning_row(&table, data)?.unwrap_or(line);
-                Some((length, 1 + memchr_iter(line_end, &data[..length]).count() as u64))
+                let length = self.spanning_row(&table, data, line)?;
+                let lines = 1 + memchr_iter(line_end, &data[..length]).count() as u64;
+                Some(RowSize { length, lines })
             }
-            _ => Some((line, 1)),
+            _ => Some(RowSize { length: line, lines: 1 }),
         }
     }
 
-    /// A line that leaves a quote open either starts a row with a line break in a cell, or is
-    /// damaged (`Some(None)`). It takes in the lines that follow only if together they are a
-    /// well-formed row, so that damage hides no other row.
-    fn spanning_row(&mut self, table: &Table, data: &[u8]) -> Option<Option<usize>> {
+    /// Measures a row whose first line, of `first_line` bytes, leaves a quote open. Either a cell
+    /// has a line break, or the line is damaged. The row takes in the lines that follow only if
+    /// together they are well formed, so that damage hides no other row. Returns `None` if more
+    /// must be read to tell.
+    fn spanning_row(&mut self, table: &Table, data: &[u8], first_line: usize) -> Option<usize> {
         let more_to_come = self.ending().is_none() && data.len() < limits::ROW_BYTES;
         match self.cells.split_at_most(table.width, data, table.dialect) {
             Err(Malformed::OpenQuote) if more_to_come => None,
             Ok(length) if length == data.len() && more_to_come => None,
-            Ok(length) if self.cells.count() == table.width => Some(Some(length)),
-            _ => Some(None),
+            Ok(length) if self.cells.count() == table.width => Some(length),
+            _ => Some(first_line),
         }
     }
 }

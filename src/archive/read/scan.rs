@@ -25,10 +25,12 @@ enum Decoded {
     End,
 }
 
-/// A thread queues the promise of its chunk while it still holds the reader, which keeps the order.
+/// A chunk that is being decoded. A thread queues it while it still holds the reader, which keeps
+/// the chunks in order.
 type Promise = oneshot::Receiver<Decoded>;
 
-/// Leads to the thread that decoded some letters, which frees them far faster than any other.
+/// Returns letters to the thread that decoded them, which frees them far faster than another thread
+/// can.
 type Recycler = std::sync::mpsc::Sender<Vec<Held>>;
 
 pub struct ArchiveScan {
@@ -39,11 +41,12 @@ pub struct ArchiveScan {
 struct ScanState {
     promises: mpsc::Receiver<Promise>,
     batches: VecDeque<Batch>,
-    /// That of `batches`.
+    /// This leads to the thread that decoded `batches`.
     recycler: Option<Recycler>,
     receipts: u64,
-    /// Rows and bytes since the last chunk that held a letter.
-    damaged_run: (usize, usize),
+    /// These count the damaged rows and their bytes since the last chunk that held a letter.
+    damaged_rows: usize,
+    damaged_bytes: usize,
     warned: bool,
     ended: bool,
     verdict: Verdict,
@@ -63,7 +66,8 @@ impl ArchiveScan {
             batches: VecDeque::new(),
             recycler: None,
             receipts: 0,
-            damaged_run: (0, 0),
+            damaged_rows: 0,
+            damaged_bytes: 0,
             warned: false,
             ended: false,
             verdict: Verdict::Complete,
@@ -165,14 +169,15 @@ impl ScanState {
 
     fn watch_for_noise(&mut self, batches: &VecDeque<Batch>, bytes: usize) -> Result<()> {
         let Some(batch) = batches.front().filter(|batch| batch.letters.is_empty()) else {
-            self.damaged_run = (0, 0);
+            (self.damaged_rows, self.damaged_bytes) = (0, 0);
             return Ok(());
         };
-        let (rows, bytes) = (self.damaged_run.0 + batch.damaged.len(), self.damaged_run.1 + bytes);
-        self.damaged_run = (rows, bytes);
+        self.damaged_rows += batch.damaged.len();
+        self.damaged_bytes += bytes;
+        let rows = self.damaged_rows;
         match batch.damaged.last() {
             Some(Damaged { place, why, .. })
-                if rows > limits::DAMAGED_RUN || bytes > limits::DAMAGED_RUN_BYTES =>
+                if rows > limits::DAMAGED_RUN || self.damaged_bytes > limits::DAMAGED_RUN_BYTES =>
             {
                 Err(Error::failed(format!(
                     "cannot read past {place}: {rows} rows on end are damaged"

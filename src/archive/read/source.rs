@@ -16,19 +16,19 @@ use crate::text;
 #[derive(Clone)]
 pub struct Origin {
     pub name: Arc<str>,
-    /// Whether its rows may be used.
+    /// This is false if the file's rows must be left out, because it fails its manifest's check.
     pub trusted: bool,
 }
 
 pub struct OpenFile {
     pub origin: Origin,
     pub rows: RowCutter,
-    /// Bytes of the file that the rows read so far came from.
+    /// This many bytes of the file have been read, before decompression.
     consumed: Arc<AtomicU64>,
 }
 
 impl OpenFile {
-    /// The error is the cause alone.
+    /// Opens the file and reads its header. The error does not name the file.
     pub fn open(path: &Path) -> Result<Self, String> {
         let input: Box<dyn Read + Send> = if is_standard_stream(path) {
             Box::new(io::stdin())
@@ -53,7 +53,7 @@ impl OpenFile {
         Ok(Self { origin: Origin { name: name_of(path).into(), trusted: true }, rows, consumed })
     }
 
-    /// About how many rows `bytes` of such a file hold. Asked before any is handed out.
+    /// Estimates the rows in `bytes` bytes of a file like this one. Call it before reading any row.
     pub fn rows_in(&self, bytes: u64) -> u64 {
         let consumed = self.consumed.load(Ordering::Relaxed).max(1);
         (self.rows.waiting().saturating_mul(bytes) / consumed).max(self.rows.waiting())

@@ -30,7 +30,7 @@ pub const COLUMNS: [(Column, &str); 11] = [
 ];
 
 impl Column {
-    /// Without these, a replay could not be faithful.
+    /// A replay could not be faithful without these columns.
     pub const REQUIRED: [Self; 4] = [Self::Id, Self::Properties, Self::Body, Self::Crc];
 
     pub fn name(self) -> &'static str {
@@ -48,5 +48,5 @@ impl Column {
     }
 }
 
-/// CRC-32 as RocketMQ masks it.
+/// RocketMQ masks a CRC-32 with this.
 pub const CRC_MASK: u32 = 0x7FFF_FFFF;

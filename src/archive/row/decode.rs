@@ -25,7 +25,7 @@ pub struct RowCells<'a> {
     pub envelope: &'a str,
 }
 
-/// Why a row is not a dead letter.
+/// The reason why a row cannot be read as a dead letter.
 pub struct Flaw {
     pub id: Option<String>,
     pub why: String,
@@ -41,7 +41,7 @@ impl Flaw {
 pub struct Decoder {
     header_types: LastTypes,
     native_types: LastTypes,
-    /// About a cell that was left unknown. That costs no message, but is worth telling.
+    /// This warns of a cell whose value could not be read. The message itself is still read.
     pub doubt: Option<String>,
     local: Option<TimeZone>,
 }
@@ -131,7 +131,8 @@ impl Decoder {
     }
 }
 
-/// Rows mostly have the types of the row before.
+/// The last tree of types that was parsed. It is kept because most rows have the same types as the
+/// row before.
 #[derive(Default)]
 struct LastTypes {
     text: String,
@@ -149,7 +150,7 @@ impl LastTypes {
     }
 }
 
-/// A JSON object, or nothing.
+/// Parses a JSON object, or returns `None` for a blank cell. `what` names the cell in errors.
 pub fn object(what: &str, text: &str) -> Result<Option<Fields>, String> {
     if text.trim_ascii().is_empty() {
         return Ok(None);
@@ -184,7 +185,8 @@ fn checked_body(cell: &[u8], crc: &str) -> Result<Vec<u8>, String> {
 }
 
 fn cell_limit_note(characters: usize) -> &'static str {
-    // Excel's, Google Sheets' and LibreOffice's. Some versions stop a few characters early.
+    // These are the cell limits of Excel, Google Sheets and LibreOffice. Some versions stop a few
+    // characters early.
     let at = |limit: usize| (limit - 8..=limit + 1).contains(&characters);
     if [32_767, 50_000, 65_535].into_iter().any(at) {
         "; a spreadsheet cut it at its cell limit, so use the file as it was exported"

@@ -14,7 +14,7 @@ use crate::model::{DeadLetter, Fields, Value};
 
 const CSV_LINE_END: &str = "\r\n";
 
-/// What a file starts with.
+/// Returns the text that a file of this format starts with.
 pub fn header(format: Format) -> String {
     match format {
         Format::Csv => COLUMNS.map(|(_, name)| name).join(",") + CSV_LINE_END,
@@ -22,7 +22,8 @@ pub fn header(format: Format) -> String {
     }
 }
 
-/// Appends a row; or nothing, and says why, if a reader would refuse that row.
+/// Appends the letter's row to `out`. If a reader would refuse the row, nothing is appended and the
+/// error says why.
 pub fn row(letter: &DeadLetter, format: Format, out: &mut Vec<u8>) -> Result<(), String> {
     let too_large =
         || format!("it is over an archive's limit of {} MiB a row", limits::ROW_BYTES >> 20);

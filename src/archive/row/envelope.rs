@@ -12,8 +12,8 @@ use crate::model::{BrokerKind, Caveat, DeadLetter, Fields, Millis};
 
 const VERSION: u64 = 1;
 
-/// One definition for both directions: it borrows from a letter when written, and owns its texts
-/// when read.
+/// The envelope is generic so that it can borrow from a letter when it is written, and own its
+/// texts when it is read.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Envelope<Text, Note, Values, Types> {
@@ -45,7 +45,8 @@ pub struct Envelope<Text, Note, Values, Types> {
     pub exact: Option<Exact<Text>>,
 }
 
-/// Copies of the cells that a spreadsheet may respell or round, or a reader take for another unit.
+/// Copies of the cells that a spreadsheet may respell or round, and of times that a reader could
+/// take for another unit.
 #[derive(Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Exact<Text> {

@@ -16,7 +16,7 @@ pub fn parse(text: &str) -> serde_json::Result<Value> {
     Ok(value)
 }
 
-/// A parser's complaint without its line, which would be mistaken for the file's.
+/// Words a parser's error without its line number, which would be mistaken for a line of the file.
 pub fn complaint(error: &serde_json::Error) -> String {
     let text = error.to_string();
     let what = text.rsplit_once(" at line ").map_or(text.as_str(), |(what, _)| what);
@@ -113,7 +113,7 @@ impl<'de> Visitor<'de> for CountedValues<'_> {
 /// Up to this many fields, comparing names pair by pair is quicker than hashing them.
 pub const FEW_FIELDS: usize = 32;
 
-/// Of a name given twice, the last value counts, as in `jq`.
+/// If a name is given twice, its last value counts, as in `jq`.
 fn without_repeats(fields: Vec<(String, Value)>) -> Vec<(String, Value)> {
     let repeats = |at: usize| fields[..at].iter().any(|(name, _)| *name == fields[at].0);
     if fields.len() <= FEW_FIELDS && !(1..fields.len()).any(repeats) {

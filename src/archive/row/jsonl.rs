@@ -67,7 +67,7 @@ impl Keys<'_> {
 #[derive(serde::Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
-/// A string's content, or the JSON of any other value but null.
+/// Returns the content of a string, `None` for null, and the JSON text of any other value.
 fn as_text(json: &RawValue) -> serde_json::Result<Option<Cow<'_, str>>> {
     Ok(match json.get() {
         "null" => None,

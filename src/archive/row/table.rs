@@ -9,14 +9,14 @@ use crate::model::DeadLetter;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Table {
     pub dialect: Dialect,
-    /// Cells in the header, known or not.
+    /// The header has this many cells, counting those that name no known column.
     pub width: usize,
     positions: [Option<usize>; COLUMNS.len()],
     repeated: Option<Column>,
 }
 
 impl Table {
-    /// Takes `line` for a header.
+    /// Reads `line` as a header. Returns `None` if its quoting is broken.
     pub fn of(line: &[u8], dialect: Dialect) -> Option<Self> {
         let mut cells = Cells::default();
         cells.split(line, dialect).ok()?;
@@ -51,8 +51,8 @@ impl Table {
         }
     }
 
-    /// `None` for the header again, as where files were joined. `ended` says that a line end
-    /// follows the row.
+    /// Decodes one row. Returns `None` if the row repeats the header, as it does where files were
+    /// joined. `ended` says that a line end follows the row.
     pub fn letter(
         &self,
         line: &[u8],

@@ -20,7 +20,7 @@ fn name_of(value: &Value) -> Option<&'static str> {
         Value::U32(_) => "u32",
         Value::U64(_) => "u64",
         Value::F32(_) => "f32",
-        // Also for whole numbers, which JSON tools rewrite without their point.
+        // Whole numbers need the type too, because JSON tools rewrite them without their point.
         Value::F64(n) if !n.is_finite() || n.fract() == 0.0 => "f64",
         Value::Decimal { .. } => "decimal",
         Value::Timestamp(_) => "timestamp",
@@ -76,8 +76,8 @@ impl Serialize for Node<'_> {
     }
 }
 
-/// Gives values their types back. One that was edited so that it no longer fits its type keeps the
-/// type that JSON implies. The error is a node that means nothing.
+/// Gives values their types back. A value that was edited and no longer fits its type keeps the
+/// type that JSON implies. Fails if `types` names an unknown type.
 pub fn restore(fields: &mut Fields, types: &Fields) -> Result<(), String> {
     let many: Option<HashMap<_, _>> = (types.len() > FEW_FIELDS).then(|| types.iter().collect());
     for (name, value) in &mut fields.0 {
@@ -96,7 +96,7 @@ fn restore_value(value: &mut Value, node: &Value) -> Result<(), String> {
     let unknown = || format!("the envelope names an unknown type: {:.40}", node.to_text());
     match (node, &mut *value) {
         (Value::Text(name), _) => {
-            if let Some(typed) = convert(value, name).ok_or_else(unknown)? {
+            if let Some(typed) = convert(value, name).map_err(|UnknownType| unknown())? {
                 *value = typed;
             }
         }
@@ -119,9 +119,11 @@ fn restore_value(value: &mut Value, node: &Value) -> Result<(), String> {
     Ok(())
 }
 
-/// `None` for an unknown type, and `Some(None)` for a value that does not fit.
-fn convert(value: &Value, name: &str) -> Option<Option<Value>> {
-    Some(match name {
+struct UnknownType;
+
+/// Converts `value` to the type called `name`. Returns `None` if the value does not fit that type.
+fn convert(value: &Value, name: &str) -> Result<Option<Value>, UnknownType> {
+    Ok(match name {
         "i8" => integer(value).map(Value::I8),
         "u8" => integer(value).map(Value::U8),
         "i16" => integer(value).map(Value::I16),
@@ -130,7 +132,7 @@ fn convert(value: &Value, name: &str) -> Option<Option<Value>> {
         "u32" => integer(value).map(Value::U32),
         "u64" => integer(value).map(Value::U64),
         "timestamp" => integer(value).map(Value::Timestamp),
-        // By way of the digits, since narrowing a double would round twice.
+        // The digits are parsed again, since narrowing a double would round twice.
         "f32" => value.to_text().parse().ok().map(Value::F32),
         "f64" => value.to_text().parse().ok().map(Value::F64),
         "decimal" => decimal(&value.to_text()),
@@ -142,15 +144,16 @@ fn convert(value: &Value, name: &str) -> Option<Option<Value>> {
     })
 }
 
-/// The type of a NaN carries its bits.
-fn not_a_number(value: &Value, name: &str) -> Option<Option<Value>> {
-    let (width, bits) = name.split_once(':')?;
-    match width {
-        "f32" | "f64" if value.as_str() != Some("NaN") => convert(value, width),
-        "f32" => Some(Some(Value::F32(f32::from_bits(u32::from_str_radix(bits, 16).ok()?)))),
-        "f64" => Some(Some(Value::F64(f64::from_bits(u64::from_str_radix(bits, 16).ok()?)))),
-        _ => None,
-    }
+/// Converts to a type such as `f64:7ff8000000000000`, whose name carries the bits of a NaN.
+fn not_a_number(value: &Value, name: &str) -> Result<Option<Value>, UnknownType> {
+    let (width, bits) = name.split_once(':').ok_or(UnknownType)?;
+    let nan = match width {
+        "f32" | "f64" if value.as_str() != Some("NaN") => return convert(value, width),
+        "f32" => u32::from_str_radix(bits, 16).map(f32::from_bits).map(Value::F32),
+        "f64" => u64::from_str_radix(bits, 16).map(f64::from_bits).map(Value::F64),
+        _ => return Err(UnknownType),
+    };
+    nan.map(Some).map_err(|_| UnknownType)
 }
 
 fn integer<T: TryFrom<i64> + TryFrom<u64>>(value: &Value) -> Option<T> {

@@ -13,7 +13,7 @@ use super::disk::{folder_of, sync_file, sync_folder_of};
 use crate::archive::errors::unwritable;
 use crate::error::Result;
 
-/// Dead letters hold customers' data.
+/// Only the owner may read an archive, since dead letters hold customers' data.
 pub const PRIVATE: u32 = 0o600;
 const WRITE_BEHIND_BYTES: u64 = 8 << 20;
 const TEMPORARY_PREFIX: &str = ".dlqctl-draft-";
@@ -39,10 +39,10 @@ pub fn is_special(path: &Path) -> bool {
 /// A file that has yet to get its name. Dropping it leaves nothing.
 pub struct Draft {
     file: File,
-    /// Where a file cannot be without a name.
+    /// The draft has a temporary name if the file system cannot make a file without one.
     temporary: Option<TempPath>,
     path: PathBuf,
-    /// Bytes that the kernel has not been asked to put on disk, from and to.
+    /// The kernel has not yet been asked to put these bytes on disk.
     dirty: Range<u64>,
 }
 
@@ -59,7 +59,7 @@ impl Draft {
 
     fn named(path: &Path) -> io::Result<Self> {
         let (file, temporary) = temporary_name().tempfile_in(folder_of(path))?.into_parts();
-        // Tells `sweep` that it is in use.
+        // The lock tells `sweep` that the draft is in use.
         let _ = file.try_lock();
         Ok(Self { file, temporary: Some(temporary), path: path.to_owned(), dirty: 0..0 })
     }
@@ -99,7 +99,8 @@ impl Write for Draft {
     }
 }
 
-/// Leaves the final fsync little to wait for. Linux starts writing out what it is told is not needed.
+/// Starts writing `bytes` to disk, so that the final fsync has little to wait for. Linux does so
+/// when it is told that they are not needed.
 #[cfg(target_os = "linux")]
 fn start_writeback(file: &File, bytes: &Range<u64>) {
     let length = std::num::NonZeroU64::new(bytes.end - bytes.start);
@@ -115,7 +116,7 @@ fn temporary_name() -> tempfile::Builder<'static, 'static> {
     builder
 }
 
-/// If it fails, `from` stays.
+/// Renames a file and syncs its new folder. If the rename fails, `from` stays.
 pub fn rename(from: &Path, to: &Path, overwrite: bool) -> io::Result<()> {
     if overwrite {
         fs::rename(from, to)?;
@@ -127,7 +128,7 @@ pub fn rename(from: &Path, to: &Path, overwrite: bool) -> io::Result<()> {
     sync_folder_of(to)
 }
 
-/// Deletes the drafts of runs that were killed, where drafts have names.
+/// Deletes the drafts that killed runs left. Only file systems without nameless files can have any.
 pub fn sweep(folder: &Path) {
     if nameless::create(folder).is_none() {
         remove_abandoned_drafts(folder);
@@ -136,28 +137,29 @@ pub fn sweep(folder: &Path) {
 
 fn remove_abandoned_drafts(folder: &Path) {
     let is_abandoned = |path: &Path| {
-        let file = File::options().write(true).open(path).ok()?;
-        // A new one may not be locked yet.
-        let age = file.metadata().ok()?.modified().ok()?.elapsed().ok()?;
-        Some(age > Duration::from_secs(60) && file.try_lock().is_ok())
+        let Ok(file) = File::options().write(true).open(path) else { return false };
+        // A new draft may not be locked yet.
+        let age = file.metadata().ok().and_then(|found| found.modified().ok()?.elapsed().ok());
+        age > Some(Duration::from_secs(60)) && file.try_lock().is_ok()
     };
     for entry in folder.read_dir().into_iter().flatten().flatten() {
         if entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX)
             && entry.file_type().is_ok_and(|kind| kind.is_file())
-            && is_abandoned(&entry.path()) == Some(true)
+            && is_abandoned(&entry.path())
         {
             let _ = fs::remove_file(entry.path());
         }
     }
 }
 
-/// Overwriting a link means the file that it points at.
+/// Resolves a symbolic link, so that overwriting replaces the file that it points at and not the
+/// link.
 pub fn beyond_links(path: &Path) -> PathBuf {
     let target = path.is_symlink().then(|| path.canonicalize().ok()).flatten();
     target.unwrap_or_else(|| path.to_owned())
 }
 
-/// `O_TMPFILE`: the kernel deletes the file however the process ends.
+/// Nameless files are made with `O_TMPFILE`, so the kernel deletes them however the process ends.
 #[cfg(target_os = "linux")]
 mod nameless {
     use std::os::fd::AsRawFd;
@@ -169,7 +171,7 @@ mod nameless {
     pub fn create(folder: &Path) -> Option<File> {
         let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::open(folder, flags, Mode::from_raw_mode(PRIVATE)).ok()?);
-        // Without /proc it could never be given a name.
+        // Without /proc the file could never be given a name.
         handle(&file).exists().then_some(file)
     }
 

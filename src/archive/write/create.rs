@@ -21,7 +21,7 @@ use crate::shell::is_standard_stream;
 /// Starts a file, or standard output for `-`.
 pub fn create(path: &Path, options: WriteOptions) -> Result<Box<dyn Sink>> {
     if is_standard_stream(path) {
-        // Not through `Stdout`, which flushes line by line.
+        // `Stdout` is bypassed because it flushes line by line.
         let out = || io::stdout().as_fd().try_clone_to_owned().map(File::from);
         return stream(Path::new("standard output"), out, options.kind(), options);
     }
@@ -33,7 +33,8 @@ pub fn create(path: &Path, options: WriteOptions) -> Result<Box<dyn Sink>> {
     let path = &atomic::beyond_links(path);
     atomic::sweep(folder_of(path));
     if options.durable {
-        // Before the check, since the file may belong to the run that is being resumed.
+        // The parts are resumed before the check, since the file may belong to the run that left
+        // them.
         let parts = Parts::resume(path, kind, options.overwrite)?;
         if let Err(taken) = check_free(path, options) {
             parts.leave();
@@ -46,7 +47,7 @@ pub fn create(path: &Path, options: WriteOptions) -> Result<Box<dyn Sink>> {
     ArchiveSink::start(name, kind.format, NewFile::create(path, kind, options.overwrite)?)
 }
 
-/// Fails where [`create`] is sure to, and changes nothing.
+/// Makes the checks of [`create`] that need no change on disk.
 pub fn check_creatable(path: &Path, options: WriteOptions) -> Result<()> {
     if is_standard_stream(path) {
         return Ok(());
@@ -112,7 +113,7 @@ fn check_free(path: &Path, options: WriteOptions) -> Result<()> {
     }
 }
 
-/// A new file would hide them.
+/// Refuses to write beside the parts of an unfinished run, since the new file would hide them.
 fn check_no_parts(path: &Path) -> Result<()> {
     let folder = parts_folder::path_for(path);
     if parts_folder::files(&folder).map_err(|cause| unwritable(path, &cause))?.is_empty() {

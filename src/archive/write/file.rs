@@ -77,7 +77,8 @@ impl Storage for Stream {
     }
 
     fn give_up(self) {
-        // Dropped, it would write its trailer, and the cut copy would pass for whole.
+        // If the encoder were dropped it would write its trailer, and the cut copy would pass for
+        // whole.
         if let Compressor::Gzip(encoder) = self.out {
             std::mem::forget(encoder);
         }

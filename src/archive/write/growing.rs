@@ -1,7 +1,7 @@
 //! A part that grows with each commit, so that a run makes one file however small its batches are.
 //!
-//! The first commit publishes the part whole, with its [marker](confirmed) in place. Each later one
-//! syncs the new rows and only then moves the marker, so the marker never covers a row that is not on disk.
+//! The first commit publishes the part whole, with its [marker](confirmed) in place. Each later
+//! commit syncs the new rows and only then moves the marker, so the marker covers only synced rows.
 
 use std::fs::{self, File};
 use std::io::{self, Write};

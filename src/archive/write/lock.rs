@@ -12,7 +12,8 @@ use crate::error::{Error, Result};
 
 const LOCK_FILE: &str = ".lock";
 
-/// The kernel ends the lock with the process, so a crash leaves none that is stale.
+/// A folder with a lock on it. The kernel releases the lock when the process ends, so a crash
+/// leaves no stale lock.
 pub struct LockedFolder {
     pub path: PathBuf,
     lock: File,
@@ -32,7 +33,7 @@ impl LockedFolder {
         }
     }
 
-    /// Leaves a folder that holds anything else.
+    /// Deletes the lock file, and then the folder if it is empty.
     pub fn remove(self) {
         let _ = fs::remove_file(self.path.join(LOCK_FILE));
         let path = self.path.clone();
@@ -44,7 +45,8 @@ impl LockedFolder {
 
 impl Drop for LockedFolder {
     fn drop(&mut self) {
-        // Closing would not do while a child that is being started shares the descriptor.
+        // Closing the file would not release the lock while a child that is being started shares
+        // the descriptor.
         let _ = self.lock.unlock();
     }
 }
@@ -69,7 +71,8 @@ fn make_folder(path: &Path) -> io::Result<()> {
     }
 }
 
-/// With its parents, each synced, since a file is only as durable as the path to it.
+/// Makes a folder and its missing parents. Each is synced, since a file is only as durable as the
+/// path to it.
 pub fn make_folders(path: &Path) -> io::Result<()> {
     if path.is_dir() {
         return Ok(());

@@ -7,11 +7,11 @@ pub struct WriteOptions {
     /// Removals will rest on this archive, so a message is confirmed only once it is fsynced in a
     /// file that opens.
     pub durable: bool,
-    /// Replace a file that exists.
+    /// A file that exists is replaced.
     pub overwrite: bool,
-    /// For standard output and directories, which have no extension to go by.
+    /// The format and the compression apply to standard output and directories, which have no
+    /// extension to go by.
     pub format: Option<Format>,
-    /// Likewise.
     pub compression: Compression,
 }
 

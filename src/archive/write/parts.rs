@@ -1,10 +1,10 @@
 //! A durable archive: part files in `PATH.parts/`, which become `PATH` at the end.
 //!
-//! At every moment each confirmed row is in exactly one file that counts:
+//! At every step a reader finds each confirmed row exactly once:
 //!
 //! 1. Each run adds one part, which [grows](super::growing) with each commit.
 //! 2. The end joins the parts into one more, whose name says that it replaces those before it.
-//! 3. Those are deleted, and the folder is marked as publishing.
+//! 3. The replaced parts are deleted, and a `.publishing` marker is put in the folder.
 //! 4. The joined part is renamed to `PATH`, and the folder is removed.
 //!
 //! A run that finds the folder goes on from there. If it finds the marker and no part, the last run
@@ -38,7 +38,7 @@ pub struct Parts {
 }
 
 impl Parts {
-    /// Starts, or goes on with what an earlier run left.
+    /// Locks the parts folder, and takes over any parts that an earlier run left in it.
     pub fn resume(path: &Path, kind: FileKind, overwrite: bool) -> Result<Self> {
         let folder = LockedFolder::take(&parts_folder::path_for(path), path)?;
         let mut parts =
@@ -134,7 +134,7 @@ impl Parts {
         fs::remove_file(marker)
     }
 
-    /// It may be the only copy of what this same command removed the last time.
+    /// Renames the old file, which may be the only copy of what the previous run removed.
     fn set_old_file_aside(&self) -> io::Result<()> {
         let mut names =
             (1u32..).map(|number| self.path.with_added_extension(format!("old-{number}")));
@@ -156,7 +156,7 @@ impl Parts {
     }
 }
 
-/// A part without its header.
+/// Opens a part and reads past its header.
 fn rows_of(part: &Path, kind: FileKind) -> io::Result<impl Read> {
     let header = encode::header(kind.format);
     let mut bytes = decompressed(BufReader::new(File::open(part)?))?;
@@ -188,7 +188,8 @@ impl Storage for Parts {
 
     fn finish(mut self, finished: bool) -> Result<()> {
         if !finished {
-            // Joined now, the file would stand in the way of the same command.
+            // If the parts were joined now, the same command would be refused because the file
+            // exists.
             self.give_up();
             return Ok(());
         }

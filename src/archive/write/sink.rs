@@ -19,17 +19,18 @@ const COMMIT_BYTES: usize = 32 << 20;
 /// Rows are written once they fill this much, while they are still in the processor's cache.
 const WRITE_BYTES: usize = 256 << 10;
 
-/// Where rows go. After an error, only `give_up` is called.
+/// The place that a sink writes its rows to. After an error, only `give_up` is called.
 pub trait Storage: Sized + Send + 'static {
-    /// Whether a commit goes to disk. That is slow, so waiting batches then share one.
+    /// This is true if a commit syncs to disk. A sync is slow, so batches that are waiting then
+    /// share one commit.
     const DURABLE: bool = false;
 
-    /// Whether a row that is on disk already stands for this letter, which then needs none.
+    /// Returns true if an earlier run's row stands for this letter, so that no new row is needed.
     fn claim_existing_row(&mut self, _letter: &DeadLetter) -> bool {
         false
     }
 
-    /// Told of each letter whose row is about to be written.
+    /// The sink calls this for each letter whose row it is about to write.
     fn note(&mut self, _letter: &DeadLetter) {}
 
     fn write(&mut self, rows: &[u8]) -> Result<()>;
@@ -39,7 +40,7 @@ pub trait Storage: Sized + Send + 'static {
         Ok(())
     }
 
-    /// `finished` is false if the run ended early.
+    /// Completes the archive. `finished` is false if the run ended early.
     fn finish(self, finished: bool) -> Result<()>;
 
     fn give_up(self) {}
@@ -53,11 +54,11 @@ enum Request {
 pub struct ArchiveSink {
     target: Arc<str>,
     requests: mpsc::Sender<Request>,
-    /// Dropped after `requests`, which is what ends the thread.
+    /// This must be dropped after `requests`, because dropping that ends the thread.
     _tidy: Option<JoinOnDrop>,
 }
 
-/// Lets a sink that is dropped unclosed tidy up before the process ends.
+/// Waits for the thread, so that a sink that is dropped unclosed tidies up before the process ends.
 struct JoinOnDrop(Option<JoinHandle<()>>);
 
 impl Drop for JoinOnDrop {
@@ -115,7 +116,7 @@ struct WriterThread<S> {
     format: Format,
     rows: Vec<u8>,
     uncommitted: usize,
-    /// Written, and to be answered at the next commit.
+    /// These batches are written, and get their answers at the next commit.
     waiting: Vec<(Vec<Outcome>, oneshot::Sender<Sent>)>,
     failure: Option<Error>,
 }
@@ -178,7 +179,7 @@ impl<S: Storage> WriterThread<S> {
         self.commit();
         let Some(failure) = self.failure else { return self.storage.finish(finished) };
         self.storage.give_up();
-        // An unfinished run has reported it already.
+        // A run that did not finish has already reported the failure.
         if finished { Err(failure) } else { Ok(()) }
     }
 }
