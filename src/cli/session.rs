@@ -159,9 +159,8 @@ impl Session {
     async fn settings(&self, names: &[&Option<String>], access: Access) -> Result<Settings> {
         let names_sqs = names.iter().copied().flatten().any(|name| is_queue_address(name));
         let Some(name) = self.global.broker.as_deref().or(names_sqs.then_some("sqs://")) else {
-            return Err(Error::usage("no broker is given").hint(
-                "add -b amqp://user:pass@host:5672/vhost (or sqs://, rocketmq://, artemis://), or set DLQCTL_BROKER",
-            ));
+            let hint = format!("add -b {}, or set DLQCTL_BROKER", Address::examples());
+            return Err(Error::usage("no broker is given").hint(hint));
         };
         let mut settings = self.settings_of(name, names, access).await?;
         if names_sqs && self.global.broker_is_inherited && settings.address.kind != BrokerKind::Sqs

@@ -1,0 +1,121 @@
+//! Each guard, in a time that passes only while the engine waits.
+
+use std::time::Duration;
+
+use dlqctl::transfer::{Fate, Guards};
+use tokio::time::Instant;
+
+use crate::memory::{Call, Consumer, Fault};
+use crate::setup::{Setup, assert_fails};
+
+const OBSERVE: Duration = Duration::from_secs(30);
+
+fn with_consumer(count: usize, consumer: Consumer) -> Setup {
+    let setup = Setup::with_letters(count);
+    setup.world().consumer = consumer;
+    setup
+}
+
+fn canary() -> Guards {
+    Guards { canary: Some(5), observe: OBSERVE, ..Guards::default() }
+}
+
+fn max_bounce() -> Guards {
+    Guards { max_bounce: Some(5.0), ..Guards::default() }
+}
+
+#[tokio::test(start_paused = true)]
+async fn expect_sends_nothing_unless_the_count_is_right() {
+    let setup = Setup::with_letters(10);
+    let expect = |count| setup.guarded(Guards { expect: Some(count), ..Guards::default() });
+    assert_fails(&setup.run(expect(9)).await, "--expect is 9, but 10");
+    setup.world().visible = Some(9);
+    assert_fails(&setup.run(expect(9)).await, "cannot check --expect");
+    assert_eq!(setup.delivered_and_left(), (0, 10));
+
+    setup.world().visible = None;
+    setup.world().next.push((Call::Send, Fault::Denied));
+    assert_eq!(setup.run(expect(10)).await.removed(), 8);
+    assert_eq!(setup.run(expect(10)).await.removed(), 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_healthy_canary_is_observed_for_its_time_and_then_the_rest_go() {
+    let (setup, start) = (Setup::with_letters(20), Instant::now());
+    assert!(!setup.run(setup.guarded(canary())).await.is_partial());
+    assert!(start.elapsed() >= OBSERVE);
+    assert_eq!(setup.delivered_and_left(), (20, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_canary_that_dies_stops_the_run_with_or_without_a_stamp() {
+    for has_mover in [false, true] {
+        let setup = with_consumer(20, Consumer::Failing);
+        setup.world().has_mover = has_mover;
+        assert_fails(&setup.run(setup.guarded(canary())).await, "5 of 5 canary messages died");
+        assert_eq!(setup.delivered_and_left(), (5, 20));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_canary_that_nobody_consumes_stops_the_run() {
+    let setup = with_consumer(20, Consumer::Absent);
+    assert_fails(&setup.run(setup.guarded(canary())).await, "nothing consumed the canary");
+    assert_eq!(setup.delivered_and_left(), (5, 15));
+}
+
+#[tokio::test(start_paused = true)]
+async fn max_bounce_stops_soon_after_the_consumer_breaks() {
+    let setup = with_consumer(600, Consumer::BreaksAfter(200));
+    assert_fails(&setup.run(setup.guarded(max_bounce())).await, "more than 5% of the latest");
+    assert!((201..260).contains(&setup.world().delivered.len()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn max_bounce_counts_the_last_messages_too() {
+    let setup = with_consumer(4, Consumer::Failing);
+    assert_fails(&setup.run(setup.guarded(max_bounce())).await, "all were sent, but more than 5%");
+}
+
+#[tokio::test(start_paused = true)]
+async fn bounces_that_may_be_out_of_sight_make_the_run_partial() {
+    let setup = with_consumer(40, Consumer::Failing);
+    setup.world().visible = Some(10);
+    let mut job = setup.guarded(max_bounce());
+    job.criteria.limit = Some(4);
+    let tally = setup.run(job).await;
+    assert_eq!((tally.removed(), tally.is_partial()), (4, true));
+}
+
+#[tokio::test(start_paused = true)]
+async fn max_backlog_is_never_passed_and_gives_up_after_its_timeout() {
+    let (setup, start) = (with_consumer(50, Consumer::Absent), Instant::now());
+    let guards = Guards { max_backlog: Some(8), backlog_timeout: OBSERVE, ..Guards::default() };
+    assert_fails(&setup.run(setup.guarded(guards)).await, "is not catching up");
+    assert_eq!(setup.delivered_and_left(), (8, 42));
+    assert_eq!(start.elapsed().as_secs(), 30);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_run_keeps_its_rate_and_starts_over_without_taking_its_own_bounces() {
+    for has_mover in [false, true] {
+        let (setup, start) = (with_consumer(41, Consumer::Failing), Instant::now());
+        setup.world().hold_limit = Some(Duration::from_secs(10));
+        setup.world().has_mover = has_mover;
+        let tally = setup.run(setup.guarded(Guards { rate: Some(2.0), ..Guards::default() })).await;
+        assert_eq!((tally.removed(), start.elapsed().as_secs()), (41, 20));
+        assert!(setup.world().calls.iter().filter(|call| **call == Call::Open).count() >= 4);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn max_redrives_ends_a_loop_with_or_without_a_stamp() {
+    for has_mover in [false, true] {
+        let setup = with_consumer(2, Consumer::Failing);
+        setup.world().has_mover = has_mover;
+        for _ in 0..3 {
+            assert_eq!(setup.run(setup.redrive()).await.removed(), 2);
+        }
+        assert_eq!(setup.run(setup.redrive()).await.of(&[Fate::MaxRedrives]), 2);
+    }
+}

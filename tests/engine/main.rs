@@ -1,0 +1,10 @@
+//! The engine on a broker in memory, with paused time. These tests show the faults and orders of
+//! events that a real broker cannot be made to show on demand.
+
+mod faults;
+mod guards;
+mod jobs;
+mod journal;
+mod memory;
+mod setup;
+mod simulation;
