@@ -37,7 +37,7 @@ pub use scan::{
 };
 pub use settings::{AdapterOptions, Settings};
 pub use setup::{Change, SetupRequest};
-pub use sink::{Outcome, Outgoing, Pending, Prepared, Purpose, Sent, Sink, SinkOptions};
+pub use sink::{BatchOutcome, Outcome, Outgoing, Pending, Prepared, Purpose, Sink, SinkOptions};
 
 use crate::error::{Error, Result};
 use crate::model::{BrokerKind, Millis};
@@ -102,7 +102,7 @@ pub trait Broker: Send + Sync {
     async fn sink(&self, options: SinkOptions) -> Result<Box<dyn Sink>>;
 
     /// Returns how busy a target that [`Sink::prepare`] named is now. It must be cheap enough to
-    /// ask twice a second.
+    /// ask ten times a second.
     async fn load(&self, target: &str) -> Result<Load>;
 
     /// Gives access to the broker's configuration, for `audit` and `setup`.

@@ -42,7 +42,7 @@ pub trait Scan: Send + Sync {
     }
 
     /// Returns how many messages have reached the DLQ since the scan was opened, as nearly as the
-    /// broker can tell. It is asked about twice a second, also of a scan that is never read.
+    /// broker can tell. It is asked about four times a second, also of a scan that is never read.
     async fn arrivals(&self) -> Result<u64>;
 
     /// Returns a sink that moves this scan's messages inside the broker, where that is more

@@ -87,17 +87,17 @@ pub enum Prepared {
     Refused(String),
 }
 
-pub type Pending = BoxFuture<'static, Sent>;
+pub type Pending = BoxFuture<'static, BatchOutcome>;
 
 #[derive(Debug, Default)]
-pub struct Sent {
+pub struct BatchOutcome {
     /// The outcome of each message, in order.
     pub outcomes: Vec<Outcome>,
     /// Why the run must end: the target is full, or the connection is gone.
     pub stop: Option<Error>,
 }
 
-impl Sent {
+impl BatchOutcome {
     /// None of `count` messages left this process.
     pub fn stopped(count: usize, why: Error) -> Self {
         Self { outcomes: vec![Outcome::NotSent; count], stop: Some(why) }
@@ -116,6 +116,6 @@ pub enum Outcome {
     Rejected(String),
     /// It may or may not have arrived.
     Unknown(String),
-    /// The message was not tried, because of [`Sent::stop`].
+    /// The message was not tried, because of [`BatchOutcome::stop`].
     NotSent,
 }

@@ -61,7 +61,7 @@ impl From<PastRun> for RunRow {
             removed,
             failed,
             in_doubt,
-            backup: record.backup.map(|path| path.display().to_string()),
+            backup: record.archive.map(|path| path.display().to_string()),
         }
     }
 }

@@ -51,7 +51,7 @@ impl Purge {
         };
         let report = ask_and_run(session, job, &self.consent).await?;
         let tally = total(session, &report.tallies);
-        let backup = report.backup.unwrap_or_default().display().to_string();
+        let backup = report.archive.unwrap_or_default().display().to_string();
         let is_saved = tally.confirmed() > 0;
         printer.destination = format!("to {backup}");
         printer.extra.insert("backup".into(), is_saved.then_some(&*backup).into());

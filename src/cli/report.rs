@@ -77,7 +77,9 @@ impl ResultPrinter {
         } else {
             ui.say(standing);
         }
-        if tally.of(&[Fate::AlreadySent]) > 0 && tally.matched > tally.confirmed() + tally.ready() {
+        if tally.of(&[Fate::AlreadySent]) > 0
+            && tally.matched > tally.confirmed() + tally.would_handle()
+        {
             ui.say("to send what was already sent once more, add --again");
         }
         Ok(Exit::of_tally(&tally))
@@ -103,7 +105,7 @@ impl ResultPrinter {
             ("not_reached", tally.of(&[Fate::NotReached])),
             ("damaged", tally.of(&[Fate::Damaged])),
             ("unjudged", tally.of(&[Fate::Unjudged])),
-            (planned, tally.ready()),
+            (planned, tally.would_handle()),
         ];
         let mut object: Map<String, Json> =
             counts.iter().map(|(name, count)| (name.to_string(), json!(count))).collect();
@@ -118,8 +120,8 @@ impl ResultPrinter {
         let (opening, count) = match (self.verb, self.dry_run) {
             (Verb::Written, false) => ("wrote", tally.confirmed()),
             (Verb::Sent, false) => ("sent", tally.confirmed()),
-            (Verb::Written, true) => ("dry run: would write", tally.ready()),
-            (Verb::Sent, true) => ("dry run: would send", tally.ready()),
+            (Verb::Written, true) => ("dry run: would write", tally.would_handle()),
+            (Verb::Sent, true) => ("dry run: would send", tally.would_handle()),
         };
         let mut sentence = format!("{opening} {}", count_of(count, "dead letter"));
         if count > 0 && !self.destination.is_empty() {
@@ -139,7 +141,7 @@ impl ResultPrinter {
             sentence += &format!(", {} {what}", grouped(count));
         }
         if let Some(expected) =
-            tally.expected.filter(|_| tally.verdict.is_none() || tally.error.is_some())
+            tally.initial_depth.filter(|_| tally.verdict.is_none() || tally.error.is_some())
         {
             sentence += &format!(
                 "; about {} left in the DLQ",

@@ -22,14 +22,14 @@ pub async fn ask_and_run(session: &Session, job: Job, consent: &Consent) -> Resu
     }
     let plan = job.plan(intent, context).await?;
     if intent == Intent::Ask && plan.is_sound(context) {
-        let backup = plan.backup().unwrap_or_default();
+        let backup = plan.archive().unwrap_or_default();
         for (source, tally) in plan.previews() {
             explain(ui, tally);
-            let letters = count_of(tally.ready(), "dead letter");
+            let letters = count_of(tally.would_handle(), "dead letter");
             ui.insist(format_args!("plan: remove {letters} from {}", source.identity()));
             ui.insist(format_args!("  each is saved first, to {}", backup.display()));
         }
-        if plan.previews().any(|(_, tally)| tally.ready() > 0) {
+        if plan.previews().any(|(_, tally)| tally.would_handle() > 0) {
             consent.obtain(session).await?;
         }
         ui.show_outcomes();

@@ -19,6 +19,11 @@ impl FromStr for Edit {
 }
 
 impl Edit {
+    /// Returns the same edit for a new run, which a limit passed in the dry run must not stop.
+    pub fn restarted(&self) -> Self {
+        Self(self.0.failure().and_then(|_| self.0.source.parse().ok()).unwrap_or(self.0.clone()))
+    }
+
     /// Identifies the program, however it is spaced.
     pub fn digest(&self) -> u32 {
         let mut quoted = false;

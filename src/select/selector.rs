@@ -68,6 +68,7 @@ pub struct Selector {
     /// If a plan was confirmed, only the messages that it counted are selected.
     planned: Option<Multiset>,
     matched: u64,
+    /// Only this many more of the scanned messages may be selected.
     horizon: Option<u64>,
 }
 
@@ -90,7 +91,7 @@ impl Selector {
     pub fn wanted(&self) -> Option<u64> {
         let limit = self.criteria.limit.map(|limit| limit.saturating_sub(self.matched));
         let reviewed = self.criteria.only.as_ref().map(|only| only.left() as u64);
-        [limit, reviewed, self.horizon].into_iter().flatten().min()
+        [limit, reviewed].into_iter().flatten().min()
     }
 
     /// Whether a scan with these hints reads every message, selected or not.
@@ -149,8 +150,11 @@ impl Selector {
         self.horizon = count;
     }
 
-    pub fn count_scanned(&mut self) {
+    /// Counts a scanned message, and says whether it comes early enough to be judged.
+    pub fn count_scanned(&mut self) -> bool {
+        let is_in_time = self.horizon != Some(0);
         self.horizon = self.horizon.map(|left| left.saturating_sub(1));
+        is_in_time
     }
 
     pub fn into_leftovers(mut self) -> Leftovers {

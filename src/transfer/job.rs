@@ -53,7 +53,8 @@ impl Job {
         Ok(plan)
     }
 
-    /// Every spelling of a DLQ must share one lock and one history, so each gets its broker's name.
+    /// Every spelling of a DLQ must share one lock and one history, so the broker is asked
+    /// for the DLQ's own name.
     async fn sources(&self) -> Result<Vec<Source>> {
         Ok(match &self.sources {
             Sources::One(Source::Queue { broker, dlq }) if self.action.changes_a_broker() => {
@@ -81,7 +82,7 @@ impl Job {
 
     async fn task(&self, source: Source, context: Context<'_>) -> Result<Task> {
         let mut record = RunRecord::new(&self.command, &source.identity(), &self.options.join(" "));
-        let backup = match &self.action {
+        let archive = match &self.action {
             Action::Export(export) => {
                 export.check(source.path())?;
                 Some(export.path(context.state, &record.id))
@@ -92,7 +93,7 @@ impl Job {
                 edit.as_ref().map(|_| context.state.backup_path(&record.id))
             }
         };
-        record.backup = backup.map(|path| std::path::absolute(path).unwrap_or_default());
+        record.archive = archive.map(|path| std::path::absolute(path).unwrap_or_default());
         Ok(Task::new(source, self.criteria.clone(), self.batching, record))
     }
 }

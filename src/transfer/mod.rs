@@ -1,7 +1,7 @@
 //! The engine behind every command that reads messages: scan, select, send, confirm, remove.
 //!
 //! [`read`] only looks. Everything else is a [`Job`], which is planned and then executed. Only this
-//! module decides to remove a message, and it imports no broker's client.
+//! module decides that a dead letter leaves its DLQ, and it imports no broker's client.
 //!
 //! The futures here are not `Send`, so a front end runs them on a thread of their own.
 

@@ -12,8 +12,10 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use super::report::{Fate, Recorder};
-use super::selection::{Selection, keep};
-use crate::broker::{Held, Outcome, Outgoing, Prepared, Receipt, Scan, Secured, Sent, Sink};
+use super::selection::{SelectingReader, keep};
+use crate::broker::{
+    BatchOutcome, Held, Outcome, Outgoing, Prepared, Receipt, Scan, Secured, Sink,
+};
 use crate::error::{Error, Result};
 use crate::model::DeadLetter;
 use crate::select::Selector;
@@ -32,13 +34,13 @@ impl Skip {
     }
 
     /// The fate says all that the operator needs.
-    pub fn silently(fate: Fate) -> Self {
+    pub fn without_detail(fate: Fate) -> Self {
         Self { fate, why: None }
     }
 }
 
-/// What the loop remembers of a message once the sink has it.
-pub(super) struct InFlight<T> {
+/// What the loop remembers of a selected message until it is settled.
+pub(super) struct Unsettled<T> {
     pub target: Arc<str>,
     pub tracked: T,
     id: String,
@@ -77,12 +79,12 @@ pub(super) trait Policy {
         Ok(None)
     }
 
-    async fn before_send(&self, _batch: &mut [InFlight<Self::Tracked>]) -> Result<()> {
+    async fn before_send(&self, _batch: &mut [Unsettled<Self::Tracked>]) -> Result<()> {
         Ok(())
     }
 
     /// Hears of the confirmed messages of a batch, also if none will be removed.
-    async fn confirmed(&self, _confirmed: &[&InFlight<Self::Tracked>]) -> Result<()> {
+    async fn confirmed(&self, _confirmed: &[&Unsettled<Self::Tracked>]) -> Result<()> {
         Ok(())
     }
 
@@ -120,13 +122,13 @@ pub(super) struct Pipeline<'a, P> {
 
 /// A batch that has been handed to the sink. It keeps its places in the window until it is dropped.
 struct SendingBatch<'a, T> {
-    messages: Vec<InFlight<T>>,
-    sending: JoinHandle<Sent>,
+    messages: Vec<Unsettled<T>>,
+    sending: JoinHandle<BatchOutcome>,
     _places: [Option<SemaphorePermit<'a>>; 2],
 }
 
 /// The first list stays with the loop, and the second goes to the sink.
-type ReadyBatch<T> = (Vec<InFlight<T>>, Vec<(Outgoing, Arc<str>)>);
+type ReadyBatch<T> = (Vec<Unsettled<T>>, Vec<(Outgoing, Arc<str>)>);
 
 impl<'a, P: Policy> Pipeline<'a, P> {
     /// `batch_size` must fit in `window`.
@@ -147,10 +149,10 @@ impl<'a, P: Policy> Pipeline<'a, P> {
     /// run goes no further than `prepare`.
     pub async fn run(&self, selector: &mut Selector, sink: &mut dyn Sink) -> PassEnd {
         let is_candidate = |letter: &DeadLetter| self.policy.is_candidate(letter);
-        let mut selection = Selection::new(self.scan, selector, self.recorder, &is_candidate);
+        let mut reader = SelectingReader::new(self.scan, selector, self.recorder, &is_candidate);
         let (to_settle, mut unsettled) = mpsc::unbounded_channel();
         let sending = async move {
-            while let Some(batch) = self.send_next(&mut selection, sink).await {
+            while let Some(batch) = self.send_next(&mut reader, sink).await {
                 _ = to_settle.send(batch);
             }
         };
@@ -172,19 +174,19 @@ impl<'a, P: Policy> Pipeline<'a, P> {
 
     async fn send_next(
         &self,
-        selection: &mut Selection<'_>,
+        reader: &mut SelectingReader<'_>,
         sink: &mut dyn Sink,
     ) -> Option<SendingBatch<'_, P::Tracked>> {
         loop {
             let most = self.attempt(self.policy.wait_for_quota(self.scan)).await??;
-            let selected = self.attempt(selection.next(most.min(self.batch_size))).await??;
+            let selected = self.attempt(reader.next(most.min(self.batch_size))).await??;
             if self.keeps_everything() {
                 keep(self.scan, &selected);
             }
             let skipped = || self.recorder.tally.borrow().skipped();
             let skipped_before = skipped();
             let (mut messages, batch) = self.prepare(selected, sink).await;
-            selection.refund(skipped() - skipped_before);
+            reader.refund(skipped() - skipped_before);
             if batch.is_empty() {
                 continue;
             }
@@ -212,14 +214,14 @@ impl<'a, P: Policy> Pipeline<'a, P> {
         let (mut messages, mut batch): ReadyBatch<P::Tracked> = Default::default();
         let no_target: Arc<str> = "".into();
         for held in selected {
-            let mut message = InFlight {
+            let mut message = Unsettled {
                 id: held.letter.id.clone(),
                 target: no_target.clone(),
                 tracked: self.policy.track(&held.letter),
                 receipt: held.receipt,
                 lossy: held.letter.is_lossy(),
             };
-            match self.route(held, &mut message, sink).await {
+            match self.prepare_one(held, &mut message, sink).await {
                 Err(Skip { fate, why }) => self.leave(&message, fate, why.as_deref()),
                 Ok(_) if self.recorder.is_dry_run() => {
                     let Fates { would_copy, would_move, .. } = P::FATES;
@@ -236,10 +238,10 @@ impl<'a, P: Policy> Pipeline<'a, P> {
         (messages, batch)
     }
 
-    async fn route(
+    async fn prepare_one(
         &self,
         held: Held,
-        message: &mut InFlight<P::Tracked>,
+        message: &mut Unsettled<P::Tracked>,
         sink: &mut dyn Sink,
     ) -> Result<Outgoing, Skip> {
         let outgoing = self.policy.outgoing(held, &mut message.tracked)?;
@@ -252,12 +254,12 @@ impl<'a, P: Policy> Pipeline<'a, P> {
                 }
             }
         });
-        skip.await.unwrap_or(Some(Skip::silently(Fate::NotSent))).map_or(Ok(outgoing), Err)
+        skip.await.unwrap_or(Some(Skip::without_detail(Fate::NotSent))).map_or(Ok(outgoing), Err)
     }
 
     async fn settle(&self, batch: SendingBatch<'_, P::Tracked>) {
         let SendingBatch { messages, sending, _places } = batch;
-        let Sent { mut outcomes, stop } = sending.await.unwrap_or_default();
+        let BatchOutcome { mut outcomes, stop } = sending.await.unwrap_or_default();
         outcomes.resize(messages.len(), Outcome::Unknown("the target gave no outcome".into()));
         if let Some(error) = stop {
             self.halt(error);
@@ -303,7 +305,7 @@ impl<'a, P: Policy> Pipeline<'a, P> {
     /// Removes the confirmed messages. It returns those that may still be in the DLQ, and why.
     async fn remove(
         &self,
-        messages: &[InFlight<P::Tracked>],
+        messages: &[Unsettled<P::Tracked>],
         outcomes: &[Outcome],
     ) -> HashMap<Receipt, String> {
         let faithful = messages.iter().zip(outcomes).filter(|(message, _)| !message.lossy);
@@ -324,17 +326,17 @@ impl<'a, P: Policy> Pipeline<'a, P> {
         not_removed.into_iter().collect()
     }
 
-    fn count_for_target(&self, message: &InFlight<P::Tracked>) {
+    fn count_for_target(&self, message: &Unsettled<P::Tracked>) {
         *self.recorder.tally.borrow_mut().targets.entry(message.target.clone()).or_default() += 1;
     }
 
-    fn record(&self, message: &InFlight<P::Tracked>, fate: Fate, why: Option<&str>) {
+    fn record(&self, message: &Unsettled<P::Tracked>, fate: Fate, why: Option<&str>) {
         self.policy.settled(&message.tracked, fate);
         self.recorder.record(&message.id, fate, why);
     }
 
     /// Records a message that stays in the DLQ.
-    fn leave(&self, message: &InFlight<P::Tracked>, fate: Fate, why: Option<&str>) {
+    fn leave(&self, message: &Unsettled<P::Tracked>, fate: Fate, why: Option<&str>) {
         if !self.keeps_everything() {
             self.scan.keep(&[message.receipt]);
         }

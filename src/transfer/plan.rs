@@ -9,7 +9,6 @@ use super::report::{Ending, Tally};
 use super::run::{Preview, Task};
 use super::source::Source;
 use super::state::{Journal, RunCounts, RunWriter};
-use crate::broker::Verdict;
 use crate::error::{Error, Result};
 
 #[derive(Clone)]
@@ -44,12 +43,12 @@ pub struct Plan {
 }
 
 pub struct Report {
-    /// Each source has its tally here, unless an interrupt came before its turn.
+    /// Each source has its tally here. The tally is empty if an interrupt came before its turn.
     pub tallies: Vec<(Source, Tally)>,
-    /// The id in the history and in each stamp. It is `None` if the plan was not executed.
+    /// Each stamp bears this id. It is `None` if the plan was not executed.
     pub run: Option<String>,
     /// This is where an export wrote, or where `--edit` keeps the originals.
-    pub backup: Option<PathBuf>,
+    pub archive: Option<PathBuf>,
 }
 
 impl Plan {
@@ -64,10 +63,7 @@ impl Plan {
         context: Context<'_>,
     ) -> Result<()> {
         let mut preview = None;
-        if needs_preview {
-            if context.interrupt.exit_code().is_some() {
-                return Ok(());
-            }
+        if needs_preview && context.interrupt.exit_code().is_none() {
             preview = Some(self.preview(&task, context).await?);
         }
         self.tasks.push((task, preview));
@@ -96,8 +92,8 @@ impl Plan {
         tasks.filter_map(|(task, preview)| Some((&task.source, &preview.as_ref()?.tally)))
     }
 
-    pub fn backup(&self) -> Option<PathBuf> {
-        self.tasks.first()?.0.record.backup.clone()
+    pub fn archive(&self) -> Option<PathBuf> {
+        self.tasks.first()?.0.record.archive.clone()
     }
 
     /// Returns false if a dry run failed or was interrupted, or if `--expect` does not hold.
@@ -108,11 +104,13 @@ impl Plan {
 
     /// Runs the job. A dry run, or a plan that is not sound, only reports its previews.
     pub async fn execute(self, context: Context<'_>) -> Result<Report> {
-        let mut report = Report { tallies: Vec::new(), run: None, backup: self.backup() };
+        let mut report = Report { tallies: Vec::new(), run: None, archive: self.archive() };
         let mut writers = Vec::new();
         if self.intent == Intent::DryRun || !self.is_sound(context) {
-            let previews = self.previews().map(|(source, tally)| (source.clone(), tally.clone()));
-            report.tallies = previews.collect();
+            for (task, preview) in &self.tasks {
+                let tally = preview.as_ref().map(|preview| preview.tally.clone());
+                report.tallies.push((task.source.clone(), tally.unwrap_or_default()));
+            }
         } else {
             report.run = self.tasks.first().map(|(task, _)| task.record.id.clone());
             writers = self.run_all(&mut report.tallies, context).await?;
@@ -141,7 +139,8 @@ impl Plan {
         let (mut archive, mut writers) = (Archive::default(), Vec::new());
         for (task, preview) in &self.tasks {
             if interrupt.exit_code().is_some() {
-                break;
+                tallies.push((task.source.clone(), Tally::default()));
+                continue;
             }
             let (preview, mut writer) = (preview.as_ref(), None);
             let run = async {
@@ -157,13 +156,7 @@ impl Plan {
                     (Action::Replay(_), None) => Err(Error::failed("the journal is not open")),
                 }
             };
-            let mut tally = run.await.unwrap_or_else(Tally::failed_with);
-            if preview.is_some_and(|it| it.is_binding && !it.tally.is_complete()) {
-                tally.doubt(Verdict::incomplete(
-                    "the plan could not see every dead letter, and only what it counted was handled",
-                    "run the same command again for the rest, or add --yes to go on to the end",
-                ));
-            }
+            let tally = run.await.unwrap_or_else(Tally::failed_with);
             writers.push(writer);
             tallies.push((task.source.clone(), tally));
         }

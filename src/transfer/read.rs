@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::context::Context;
 use super::report::{Recorder, Tally, Unmatched};
-use super::selection::{Selection, keep, narrow};
+use super::selection::{SelectingReader, keep, narrow};
 use super::source::Source;
 use crate::broker::ScanOptions;
 use crate::error::Result;
@@ -21,9 +21,9 @@ pub async fn read(
     let mut selector = Selector::new(criteria);
     let scan = source.open(narrow(ScanOptions::default(), &selector, 1), context).await?;
     let recorder = Recorder::new(context);
-    let mut selection = Selection::new(&*scan, &mut selector, &recorder, &|_| true);
+    let mut reader = SelectingReader::new(&*scan, &mut selector, &recorder, &|_| true);
     let reading = async {
-        while let Some(selected) = selection.next(usize::MAX).await? {
+        while let Some(selected) = reader.next(usize::MAX).await? {
             keep(&*scan, &selected);
             for held in &selected {
                 if visit(&held.letter)?.is_break() {
@@ -38,7 +38,7 @@ pub async fn read(
         }
         Ok(())
     };
-    recorder.check(context.interrupt.unless_raised(reading).await.unwrap_or(Ok(())));
+    recorder.ok_or_record(context.interrupt.unless_raised(reading).await.unwrap_or(Ok(())));
     recorder.close_scan(&*scan).await;
     Unmatched::after(selector, &recorder).record(&recorder);
     Ok(recorder.tally.take())

@@ -12,7 +12,7 @@ use super::report::{Origins, Recorder, Tally, Unmatched};
 use super::selection::narrow;
 use super::source::Source;
 use super::state::{Journal, RunRecord};
-use crate::broker::{Scan, ScanInfo, ScanOptions, Sink};
+use crate::broker::{Scan, ScanInfo, ScanOptions, Sink, Verdict};
 use crate::error::{Error, Result};
 use crate::model::Multiset;
 use crate::select::{Criteria, Selector};
@@ -89,6 +89,8 @@ pub(super) struct Run<'a> {
     /// The open scan and the pipeline share the places of `--max-in-flight`.
     window: Arc<Semaphore>,
     lock: Option<File>,
+    /// This is true if the run is bound to a preview that could not see every message.
+    is_bound_to_a_part: bool,
 }
 
 impl<'a> Run<'a> {
@@ -98,11 +100,18 @@ impl<'a> Run<'a> {
 
     pub fn real(task: &'a Task, preview: Option<&Preview>, context: Context<'a>) -> Self {
         let mut selector = Selector::new(task.criteria.clone());
-        if let Some(preview) = preview.filter(|preview| preview.is_binding) {
+        let binding = preview.filter(|preview| preview.is_binding);
+        if let Some(preview) = binding {
             selector.restrict_to(preview.selected.clone());
         }
-        let window = Arc::new(Semaphore::new(task.max_in_flight));
-        Self { task, recorder: Recorder::new(context), selector, window, lock: None }
+        Self {
+            task,
+            recorder: Recorder::new(context),
+            selector,
+            window: Arc::new(Semaphore::new(task.max_in_flight)),
+            lock: None,
+            is_bound_to_a_part: binding.is_some_and(|preview| !preview.tally.is_complete()),
+        }
     }
 
     pub async fn open_scan(&self, remove: bool, read_ahead: usize) -> Result<Box<dyn Scan>> {
@@ -149,20 +158,38 @@ impl<'a> Run<'a> {
             && self.selector.sees_everything()
     }
 
-    /// Gives a fate to what was asked for and not selected. `journal` tells which of those an
-    /// earlier run has moved.
+    /// Ends a real run.
     pub fn into_tally(self, journal: Option<&Journal>) -> Tally {
-        self.into_preview(journal).tally
+        if self.is_bound_to_a_part {
+            self.recorder.tally.borrow_mut().downgrade_verdict(Verdict::incomplete(
+                "the plan could not see every dead letter, and only what it counted was handled",
+                "run the same command again for the rest, or add --yes to go on to the end",
+            ));
+        }
+        record_unmatched(self.selector, &self.recorder, self.task, journal);
+        self.recorder.tally.into_inner()
     }
 
+    /// Ends a dry run.
     pub fn into_preview(self, journal: Option<&Journal>) -> Preview {
-        let Self { task, recorder, selector, .. } = self;
-        let mut unmatched = Unmatched::after(selector, &recorder);
-        let marked = journal.map(|it| unmatched.mark_already_moved(it, &task.record, &recorder));
-        let moved_before = marked.and_then(|count| recorder.check(count)).unwrap_or(0);
-        unmatched.record(&recorder);
-        let (selected, origins) = recorder.selected.unwrap_or_default().into_inner();
-        let tally = recorder.tally.into_inner();
+        let moved_before = record_unmatched(self.selector, &self.recorder, self.task, journal);
+        let (selected, origins) = self.recorder.selected.unwrap_or_default().into_inner();
+        let tally = self.recorder.tally.into_inner();
         Preview { tally, selected: selected.into(), is_binding: false, origins, moved_before }
     }
+}
+
+/// Gives a fate to what was asked for and not selected. It returns how many of those, by `journal`,
+/// an earlier run has moved.
+fn record_unmatched(
+    selector: Selector,
+    recorder: &Recorder<'_>,
+    task: &Task,
+    journal: Option<&Journal>,
+) -> u64 {
+    let mut unmatched = Unmatched::after(selector, recorder);
+    let marked = journal.map(|it| unmatched.mark_already_moved(it, &task.record, recorder));
+    let moved_before = marked.and_then(|count| recorder.ok_or_record(count));
+    unmatched.record(recorder);
+    moved_before.unwrap_or(0)
 }

@@ -6,16 +6,16 @@ use crate::error::Result;
 use crate::model::{DeadLetter, read_framework_headers};
 use crate::select::Selector;
 
-pub(super) struct Selection<'a> {
+pub(super) struct SelectingReader<'a> {
     scan: &'a dyn Scan,
     selector: &'a mut Selector,
     recorder: &'a Recorder<'a>,
     /// The selector judges only the messages for which this is true.
     is_candidate: &'a dyn Fn(&DeadLetter) -> bool,
-    unjudged: std::vec::IntoIter<Held>,
+    pending: std::vec::IntoIter<Held>,
 }
 
-impl<'a> Selection<'a> {
+impl<'a> SelectingReader<'a> {
     pub fn new(
         scan: &'a dyn Scan,
         selector: &'a mut Selector,
@@ -27,16 +27,16 @@ impl<'a> Selection<'a> {
         let mut tally = recorder.tally.borrow_mut();
         tally.removable = info.removable;
         if info.removable {
-            tally.expected = tally.expected.or(info.expected);
+            tally.initial_depth = tally.initial_depth.or(info.expected);
         }
-        Self { scan, selector, recorder, is_candidate, unjudged: Vec::new().into_iter() }
+        Self { scan, selector, recorder, is_candidate, pending: Vec::new().into_iter() }
     }
 
     /// Gives up to `most` selected messages, perhaps none. It gives `None` at the end of the scan.
     pub async fn next(&mut self, most: usize) -> Result<Option<Vec<Held>>> {
         self.selector.check_limits()?;
         self.recorder.context.observer.ready().await;
-        if self.unjudged.len() == 0 || self.is_satisfied() {
+        if self.pending.len() == 0 || self.is_satisfied() {
             let step = if self.is_satisfied() {
                 Step::End(Verdict::Complete)
             } else {
@@ -50,7 +50,7 @@ impl<'a> Selection<'a> {
                 }
                 Step::Batch(batch) => {
                     batch.damaged.iter().for_each(|record| self.report_damaged(record));
-                    self.unjudged = batch.letters.into_iter();
+                    self.pending = batch.letters.into_iter();
                 }
             }
         }
@@ -72,22 +72,22 @@ impl<'a> Selection<'a> {
     }
 
     fn select(&mut self, most: usize) -> Vec<Held> {
-        let mut selected = Vec::with_capacity(most.min(self.unjudged.len()));
+        let mut selected = Vec::with_capacity(most.min(self.pending.len()));
         let mut passed_over = Vec::new();
         let mut tally = self.recorder.tally.borrow_mut();
         while selected.len() < most && !self.is_satisfied() {
-            let Some(mut held) = self.unjudged.next() else { break };
+            let Some(mut held) = self.pending.next() else { break };
             held.aliases.extend(read_framework_headers(&mut held.letter));
-            self.selector.count_scanned();
-            let verdict = if (self.is_candidate)(&held.letter) {
+            let is_in_time = self.selector.count_scanned();
+            let is_match = if (self.is_candidate)(&held.letter) && is_in_time {
                 self.selector.accepts(&held)
             } else {
                 Ok(false)
             };
-            if let Err(why) = &verdict {
+            if let Err(why) = &is_match {
                 tally.count(Fate::Unjudged, &held.letter.id, Some(why));
             }
-            if verdict != Ok(true) {
+            if is_match != Ok(true) {
                 passed_over.push(held);
                 continue;
             }

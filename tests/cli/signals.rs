@@ -45,6 +45,15 @@ async fn a_full_stdout_does_not_hold_up_a_signal() {
 }
 
 #[tokio::test]
+async fn a_named_pipe_without_a_reader_does_not_hold_up_a_signal() {
+    let shell = shell_with(vec![letter("a", "{}")]).await;
+    assert!(shell.program("mkfifo").arg("pipe").status().await.unwrap().success());
+    let mut child = shell.spawn(&["export", "--file", "dead.csv", "--out", "pipe", "-v"]);
+    child.stderr.as_mut().unwrap().read_u8().await.unwrap();
+    assert_eq!(code_after(child, "TERM").await, Some(143));
+}
+
+#[tokio::test]
 async fn a_full_stderr_does_not_hold_up_a_signal() {
     let shell = shell_with_many().await;
     // Each of these rows has too few cells, and is reported as damaged.

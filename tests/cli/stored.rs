@@ -8,30 +8,52 @@ fn sample(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/samples").join(name)
 }
 
-fn shell_with_journal() -> Shell {
+fn shell_with_journal(version: u32) -> Shell {
     let shell = Shell::new();
-    shell.write("state/journal.sqlite", std::fs::read(sample("journal/v1.sqlite")).unwrap());
+    shell.write(
+        "state/journal.sqlite",
+        std::fs::read(sample(&format!("journal/v{version}.sqlite"))).unwrap(),
+    );
     shell
 }
 
 #[tokio::test]
-async fn a_version_1_journal_keeps_its_history_and_its_copies() {
-    let shell = shell_with_journal();
-    let history = shell.json(&["history"]).await;
-    let runs: Vec<_> = history
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|run| (run["command"].as_str(), run["confirmed"].as_u64()))
-        .collect();
-    assert_eq!(runs, [(Some("redrive"), Some(1)), (Some("resend"), Some(2))]);
-    let rows = shell.query(&["--file", sample("journal/v1-letters.csv").to_str().unwrap()]).await;
-    assert_eq!(rows.iter().map(|row| &row["resent"]).collect::<Vec<_>>(), [true, true, false]);
+async fn every_version_of_the_journal_keeps_its_history_and_its_copies() {
+    for shell in [1, 2].map(shell_with_journal) {
+        let history = shell.json(&["history"]).await;
+        let runs: Vec<_> = history
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|run| (run["command"].as_str(), run["confirmed"].as_u64()))
+            .collect();
+        assert_eq!(runs, [(Some("redrive"), Some(1)), (Some("resend"), Some(2))]);
+        let rows =
+            shell.query(&["--file", sample("journal/v1-letters.csv").to_str().unwrap()]).await;
+        assert_eq!(rows.iter().map(|row| &row["resent"]).collect::<Vec<_>>(), [true, true, false]);
+    }
+}
+
+#[tokio::test]
+async fn no_damaged_page_of_the_journal_fails_a_query() {
+    const PAGE: usize = 4096;
+    let (letters, mut warnings) = (sample("journal/v1-letters.csv"), 0);
+    let whole = std::fs::read(sample("journal/v2.sqlite")).unwrap();
+    for start in (0..whole.len()).step_by(PAGE) {
+        let (shell, mut damaged) = (Shell::new(), whole.clone());
+        damaged[start..start + PAGE].fill(0xa5);
+        shell.write("state/journal.sqlite", damaged);
+        let query = ["query", "--file", letters.to_str().unwrap(), "--format", "jsonl"];
+        let run = shell.run(&query).await.exits(0);
+        assert_eq!(run.lines().len(), 3);
+        warnings += usize::from(run.stderr.contains("shown as resent"));
+    }
+    assert!(warnings > 1, "only the first page was ever read");
 }
 
 #[tokio::test]
 async fn a_newer_or_damaged_journal_is_left_alone() {
-    let shell = shell_with_journal();
+    let shell = shell_with_journal(2);
     let journal = rusqlite::Connection::open(shell.path("state/journal.sqlite")).unwrap();
     journal.pragma_update(None, "user_version", 99).unwrap();
     drop(journal);

@@ -1,7 +1,11 @@
 //! One fault at a time, at a chosen step.
 
+use std::cell::Cell;
+use std::time::Duration;
+
 use dlqctl::model::Caveat;
-use dlqctl::transfer::{Destination, Fate, Job, Journal};
+use dlqctl::transfer::{Context, Destination, Fate, Intent, Job, Journal, Observer};
+use futures_util::future::LocalBoxFuture;
 
 use crate::memory::{Call, Fault, all_text};
 use crate::setup::{Setup, WINDOW, assert_fails};
@@ -13,6 +17,33 @@ async fn a_redrive_fills_its_window_and_no_more() {
     assert_eq!((tally.of(&[Fate::Moved]), tally.is_partial()), (50, false));
     assert_eq!(setup.delivered_and_left(), (50, 0));
     assert_eq!(setup.world().most_in_two_places, WINDOW);
+}
+
+/// It has no room for output after it has heard of one batch.
+#[derive(Default)]
+struct BlockedObserver(Cell<bool>);
+
+impl Observer for BlockedObserver {
+    fn scanned(&self, count: u64) {
+        self.0.set(count > 0);
+    }
+
+    fn ready(&self) -> LocalBoxFuture<'_, ()> {
+        if self.0.get() { Box::pin(std::future::pending()) } else { Box::pin(async {}) }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_blocked_observer_stops_new_sends_but_not_removals_or_an_interrupt() {
+    let (setup, observer) = (Setup::with_letters(50), BlockedObserver::default());
+    let plan = setup.plan(setup.redrive(), Intent::Proceed).await.unwrap();
+    let signal = async {
+        tokio::time::sleep(Duration::from_secs(60)).await;
+        assert_eq!(setup.delivered_and_left(), (2, 48));
+        setup.interrupt.raise(143);
+    };
+    let running = plan.execute(Context { observer: &observer, ..setup.context() });
+    assert_eq!(tokio::join!(running, signal).0.unwrap().tallies[0].1.removed(), 2);
 }
 
 #[tokio::test(start_paused = true)]

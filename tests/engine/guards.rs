@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use dlqctl::transfer::{Fate, Guards};
+use dlqctl::transfer::{Batching, Fate, Guards};
 use tokio::time::Instant;
 
 use crate::memory::{Call, Consumer, Fault};
@@ -75,6 +75,24 @@ async fn max_bounce_stops_soon_after_the_consumer_breaks() {
 async fn max_bounce_counts_the_last_messages_too() {
     let setup = with_consumer(4, Consumer::Failing);
     assert_fails(&setup.run(setup.guarded(max_bounce())).await, "all were sent, but more than 5%");
+}
+
+#[tokio::test(start_paused = true)]
+async fn max_bounce_judges_the_last_messages_by_the_latest_thousand() {
+    let setup = with_consumer(3000, Consumer::BreaksAfter(2890));
+    let mut job = setup.guarded(max_bounce());
+    setup.world().window = 1000;
+    job.batching = Batching { batch_size: Some(250), max_in_flight: 1000 };
+    assert_fails(&setup.run(job).await, "all were sent, but more than 5%");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_starts_over_still_says_that_its_scan_was_incomplete() {
+    let setup = Setup::with_letters(41);
+    setup.world().hold_limit = Some(Duration::from_secs(10));
+    setup.world().is_held_elsewhere = true;
+    let tally = setup.run(setup.guarded(Guards { rate: Some(2.0), ..Guards::default() })).await;
+    assert_eq!((tally.removed(), tally.is_partial()), (41, true));
 }
 
 #[tokio::test(start_paused = true)]

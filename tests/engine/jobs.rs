@@ -1,8 +1,11 @@
 //! What a job guarantees, whatever its caller asks for.
 
+use std::sync::Arc;
+
+use dlqctl::broker::Dlq;
 use dlqctl::transfer::{Action, Destination, Export, Fate, Intent, Sources};
 
-use crate::memory::all_text;
+use crate::memory::{Call, Fault, all_text};
 use crate::setup::{Setup, assert_fails, letter};
 
 #[tokio::test(start_paused = true)]
@@ -10,7 +13,7 @@ async fn executing_a_dry_run_changes_nothing() {
     for job in [Setup::redrive, Setup::resend, Setup::purge] {
         let setup = Setup::with_letters(5);
         let tally = setup.execute(setup.plan(job(&setup), Intent::DryRun).await).await;
-        assert_eq!((tally.ready(), setup.delivered_and_left()), (5, (0, 5)));
+        assert_eq!((tally.would_handle(), setup.delivered_and_left()), (5, (0, 5)));
         assert!(!setup.state.0.exists() && all_text(&setup.out()).is_empty());
     }
 }
@@ -57,6 +60,28 @@ async fn a_plan_that_saw_only_a_part_binds_the_run_and_makes_it_partial() {
         let tally = setup.execute(setup.plan(job(&setup), Intent::Ask).await).await;
         assert_eq!((tally.removed(), tally.is_partial()), (8, true));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_id_that_the_plan_could_not_see_is_not_called_missing() {
+    let setup = Setup::with_letters(20);
+    setup.world().visible = Some(8);
+    let mut job = setup.redrive();
+    job.criteria.ids = vec!["m-1".into(), "m-15".into()];
+    let tally = setup.execute(setup.plan(job, Intent::Ask).await).await;
+    assert_eq!([Fate::Moved, Fate::NotReached].map(|fate| tally.of(&[fate])), [1, 1]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dlq_that_an_interrupt_kept_the_job_from_is_reported_as_unfinished() {
+    let setup = Setup::with_letters(2);
+    setup.world().next.push((Call::Close, Fault::Signal));
+    let mut job = setup.export(Destination::Directory, false);
+    let dlqs = ["a", "b"].map(|name| Dlq { name: name.into(), ..Dlq::default() });
+    job.sources = Sources::Listed(Arc::new(setup.broker.clone()), dlqs.into());
+    let plan = setup.plan(job, Intent::Proceed).await.unwrap();
+    let tallies = plan.execute(setup.context()).await.unwrap().tallies;
+    assert_eq!(tallies.iter().map(|it| it.1.is_complete()).collect::<Vec<_>>(), [true, false]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -126,7 +126,10 @@ async fn a_version_1_journal_is_read_as_it_is_and_upgraded_by_the_first_change()
     let letters: [DeadLetter; 3] = letters.try_into().unwrap();
 
     assert_eq!(resent(&setup, letters.clone()), [true, true, false]);
-    assert_eq!(setup.execute(setup.plan(setup.resend(), Intent::DryRun).await).await.ready(), 1);
+    assert_eq!(
+        setup.execute(setup.plan(setup.resend(), Intent::DryRun).await).await.would_handle(),
+        1
+    );
     assert!(std::fs::read(path(&setup)).unwrap() == stored);
 
     setup.run(setup.resend()).await;

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use dlqctl::broker::{
-    Batch, Broker, Dlq, Held, Listing, Load, Outcome, Outgoing, Pending, Prepared, Receipt, Scan,
-    ScanInfo, ScanOptions, Secured, Sent, Sink, SinkOptions, Step, Verdict,
+    Batch, BatchOutcome, Broker, Dlq, Held, Listing, Load, Outcome, Outgoing, Pending, Prepared,
+    Receipt, Scan, ScanInfo, ScanOptions, Secured, Sink, SinkOptions, Step, Verdict,
 };
 use dlqctl::error::{Error, Result};
 use dlqctl::model::{BrokerKind, DeadLetter, STAMP_HEADER};
@@ -63,7 +63,8 @@ pub struct World {
     pub is_log: bool,
     pub has_mover: bool,
     pub is_read_only: bool,
-    pub is_exclusive: bool,
+    /// Another consumer holds some messages, so no scan sees them all.
+    pub is_held_elsewhere: bool,
     pub hold_limit: Option<Duration>,
     /// A scan that removes nothing sees no more than this many.
     pub visible: Option<usize>,
@@ -227,14 +228,14 @@ impl Broker for Memory {
         Ok(Box::new(MemoryScan {
             broker: self.clone(),
             unread: Mutex::new(world.dlq.iter().take(visible).map(held).collect()),
-            sees_all: world.dlq.len() <= visible,
+            sees_all: world.dlq.len() <= visible && !world.is_held_elsewhere,
             added_before: world.added,
             info: ScanInfo {
                 name: DLQ.into(),
                 expected: Some(world.dlq.len() as u64),
                 removable: !world.is_log,
                 hold_limit: world.hold_limit,
-                exclusive_delivery: world.is_exclusive,
+                exclusive_delivery: false,
             },
             options,
         }))
@@ -338,11 +339,11 @@ impl Sink for MemorySink {
             }
             let outcome = match fault {
                 None => Outcome::Confirmed,
-                Some(Fault::Error) => return Sent::stopped(count, lost()),
+                Some(Fault::Error) => return BatchOutcome::stopped(count, lost()),
                 Some(Fault::Denied) => Outcome::Rejected("denied".into()),
                 Some(_) => Outcome::Unknown("there was no answer".into()),
             };
-            Sent { outcomes: vec![outcome; count], stop: None }
+            BatchOutcome { outcomes: vec![outcome; count], stop: None }
         })
     }
 

@@ -128,7 +128,8 @@ async fn run(seed: u64, state: &StateDir) {
     let at_start: Vec<DeadLetter> = setup.world().dlq.iter().map(|it| it.1.clone()).collect();
 
     let plan = setup.plan(job, intent).await;
-    let agreed = plan.iter().flat_map(|plan| plan.previews()).map(|it| it.1.ready()).sum::<u64>();
+    let agreed =
+        plan.iter().flat_map(|plan| plan.previews()).map(|it| it.1.would_handle()).sum::<u64>();
     if intent == Intent::Ask {
         setup.world().add(letter(99));
     }

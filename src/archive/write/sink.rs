@@ -9,7 +9,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::archive::format::Format;
 use crate::archive::row::encode;
 use crate::archive::thread::spawn;
-use crate::broker::{Outcome, Outgoing, Pending, Prepared, Sent, Sink};
+use crate::broker::{BatchOutcome, Outcome, Outgoing, Pending, Prepared, Sink};
 use crate::error::{Error, Result};
 use crate::model::DeadLetter;
 
@@ -47,7 +47,7 @@ pub trait Storage: Sized + Send + 'static {
 }
 
 enum Request {
-    Write(Vec<(Outgoing, Arc<str>)>, oneshot::Sender<Sent>),
+    Write(Vec<(Outgoing, Arc<str>)>, oneshot::Sender<BatchOutcome>),
     Close(bool, oneshot::Sender<Result<()>>),
 }
 
@@ -99,9 +99,9 @@ impl Sink for ArchiveSink {
         let (answer, sent) = oneshot::channel();
         // If the thread is gone, so is `answer`, and the future below says so.
         let _ = self.requests.send(Request::Write(batch, answer)).await;
-        Box::pin(
-            async move { sent.await.unwrap_or_else(|_| Sent::stopped(count, stopped(&target))) },
-        )
+        Box::pin(async move {
+            sent.await.unwrap_or_else(|_| BatchOutcome::stopped(count, stopped(&target)))
+        })
     }
 
     async fn close(&mut self, finished: bool) -> Result<()> {
@@ -117,7 +117,7 @@ struct WriterThread<S> {
     rows: Vec<u8>,
     uncommitted: usize,
     /// These batches are written, and get their answers at the next commit.
-    waiting: Vec<(Vec<Outcome>, oneshot::Sender<Sent>)>,
+    waiting: Vec<(Vec<Outcome>, oneshot::Sender<BatchOutcome>)>,
     failure: Option<Error>,
 }
 
@@ -169,8 +169,8 @@ impl<S: Storage> WriterThread<S> {
         self.uncommitted = 0;
         for (outcomes, answer) in self.waiting.drain(..) {
             let _ = answer.send(match &self.failure {
-                None => Sent { outcomes, stop: None },
-                Some(error) => Sent::stopped(outcomes.len(), error.clone()),
+                None => BatchOutcome { outcomes, stop: None },
+                Some(error) => BatchOutcome::stopped(outcomes.len(), error.clone()),
             });
         }
     }

@@ -13,7 +13,7 @@ use super::config::Queue;
 use super::errors;
 use super::key::{Key, PendingKeys, filter};
 use super::target::Target;
-use crate::broker::{Outcome, Pending, Receipt, Sent};
+use crate::broker::{BatchOutcome, Outcome, Pending, Receipt};
 use crate::error::{Error, Result};
 use crate::sync::lock;
 
@@ -33,7 +33,7 @@ struct Item {
 
 struct Request {
     items: Vec<Item>,
-    done: oneshot::Sender<Sent>,
+    done: oneshot::Sender<BatchOutcome>,
 }
 
 #[derive(Clone)]
@@ -75,7 +75,7 @@ impl MoveWorker {
         let (done, finished) = oneshot::channel();
         let _ = self.requests.send(Request { items, done });
         Box::pin(async move {
-            finished.await.unwrap_or_else(|_| Sent {
+            finished.await.unwrap_or_else(|_| BatchOutcome {
                 outcomes: vec![Outcome::Unknown("the move was cut short".to_owned()); count],
                 stop: Some(Error::failed("cannot finish moving messages")),
             })
@@ -119,7 +119,8 @@ impl MoveTask {
             for Request { items, done } in requests.drain(..) {
                 let outcomes: Vec<_> = items.into_iter().map(|item| item.outcome).collect();
                 let cut_short = outcomes.iter().any(|outcome| *outcome != Outcome::Confirmed);
-                let _ = done.send(Sent { outcomes, stop: stop.clone().filter(|_| cut_short) });
+                let _ =
+                    done.send(BatchOutcome { outcomes, stop: stop.clone().filter(|_| cut_short) });
             }
         }
     }

@@ -8,7 +8,7 @@ use super::client::Client;
 use super::key::PendingKeys;
 use super::move_worker::MoveWorker;
 use super::target::Targets;
-use crate::broker::{Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
+use crate::broker::{BatchOutcome, Outgoing, Pending, Prepared, Sink, SinkOptions};
 use crate::error::{Error, Result};
 
 pub struct Mover {
@@ -47,7 +47,8 @@ impl Sink for Mover {
         });
         match moves.collect::<Option<Vec<_>>>() {
             Some(moves) => self.move_worker.submit(&self.pending_keys, moves.into_iter()),
-            None => Sent::stopped(batch.len(), Error::failed("a target was not prepared")).ready(),
+            None => BatchOutcome::stopped(batch.len(), Error::failed("a target was not prepared"))
+                .ready(),
         }
     }
 

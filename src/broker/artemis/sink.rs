@@ -19,7 +19,7 @@ use super::convert::Wire;
 use super::errors::{self, within};
 use super::filter_probe::FilterProbe;
 use super::target::{Target, Targets};
-use crate::broker::{Outcome, Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
+use crate::broker::{BatchOutcome, Outcome, Outgoing, Pending, Prepared, Sink, SinkOptions};
 use crate::error::{Error, Result};
 
 const DOING: &str = "send a message";
@@ -28,7 +28,7 @@ type Composed = Result<Wire, String>;
 
 enum SendState {
     Settled(Outcome),
-    Sent(Arc<str>, DeliveryFut<Result<Disposition, SendError>>),
+    BatchOutcome(Arc<str>, DeliveryFut<Result<Disposition, SendError>>),
 }
 
 pub struct ArtemisSink {
@@ -81,7 +81,7 @@ impl ArtemisSink {
                 // The room that is left can be measured only once these are answered.
                 let mut own = Vec::new();
                 let stop = self.send_all(copies, &target, &mut own).await.err();
-                let Sent { outcomes, stop } = settle(own, stop, now.len()).await;
+                let BatchOutcome { outcomes, stop } = settle(own, stop, now.len()).await;
                 progress.extend(outcomes.into_iter().map(SendState::Settled));
                 stop.map_or(Ok(()), Err)?;
             } else {
@@ -132,20 +132,20 @@ impl ArtemisSink {
             let sent = within(DOING, sender.send_batchable(wire)).await.inspect_err(|error| {
                 progress.push(SendState::Settled(Outcome::Unknown(error.message.clone())));
             })?;
-            progress.push(SendState::Sent(target.name.clone(), sent));
+            progress.push(SendState::BatchOutcome(target.name.clone(), sent));
         }
         Ok(())
     }
 }
 
-async fn settle(progress: Vec<SendState>, mut stop: Option<Error>, count: usize) -> Sent {
+async fn settle(progress: Vec<SendState>, mut stop: Option<Error>, count: usize) -> BatchOutcome {
     let mut outcomes = Vec::with_capacity(count);
     let mut lost: Option<Error> = None;
     for step in progress {
         outcomes.push(match (step, &lost) {
             (SendState::Settled(outcome), _) => outcome,
-            (SendState::Sent(..), Some(error)) => Outcome::Unknown(error.message.clone()),
-            (SendState::Sent(target, answer), None) => match within(DOING, answer).await {
+            (SendState::BatchOutcome(..), Some(error)) => Outcome::Unknown(error.message.clone()),
+            (SendState::BatchOutcome(target, answer), None) => match within(DOING, answer).await {
                 Ok(Disposition::Accepted(_)) => Outcome::Confirmed,
                 Ok(other) => refusal(other, &target, &mut stop),
                 Err(error) => Outcome::Unknown(lost.insert(error).message.clone()),
@@ -153,7 +153,7 @@ async fn settle(progress: Vec<SendState>, mut stop: Option<Error>, count: usize)
         });
     }
     outcomes.resize(count, Outcome::NotSent);
-    Sent { outcomes, stop: stop.or(lost) }
+    BatchOutcome { outcomes, stop: stop.or(lost) }
 }
 
 fn refusal(disposition: Disposition, target: &str, stop: &mut Option<Error>) -> Outcome {

@@ -8,7 +8,7 @@ use lapin::protocol::AMQPError;
 use lapin::types::ShortString;
 use tokio::sync::oneshot;
 
-use crate::broker::{Outcome, Pending, REPLY_TIMEOUT, Sent};
+use crate::broker::{BatchOutcome, Outcome, Pending, REPLY_TIMEOUT};
 use crate::error::{Error, root_cause};
 
 pub const CONNECTION_FORCED: u16 = 320;
@@ -142,10 +142,10 @@ impl Rejection {
 }
 
 /// Waits for the outcomes of `count` messages. They are unknown if the publishing task has gone.
-pub fn outcomes_from(task: oneshot::Receiver<Sent>, count: usize, action: &str) -> Pending {
+pub fn outcomes_from(task: oneshot::Receiver<BatchOutcome>, count: usize, action: &str) -> Pending {
     let action = action.to_owned();
     Box::pin(async move {
-        task.await.unwrap_or_else(|_| Sent {
+        task.await.unwrap_or_else(|_| BatchOutcome {
             outcomes: vec![Outcome::Unknown("the connection was closed".into()); count],
             stop: Some(failure(&action, &silence())),
         })

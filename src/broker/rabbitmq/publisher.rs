@@ -12,12 +12,14 @@ use lapin::{BasicProperties, Channel};
 use tokio::sync::{mpsc, oneshot};
 
 use super::amqp10::Sender;
-use super::amqp091::confirms::{self, BasicPublish, Job, confirmed, confirming};
+use super::amqp091::confirms::{
+    self, BasicPublish, PublishRequest, confirming, publish_and_confirm,
+};
 use super::amqp091::connection::Connection;
 use super::cluster::Cluster;
 use super::content::Payload;
 use super::errors::{PRECONDITION_FAILED, alarm, code, failure, outcomes_from, silence, timed};
-use crate::broker::{Outcome, Pending, Sent};
+use crate::broker::{BatchOutcome, Outcome, Pending};
 use crate::error::Result;
 
 /// Most messages are smaller than this, so one trial of this size answers for them all.
@@ -32,7 +34,7 @@ pub struct Publish {
 pub struct Publisher {
     cluster: Arc<Cluster>,
     pub connection: Arc<Connection>,
-    jobs: mpsc::UnboundedSender<Job>,
+    requests: mpsc::UnboundedSender<PublishRequest>,
     /// The channel for trial messages. The broker closes it when it refuses one.
     trials: Option<Arc<Channel>>,
     /// This sender connects when it is first needed.
@@ -51,7 +53,7 @@ impl Publisher {
         let channel = confirming(&connection).await.map_err(|error| failure(&action, &error))?;
         let mut publisher = Self {
             cluster,
-            jobs: confirms::start(connection.clone(), channel.clone(), action.clone()),
+            requests: confirms::start(connection.clone(), channel.clone(), action.clone()),
             connection,
             trials: None,
             amqp10: None,
@@ -86,7 +88,7 @@ impl Publisher {
         }
         let encoded = match self.sender().await {
             Ok(sender) => sender.publish(encoded),
-            Err(error) => return Sent::stopped(count, error).ready(),
+            Err(error) => return BatchOutcome::stopped(count, error).ready(),
         };
         let basic = self.publish_basic(basic);
         Box::pin(async move {
@@ -94,7 +96,7 @@ impl Publisher {
             let mut outcomes = [encoded.outcomes, basic.outcomes].map(Vec::into_iter);
             let next =
                 |is_basic| outcomes[usize::from(is_basic)].next().unwrap_or(Outcome::NotSent);
-            Sent {
+            BatchOutcome {
                 outcomes: is_basic.into_iter().map(next).collect(),
                 stop: basic.stop.or(encoded.stop),
             }
@@ -104,7 +106,7 @@ impl Publisher {
     fn publish_basic(&self, batch: Vec<BasicPublish>) -> Pending {
         let (reply, sent) = oneshot::channel();
         let pending = outcomes_from(sent, batch.len(), &self.action);
-        let _ = self.jobs.send((batch, reply));
+        let _ = self.requests.send((batch, reply));
         pending
     }
 
@@ -180,7 +182,7 @@ impl Publisher {
             }
         };
         let answer = tokio::select! {
-            answer = timed(confirmed(channel.clone(), trial)) => answer,
+            answer = timed(publish_and_confirm(channel.clone(), trial)) => answer,
             () = blocked => Err(silence()),
         };
         match answer {

@@ -13,7 +13,7 @@ use super::convert::Encoded;
 use super::errors;
 use super::remoting::{Fault, Message, Queue, Reply, Stored, code};
 use super::target::Target;
-use crate::broker::{Outcome, Pending, REPLY_TIMEOUT, Sent};
+use crate::broker::{BatchOutcome, Outcome, Pending, REPLY_TIMEOUT};
 use crate::error::Error;
 
 const BOUNCED: &str = "the broker put it straight back in the DLQ";
@@ -61,7 +61,7 @@ pub async fn deliver(parcels: Vec<Parcel>) -> Pending {
     Box::pin(async move {
         let mut replies = finish(started).await;
         resend_shed(&parcels, &mut replies).await;
-        let mut sent = Sent::default();
+        let mut sent = BatchOutcome::default();
         for (parcel, reply) in parcels.iter().zip(&replies) {
             let (outcome, stop) = judge(parcel, reply);
             sent.outcomes.push(outcome);
@@ -172,7 +172,7 @@ fn by_topic<'a>(parcels: &'a [Parcel], replies: &[Reply<Stored>]) -> Vec<RetryTo
 impl RetryTopicSends<'_> {
     /// While an orderly consumer holds a lock, 5.x diverts the group's retries to the DLQ and still
     /// reports success. A lock lasts far longer than a batch, so the two ends speak for the middle.
-    async fn check(mut self, sent: &mut Sent) {
+    async fn check(mut self, sent: &mut BatchOutcome) {
         self.stored.sort_unstable();
         let mut ends = vec![self.stored[0], self.stored[self.stored.len() - 1]];
         ends.dedup();

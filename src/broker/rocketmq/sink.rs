@@ -11,7 +11,9 @@ use super::deliver::{Parcel, deliver};
 use super::names::Namespace;
 use super::options::ConsumerType;
 use super::target::{Choice, Destination, Target, trace};
-use crate::broker::{Outcome, Outgoing, Pending, Prepared, Purpose, Sent, Sink, SinkOptions};
+use crate::broker::{
+    BatchOutcome, Outcome, Outgoing, Pending, Prepared, Purpose, Sink, SinkOptions,
+};
 use crate::error::{Error, Result};
 use crate::model::{BrokerKind, DeadLetter, now};
 
@@ -160,7 +162,7 @@ impl Sink for TopicSink {
 
     async fn send(&mut self, batch: Vec<(Outgoing, Arc<str>)>) -> Pending {
         let total = batch.len();
-        let (mut sent, mut together) = (Sent::default(), Vec::with_capacity(total));
+        let (mut sent, mut together) = (BatchOutcome::default(), Vec::with_capacity(total));
         for (message, target) in &batch {
             match self.parcel(message, target) {
                 Ok(parcel) if self.must_go_alone(&parcel) => {
@@ -200,7 +202,7 @@ fn is_from_namespace(letter: &DeadLetter, here: &Namespace) -> bool {
         || Namespace(letter.instance.clone()).full(group) == here.full(group)
 }
 
-fn append(sent: &mut Sent, more: Sent) {
+fn append(sent: &mut BatchOutcome, more: BatchOutcome) {
     sent.outcomes.extend(more.outcomes);
     sent.stop = more.stop;
 }

@@ -14,7 +14,7 @@ use super::names::{QueueRef, is_name};
 use super::outbox::{Item, OUT_OF_ORDER, Outbox};
 use super::recent::RecentSends;
 use super::send::{SendEntry, Sender};
-use crate::broker::{Outcome, Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
+use crate::broker::{BatchOutcome, Outcome, Outgoing, Pending, Prepared, Sink, SinkOptions};
 use crate::error::Result;
 use crate::model::{BrokerKind, DeadLetter, Fingerprint};
 
@@ -176,7 +176,7 @@ impl Sink for SqsSink {
                     Err(refusal) => Outcome::Rejected(refusal),
                 });
             }
-            Sent { outcomes, stop: sender.stop.get().cloned() }
+            BatchOutcome { outcomes, stop: sender.stop.get().cloned() }
         })
     }
 

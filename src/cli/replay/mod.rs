@@ -71,7 +71,7 @@ async fn replay(session: &Session, options: &Options, command: &str, remove: boo
         if !plan.is_sound(context) && !ui.shows_outcomes() {
             ui.show_outcomes();
             tally.missing_ids().for_each(|(id, why)| ui.outcome(id, Fate::NotFound, Some(why)));
-        } else if plan.is_sound(context) && tally.ready() > 0 {
+        } else if plan.is_sound(context) && tally.would_handle() > 0 {
             plan::show(session, &replay, source, tally, started.elapsed(), consent.will_ask())
                 .await;
             consent.obtain(session).await?;
@@ -81,14 +81,14 @@ async fn replay(session: &Session, options: &Options, command: &str, remove: boo
         printer.restart_clock();
     }
     ui.show_outcomes();
-    let Report { mut tallies, run, backup } = plan.execute(context).await?;
+    let Report { mut tallies, run, archive } = plan.execute(context).await?;
 
-    let (source, tally) = tallies.pop().ok_or_else(|| Error::failed("interrupted"))?;
+    let (source, tally) = tallies.pop().ok_or_else(|| Error::failed("the job has no source"))?;
     if remove && !tally.removable && !is_previewed && tally.confirmed() > 0 {
         ui.say(plan::only_copies(&source));
     }
     printer.extra.extend(run.map(|id| ("run".into(), id.into())));
-    if let Some(originals) = backup.filter(|path| path.exists()) {
+    if let Some(originals) = archive.filter(|path| path.exists()) {
         printer.extra.insert("backup".into(), originals.to_string_lossy().into());
         ui.say(format_args!("the originals are in {}", originals.display()));
     }

@@ -30,7 +30,7 @@ pub async fn show(
     let guards = &replay.guards;
     let verb = if replay.remove && tally.removable { "move" } else { "copy" };
     let at_least = if asking || tally.is_complete() { "" } else { "at least " };
-    let letters = count_of(tally.ready(), "dead letter");
+    let letters = count_of(tally.would_handle(), "dead letter");
     let mut lines = vec![format!("plan: {verb} {at_least}{letters} from {}", source.identity())];
     for (target, count) in tally.targets.iter().take(TARGETS_SHOWN) {
         let Load { backlog, consumers } = replay.target.load(target).await.unwrap_or_default();
@@ -55,7 +55,7 @@ pub async fn show(
     }
     let paced = guards
         .rate
-        .map_or(Duration::ZERO, |rate| Duration::from_secs_f64(tally.ready() as f64 / rate));
+        .map_or(Duration::ZERO, |rate| Duration::from_secs_f64(tally.would_handle() as f64 / rate));
     let mut time = paced.max(reading_took * WORK_PER_READ);
     if let Some(canary) = guards.canary {
         lines.push(format!(

@@ -99,9 +99,9 @@ impl Export {
 
     async fn export(&self, run: &mut Run<'_>, archive: &mut Archive) {
         let opened = run.open_scan(self.remove, ScanOptions::default().read_ahead).await;
-        let Some(scan) = run.recorder.check(opened) else { return };
+        let Some(scan) = run.recorder.ok_or_record(opened) else { return };
         let written = self.write(run, &*scan, archive).await;
-        run.recorder.check(written);
+        run.recorder.ok_or_record(written);
         run.recorder.close_scan(&*scan).await;
     }
 
@@ -125,7 +125,7 @@ impl Export {
                 &mut NoArchive
             }
             _ if run.recorder.is_dry_run() => &mut NoArchive,
-            _ => archive.open(self, run)?,
+            _ => archive.open(self, run).await?,
         };
         run.transfer(scan, &policy, sink, self.mode()).await;
         Ok(())
@@ -137,7 +137,10 @@ impl Export {
         scan: &dyn Scan,
         path: &Path,
     ) -> Result<()> {
-        let mut increment = archive::increment(path, &scan.info().name, self.write_options())?;
+        // Opening it may mean hashing every segment, which must not hold up an interrupt.
+        let (path, dlq, options) = (path.to_owned(), scan.info().name, self.write_options());
+        let open = move || archive::increment(&path, &dlq, options);
+        let mut increment = run.recorder.context.interrupt.blocking(open).await??;
         // A message that is to be removed must reach the sink, even if the directory knows it.
         let policy = match self.remove {
             true => ExportPolicy::default(),
@@ -166,8 +169,8 @@ pub(super) struct Archive {
 }
 
 impl Archive {
-    fn open(&mut self, export: &Export, run: &Run<'_>) -> Result<&mut dyn Sink> {
-        let state = run.recorder.context.state;
+    async fn open(&mut self, export: &Export, run: &Run<'_>) -> Result<&mut dyn Sink> {
+        let Context { state, interrupt, .. } = run.recorder.context;
         let (sink, _) = match &mut self.open {
             Some(open) => open,
             empty => {
@@ -176,7 +179,10 @@ impl Archive {
                     state.create_backup_folder()?;
                 }
                 let path = export.path(state, &run.task.record.id);
-                empty.insert((archive::create(&path, export.write_options())?, path))
+                // A named pipe does not open until it has a reader.
+                let (name, options) = (path.clone(), export.write_options());
+                let sink = interrupt.blocking(move || archive::create(&name, options)).await??;
+                empty.insert((sink, path))
             }
         };
         Ok(&mut **sink)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use crate::broker::{Held, Outgoing, Pending, Prepared, Purpose, Sent, Sink};
+use crate::broker::{BatchOutcome, Held, Outgoing, Pending, Prepared, Purpose, Sink};
 use crate::error::{Error, Result};
 use crate::model::{DeadLetter, Fingerprint, Multiset};
 use crate::transfer::pipeline::{Fates, Policy, Skip};
@@ -53,7 +53,7 @@ impl Policy for ExportPolicy {
 
     fn outgoing(&self, Held { letter, receipt, .. }: Held, _: &mut ()) -> Result<Outgoing, Skip> {
         if take(self.exported.as_ref(), &letter) {
-            return Err(Skip::silently(Fate::AlreadyExported));
+            return Err(Skip::without_detail(Fate::AlreadyExported));
         }
         Ok(Outgoing { letter, receipt, purpose: Purpose::Archive })
     }
@@ -69,7 +69,7 @@ impl Sink for NoArchive {
     }
 
     async fn send(&mut self, batch: Vec<(Outgoing, Arc<str>)>) -> Pending {
-        Sent::stopped(batch.len(), Error::failed("a dry run writes nothing")).ready()
+        BatchOutcome::stopped(batch.len(), Error::failed("a dry run writes nothing")).ready()
     }
 
     async fn close(&mut self, _: bool) -> Result<()> {

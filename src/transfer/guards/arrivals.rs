@@ -132,6 +132,11 @@ impl ArrivalMonitor {
         }
     }
 
+    /// Judges the latest messages by the `bounces` that a count found for the whole pass.
+    pub fn ends_in_a_spike(&self, sent: u64, bounces: u64) -> bool {
+        self.judge(Sample { at: Instant::now(), sent, arrivals: bounces }).is_some()
+    }
+
     fn latest(&self) -> Sample {
         let samples = self.samples.borrow();
         samples[samples.len() - 1]

@@ -157,10 +157,16 @@ impl<'a> BounceGuard<'a> {
     }
 
     /// Counts once more, since the last messages of a run are sent after its last poll.
-    pub async fn check_at_end(&self, sent: &SentSoFar) -> Result<Verdict> {
+    pub async fn check_at_end(
+        &self,
+        monitor: &ArrivalMonitor,
+        sent: &SentSoFar,
+    ) -> Result<Verdict> {
         self.context.interrupt.unless_raised(sleep(LAST_COUNT_AFTER)).await;
         let (count, percent) = (self.count_bounces(sent).await?, self.percent());
-        if exceeds(count.seen, sent.count(), percent) {
+        if exceeds(count.seen, sent.count(), percent)
+            || monitor.ends_in_a_spike(sent.count(), count.seen.saturating_sub(self.bounces))
+        {
             let message = format!("all were sent, but more than {percent}% died again");
             return Err(too_many(message, count.seen, sent));
         }

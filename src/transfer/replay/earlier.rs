@@ -32,7 +32,12 @@ impl<'a> EarlierRuns<'a> {
     }
 
     /// Each copy on record answers for one message, so the twin of a copied message is still sent.
-    pub fn copied(&self, message: Fingerprint, dlq: &Arc<str>, target: &Arc<str>) -> Result<bool> {
+    pub fn take_copy(
+        &self,
+        message: Fingerprint,
+        dlq: &Arc<str>,
+        target: &Arc<str>,
+    ) -> Result<bool> {
         let Some(copies) = &self.copies else { return Ok(false) };
         copies.borrow_mut().take_sent_to(
             || message,

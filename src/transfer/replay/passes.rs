@@ -1,7 +1,7 @@
 //! A replay from start to end. It takes one pass over the source, or several if a guard pauses it.
 
 use super::options::Replay;
-use super::policy::{Pass, Pause, ReplayPolicy};
+use super::policy::{PassState, Pause, ReplayPolicy};
 use crate::broker::{Scan, Sink, SinkOptions};
 use crate::error::{Error, Result};
 use crate::transfer::context::Context;
@@ -19,9 +19,9 @@ impl Replay {
         context: Context<'_>,
     ) -> Result<Preview> {
         let journal = Journal::open_to_read(context.state, context.interrupt)?;
-        let policy = ReplayPolicy::for_dry_run(self, task, journal.clone(), context.observer);
+        let policy = ReplayPolicy::new(self, task, journal.clone(), context.observer);
         let mut passes = Passes { replay: self, run: Run::dry(task, context), policy };
-        passes.pass(None, None).await?;
+        passes.run_pass(None, None).await?;
         let mut preview = passes.end().into_preview(self.unless_again(&journal));
         if let (Some(expected), None) = (self.guards.expect, &preview.tally.error) {
             let moves = self.remove && preview.tally.removable;
@@ -42,12 +42,12 @@ impl Replay {
             context.state.create_backup_folder()?;
         }
         let journal = Journal::open_to_read(context.state, context.interrupt)?;
-        let policy = ReplayPolicy::for_dry_run(self, task, journal.clone(), context.observer)
-            .for_real(writer, preview);
+        let policy = ReplayPolicy::new(self, task, journal.clone(), context.observer)
+            .sending(writer, preview);
         let mut passes = Passes { replay: self, run: Run::real(task, preview, context), policy };
-        let result = passes.all(preview).await;
-        passes.run.recorder.check(result);
-        passes.run.recorder.check(passes.policy.close().await);
+        let result = passes.run_all(preview).await;
+        passes.run.recorder.ok_or_record(result);
+        passes.run.recorder.ok_or_record(passes.policy.close().await);
         if passes.run.saw_whole_dlq() {
             writer.saw_whole_dlq();
         }
@@ -73,20 +73,20 @@ enum Next {
 }
 
 impl<'a> Passes<'a> {
-    async fn all(&mut self, preview: Option<&Preview>) -> Result<()> {
+    async fn run_all(&mut self, preview: Option<&Preview>) -> Result<()> {
         let (Replay { target, to, guards, .. }, context) = (self.replay, self.run.recorder.context);
         let mut guard = None;
         if let Some(preview) = preview
             && guards.watch_bounces()
-            && preview.tally.ready() > 0
+            && preview.tally.would_handle() > 0
         {
             let (source, to) = (&self.run.task.source, to.as_deref());
             guard = Some(BounceGuard::new(guards, source, target, to, preview, context).await?);
         }
         loop {
             let next = match &mut guard {
-                Some(guard) => self.guarded_pass(guard).await?,
-                None => self.pass(None, None).await?,
+                Some(guard) => self.run_guarded_pass(guard).await?,
+                None => self.run_pass(None, None).await?,
             };
             let Next::ScanAgain(pause) = next else { return Ok(()) };
             tracing::debug!(?pause, "scanning again");
@@ -95,28 +95,28 @@ impl<'a> Passes<'a> {
             }
             let mut tally = self.run.recorder.tally.borrow_mut();
             tally.start_rescan();
-            // Without a plan, only position tells what was there at the start from what came since.
+            // Without a binding preview, only position tells the old messages from the new.
             let by_position = pause == Pause::HoldLimit && !preview.is_some_and(|it| it.is_binding);
-            let old = tally.expected.map(|expected| expected.saturating_sub(tally.removed()));
+            let old = tally.initial_depth.map(|expected| expected.saturating_sub(tally.removed()));
             self.run.selector.stop_after(if by_position { old } else { None });
         }
     }
 
-    async fn guarded_pass(&mut self, guard: &mut BounceGuard<'_>) -> Result<Next> {
+    async fn run_guarded_pass(&mut self, guard: &mut BounceGuard<'_>) -> Result<Next> {
         let monitor = guard.monitor(&self.policy.sent).await?;
-        let next = self.pass(guard.canary(), monitor).await;
+        let next = self.run_pass(guard.canary(), monitor).await;
         let monitor = self.policy.pass.monitor.take();
         if let Some(monitor) = &monitor {
-            self.run.recorder.check(monitor.close().await);
+            self.run.recorder.ok_or_record(monitor.close().await);
         }
         let (next, sent, tally) = (next?, &self.policy.sent, &self.run.recorder.tally);
         match (&next, &monitor) {
             (Next::ScanAgain(Pause::ArrivalSpike(spike)), Some(monitor)) => {
                 guard.check_spike(*spike, monitor, sent).await?
             }
-            (Next::Finish, Some(_)) => {
-                let verdict = guard.check_at_end(sent).await?;
-                tally.borrow_mut().doubt(verdict);
+            (Next::Finish, Some(monitor)) => {
+                let verdict = guard.check_at_end(monitor, sent).await?;
+                tally.borrow_mut().downgrade_verdict(verdict);
             }
             // A selection smaller than the canary is observed all the same.
             (Next::ScanAgain(Pause::CanarySent) | Next::Finish, None)
@@ -130,9 +130,13 @@ impl<'a> Passes<'a> {
         Ok(next)
     }
 
-    async fn pass(&mut self, canary: Option<u64>, monitor: Option<ArrivalMonitor>) -> Result<Next> {
+    async fn run_pass(
+        &mut self,
+        canary: Option<u64>,
+        monitor: Option<ArrivalMonitor>,
+    ) -> Result<Next> {
         // The policy holds the monitor from here on, so that it is closed after an error too.
-        self.policy.pass = Pass::new(canary, monitor);
+        self.policy.pass = PassState::new(canary, monitor);
         let scan = self.run.open_scan(self.replay.remove, self.policy.read_ahead()).await?;
         let (mut sink, mode) = match self.open_sink(&*scan).await {
             Ok(opened) => opened,
@@ -141,7 +145,7 @@ impl<'a> Passes<'a> {
         self.policy.start_pass(mode, &scan.info());
         let end = self.run.transfer(&*scan, &self.policy, &mut *sink, mode).await;
         let recorder = &self.run.recorder;
-        recorder.check(sink.close(end != PassEnd::Stopped).await);
+        recorder.ok_or_record(sink.close(end != PassEnd::Stopped).await);
         recorder.close_scan(&*scan).await;
         Ok(match self.policy.pass.pause.get() {
             _ if end == PassEnd::Stopped || recorder.tally.borrow().error.is_some() => Next::Stop,

@@ -12,9 +12,10 @@ use super::options::Replay;
 use crate::broker::{Held, Outgoing, Purpose, Scan, ScanInfo};
 use crate::error::Result;
 use crate::model::{DeadLetter, Fingerprint, Multiset, Stamp, is_wrapper};
+use crate::select::Edit;
 use crate::transfer::context::Observer;
 use crate::transfer::guards::{Allowance, ArrivalMonitor, ArrivalSpike, Backlog, Rate, SentSoFar};
-use crate::transfer::pipeline::{Fates, InFlight, Mode, Policy, Skip};
+use crate::transfer::pipeline::{Fates, Mode, Policy, Skip, Unsettled};
 use crate::transfer::report::Fate;
 use crate::transfer::run::{LEAST_READ_AHEAD, Preview, Task};
 use crate::transfer::state::{Digests, Journal, Originals, RunWriter, SentBatch};
@@ -30,7 +31,7 @@ pub enum Pause {
 
 /// The part of the policy that lasts for one scan.
 #[derive(Default)]
-pub struct Pass {
+pub struct PassState {
     /// The pass pauses once the run has sent this many.
     canary: Option<u64>,
     pub monitor: Option<ArrivalMonitor>,
@@ -43,7 +44,7 @@ pub struct Pass {
     sent_before: u64,
 }
 
-impl Pass {
+impl PassState {
     pub fn new(canary: Option<u64>, monitor: Option<ArrivalMonitor>) -> Self {
         Self { canary, monitor, ..Self::default() }
     }
@@ -73,6 +74,7 @@ pub struct ReplayPolicy<'a> {
     task: &'a Task,
     observer: &'a dyn Observer,
     earlier: EarlierRuns<'a>,
+    edit: Option<Edit>,
     /// This is `--to` as the broker's messages spell it.
     to_name: Option<String>,
     /// A dry run has none of the next four.
@@ -84,7 +86,7 @@ pub struct ReplayPolicy<'a> {
     agreed: Option<RefCell<BTreeMap<Arc<str>, u64>>>,
     /// A later pass would meet these selected messages again.
     staying: RefCell<Vec<Fingerprint>>,
-    pub pass: Pass,
+    pub pass: PassState,
     pub sent: SentSoFar,
     pub not_edited_again: Cell<u64>,
     /// Messages in a row nearly always share their DLQ, so its name is allocated once.
@@ -92,7 +94,7 @@ pub struct ReplayPolicy<'a> {
 }
 
 impl<'a> ReplayPolicy<'a> {
-    pub fn for_dry_run(
+    pub fn new(
         replay: &'a Replay,
         task: &'a Task,
         journal: Option<Journal>,
@@ -103,6 +105,7 @@ impl<'a> ReplayPolicy<'a> {
             task,
             observer,
             earlier: EarlierRuns::new(replay, task, journal),
+            edit: replay.edit.as_ref().map(Edit::restarted),
             to_name: replay.to.as_deref().map(|to| replay.target.group_name(to)),
             writer: None,
             originals: None,
@@ -110,19 +113,20 @@ impl<'a> ReplayPolicy<'a> {
             backlog: None,
             agreed: None,
             staying: RefCell::default(),
-            pass: Pass::default(),
+            pass: PassState::default(),
             sent: SentSoFar::new(&task.record.id, replay.to.clone()),
             not_edited_again: Cell::new(0),
             last_dlq: RefCell::default(),
         }
     }
 
-    pub fn for_real(self, writer: &'a RunWriter, preview: Option<&Preview>) -> Self {
+    /// Adds what a real run needs and a dry run does not.
+    pub fn sending(self, writer: &'a RunWriter, preview: Option<&Preview>) -> Self {
         let guards = &self.replay.guards;
         let binding = preview.filter(|preview| preview.is_binding);
         Self {
             writer: Some(writer),
-            originals: self.task.record.backup.as_ref().map(Originals::new),
+            originals: self.task.record.archive.as_ref().map(Originals::new),
             rate: guards.rate.map(Rate::new),
             backlog: guards.max_backlog.map(|most| Backlog::new(most, guards.backlog_timeout)),
             agreed: binding.map(|preview| preview.tally.targets.clone().into()),
@@ -188,7 +192,7 @@ impl<'a> ReplayPolicy<'a> {
     }
 
     fn apply_edit(&self, message: &mut Outgoing, tracked: &mut Tracked) -> Result<(), Skip> {
-        let Some(edit) = &self.replay.edit else { return Ok(()) };
+        let Some(edit) = &self.edit else { return Ok(()) };
         let digest = edit.digest();
         if let Purpose::Replay(stamp) = &mut message.purpose {
             if !self.replay.again && stamp.edits.last() == Some(&digest) {
@@ -289,8 +293,8 @@ impl Policy for ReplayPolicy<'_> {
     }
 
     fn skip_reason(&self, tracked: &Tracked, target: &Arc<str>) -> Result<Option<Skip>> {
-        if self.earlier.copied(tracked.digests.fingerprint, &tracked.dlq, target)? {
-            return Ok(Some(Skip::silently(Fate::AlreadySent)));
+        if self.earlier.take_copy(tracked.digests.fingerprint, &tracked.dlq, target)? {
+            return Ok(Some(Skip::without_detail(Fate::AlreadySent)));
         }
         // A move inside the broker cannot stamp a message, so the journal counts its attempts.
         if self.pass.mode == Mode::MoveInBroker
@@ -301,7 +305,7 @@ impl Policy for ReplayPolicy<'_> {
         Ok(self.take_from_plan(target).err())
     }
 
-    async fn before_send(&self, batch: &mut [InFlight<Tracked>]) -> Result<()> {
+    async fn before_send(&self, batch: &mut [Unsettled<Tracked>]) -> Result<()> {
         if let Some(originals) = &self.originals {
             let unedited = batch.iter_mut().filter_map(|message| message.tracked.original.take());
             originals.save(unedited.map(|message| *message).collect()).await?;
@@ -319,10 +323,10 @@ impl Policy for ReplayPolicy<'_> {
         Ok(())
     }
 
-    async fn confirmed(&self, confirmed: &[&InFlight<Tracked>]) -> Result<()> {
+    async fn confirmed(&self, confirmed: &[&Unsettled<Tracked>]) -> Result<()> {
         let Some(writer) = self.writer.filter(|_| !confirmed.is_empty()) else { return Ok(()) };
         let mut by_route: HashMap<_, Vec<Digests>> = HashMap::new();
-        for InFlight { tracked, target, .. } in confirmed {
+        for Unsettled { tracked, target, .. } in confirmed {
             by_route.entry((&tracked.dlq, target)).or_default().push(tracked.digests);
         }
         let batches = by_route.into_iter().map(|((dlq, target), messages)| SentBatch {

@@ -44,12 +44,12 @@ impl<'a> Recorder<'a> {
     }
 
     /// Puts an error in the tally, so that the run can still close what it has open.
-    pub fn check<T>(&self, result: Result<T>) -> Option<T> {
+    pub fn ok_or_record<T>(&self, result: Result<T>) -> Option<T> {
         result.map_err(|error| self.tally.borrow_mut().fail(error)).ok()
     }
 
     pub async fn close_scan(&self, scan: &dyn Scan) {
-        self.check(scan.close().await);
+        self.ok_or_record(scan.close().await);
         self.context.observer.scan_ended();
     }
 }

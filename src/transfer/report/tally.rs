@@ -23,7 +23,7 @@ pub struct Tally {
     /// This is false for a log or a file.
     pub removable: bool,
     /// A removable source held about this many messages at the start.
-    pub expected: Option<u64>,
+    pub initial_depth: Option<u64>,
     pub scanned: u64,
     pub matched: u64,
     fates: BTreeMap<Fate, u64>,
@@ -77,7 +77,7 @@ impl Tally {
     }
 
     /// Replaces a verdict of complete with a worse one.
-    pub(crate) fn doubt(&mut self, verdict: Verdict) {
+    pub(crate) fn downgrade_verdict(&mut self, verdict: Verdict) {
         if self.verdict == Some(Verdict::Complete) {
             self.verdict = Some(verdict);
         }
@@ -92,7 +92,7 @@ impl Tally {
         self.of(&[Fate::Written, Fate::Removed, Fate::Sent, Fate::Moved, Fate::NotRemoved])
     }
 
-    pub fn ready(&self) -> u64 {
+    pub fn would_handle(&self) -> u64 {
         self.of(&[Fate::WouldWrite, Fate::WouldRemove, Fate::WouldSend])
     }
 

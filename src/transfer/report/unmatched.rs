@@ -13,18 +13,18 @@ use crate::transfer::state::{Journal, RunRecord};
 pub struct Unmatched {
     left: Leftovers,
     /// This says why they may be in the source after all.
-    doubt: Option<&'static str>,
+    why_unreached: Option<&'static str>,
 }
 
 impl Unmatched {
     pub fn after(selector: Selector, recorder: &Recorder<'_>) -> Self {
-        let doubt = match recorder.tally.borrow().verdict {
+        let why_unreached = match recorder.tally.borrow().verdict {
             _ if selector.reached_limit() => Some("--limit was reached first"),
             Some(Verdict::Complete) => None,
             Some(_) => Some("the scan could not see everything"),
             None => Some("the run ended first"),
         };
-        Self { left: selector.into_leftovers(), doubt }
+        Self { left: selector.into_leftovers(), why_unreached }
     }
 
     /// Records a message as already sent if an earlier run moved it to the target of `run`. It
@@ -42,7 +42,7 @@ impl Unmatched {
         let mut moved: HashMap<u64, (i64, u64)> =
             unseen.map(|(id, _)| (digest(id), (0, 0))).collect();
         let reviewed_before = reviewed.left();
-        if self.doubt.is_some() || (moved.is_empty() && reviewed_before == 0) {
+        if self.why_unreached.is_some() || (moved.is_empty() && reviewed_before == 0) {
             return Ok(0);
         }
         journal.moves(&run.source, Some(&run.target), |run, digests| {
@@ -70,7 +70,7 @@ impl Unmatched {
     pub fn record(self, recorder: &Recorder<'_>) {
         let Leftovers { ids, reviewed, planned } = self.left;
         for (id, absence) in &ids {
-            let (fate, why) = match (self.doubt, absence) {
+            let (fate, why) = match (self.why_unreached, absence) {
                 (Some(why), _) => (Fate::NotReached, why),
                 (None, Absence::Unseen) => (Fate::NotFound, "no such id"),
                 (None, Absence::Excluded) => {
@@ -80,7 +80,7 @@ impl Unmatched {
             recorder.record(id, fate, Some(why));
         }
         let mut tally = recorder.tally.borrow_mut();
-        if self.doubt.is_none() {
+        if self.why_unreached.is_none() {
             let why = "named by --only, but gone or excluded by another selector";
             tally.count_many(Fate::NotFound, reviewed.left() as u64, Some(why));
             let vanished = planned.saturating_sub(ids.len() + reviewed.left());

@@ -55,7 +55,8 @@ pub struct RunRecord {
     pub cluster: String,
     /// These are the selectors and the edit, as they could be typed.
     pub selection: String,
-    pub backup: Option<PathBuf>,
+    /// This is where an export writes, or where `--edit` keeps the originals.
+    pub archive: Option<PathBuf>,
 }
 
 impl RunRecord {
@@ -108,7 +109,7 @@ impl PastRun {
                 target: row.get("target")?,
                 cluster: row.get("cluster")?,
                 selection: row.get("selection")?,
-                backup: row.get::<_, Option<String>>("backup")?.map(PathBuf::from),
+                archive: row.get::<_, Option<String>>("backup")?.map(PathBuf::from),
             },
             started_at: row.get("started_at")?,
             ended_at: row.get("ended_at")?,

@@ -46,8 +46,8 @@ pub struct RunWriter {
 
 impl RunWriter {
     pub fn begin(journal: &Journal, record: &RunRecord) -> Result<Self> {
-        let RunRecord { id, who, command, source, target, cluster, selection, backup } = record;
-        let backup = backup.as_ref().map(|path| path.to_string_lossy());
+        let RunRecord { id, who, command, source, target, cluster, selection, archive } = record;
+        let backup = archive.as_ref().map(|path| path.to_string_lossy());
         let old_runs = "SELECT number FROM runs WHERE source = ? AND started_at < ?";
         let (number, old_routes) = journal.0.with(|db| {
             let old = params![source, now() - KEPT_FOR];

@@ -150,3 +150,14 @@ async fn one_unusable_target_holds_up_no_other() {
     app.shell().run(&["redrive", DLQ, "--yes"]).await.exits(3).says("message-ttl of 0");
     assert_eq!([app.depth(DLQ).await, app.depth(WORK).await], [1, 1]);
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn a_jq_limit_that_the_plan_met_does_not_stop_the_messages_before_it() {
+    let app = App::shop(json!({}), json!({})).await;
+    app.fail_numbers(5).await;
+    let edit = r#"if . == 3 then "a" * 9000000 else . + 10 end"#;
+    let redrive = ["redrive", DLQ, "--expect", "5", "--edit", edit, "--yes"];
+    app.shell().run(&redrive).await.exits(3).says("size limit");
+    assert_eq!([app.depth(WORK).await, app.depth(DLQ).await], [3, 2]);
+}

@@ -18,7 +18,7 @@ use super::connection::Connection;
 use crate::broker::rabbitmq::errors::{
     self, ALARM_PATIENCE, Rejection, alarm, failure, silence, timed,
 };
-use crate::broker::{Outcome, REPLY_TIMEOUT, Sent};
+use crate::broker::{BatchOutcome, Outcome, REPLY_TIMEOUT};
 use crate::error::Error;
 
 pub struct BasicPublish {
@@ -28,20 +28,20 @@ pub struct BasicPublish {
     pub body: Bytes,
 }
 
-pub type Job = (Vec<BasicPublish>, oneshot::Sender<Sent>);
+pub type PublishRequest = (Vec<BasicPublish>, oneshot::Sender<BatchOutcome>);
 
 /// Starts the task that publishes on `channel`. `action` completes "cannot …".
 pub fn start(
     connection: Arc<Connection>,
     channel: Arc<Channel>,
     action: String,
-) -> mpsc::UnboundedSender<Job> {
-    let (jobs, inbox) = mpsc::unbounded_channel();
+) -> mpsc::UnboundedSender<PublishRequest> {
+    let (requests, inbox) = mpsc::unbounded_channel();
     let (open, returned) = Default::default();
     tokio::spawn(
         ConfirmTracker { connection, channel, action, open, returned, stop: None }.run(inbox),
     );
-    jobs
+    requests
 }
 
 pub async fn confirming(connection: &Connection) -> lapin::Result<Arc<Channel>> {
@@ -50,7 +50,7 @@ pub async fn confirming(connection: &Connection) -> lapin::Result<Arc<Channel>> 
     Ok(Arc::new(channel))
 }
 
-pub async fn confirmed(
+pub async fn publish_and_confirm(
     channel: Arc<Channel>,
     message: BasicPublish,
 ) -> lapin::Result<Confirmation> {
@@ -83,7 +83,7 @@ struct InFlight {
 struct OpenBatch {
     messages: Vec<InFlight>,
     answered: usize,
-    reply: oneshot::Sender<Sent>,
+    reply: oneshot::Sender<BatchOutcome>,
 }
 
 /// Publishes in order, and matches confirms and returns to messages.
@@ -98,7 +98,7 @@ struct ConfirmTracker {
 }
 
 impl ConfirmTracker {
-    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<Job>) {
+    async fn run(mut self, mut inbox: mpsc::UnboundedReceiver<PublishRequest>) {
         let mut progress = (0, Instant::now());
         let mut clock = tokio::time::interval(Duration::from_millis(500));
         loop {
@@ -107,8 +107,8 @@ impl ConfirmTracker {
                     self.settle_oldest();
                     progress = (0, Instant::now());
                 }
-                job = inbox.recv() => match job {
-                    Some(job) => self.start(job),
+                request = inbox.recv() => match request {
+                    Some(request) => self.start(request),
                     None => return,
                 },
                 _ = clock.tick() => self.watch(&mut progress),
@@ -116,14 +116,15 @@ impl ConfirmTracker {
         }
     }
 
-    fn start(&mut self, (batch, reply): Job) {
+    fn start(&mut self, (batch, reply): PublishRequest) {
         if let Some(stop) = &self.stop {
-            let _ = reply.send(Sent::stopped(batch.len(), stop.clone()));
+            let _ = reply.send(BatchOutcome::stopped(batch.len(), stop.clone()));
             return;
         }
         let start = |message: BasicPublish| {
             let (key, body) = (message.key.clone(), message.body.clone());
-            let mut confirm = maybe_done(confirmed(self.channel.clone(), message).boxed());
+            let mut confirm =
+                maybe_done(publish_and_confirm(self.channel.clone(), message).boxed());
             // The first poll queues the frames, which fixes their order.
             Pin::new(&mut confirm).now_or_never();
             InFlight { key, body, confirm }
@@ -161,7 +162,9 @@ impl ConfirmTracker {
             let outcomes: Vec<_> =
                 batch.messages.into_iter().map(|it| self.outcome(it, &mut twins)).collect();
             let clean = outcomes.iter().all(|outcome| *outcome == Outcome::Confirmed);
-            let _ = batch.reply.send(Sent { outcomes, stop: self.stop.clone().filter(|_| !clean) });
+            let _ = batch
+                .reply
+                .send(BatchOutcome { outcomes, stop: self.stop.clone().filter(|_| !clean) });
         }
     }
 

@@ -17,7 +17,7 @@ use crate::broker::rabbitmq::errors::{
     ALARM_PATIENCE, Rejection, alarm, cause, failure, outcomes_from, silence,
 };
 use crate::broker::rabbitmq::topology::management::escape;
-use crate::broker::{Outcome, Pending, REPLY_TIMEOUT, Sent};
+use crate::broker::{BatchOutcome, Outcome, Pending, REPLY_TIMEOUT};
 use crate::error::{Error, Result};
 
 /// The broker allows a session 256 links by default, and each routing key needs one.
@@ -25,10 +25,10 @@ const MAX_LINKS: usize = 64;
 
 /// Each message's exchange, routing key and encoding.
 type Batch = Vec<(String, String, Bytes)>;
-type Job = (Batch, oneshot::Sender<Sent>);
+type PublishRequest = (Batch, oneshot::Sender<BatchOutcome>);
 
 pub struct Sender {
-    jobs: mpsc::UnboundedSender<Job>,
+    requests: mpsc::UnboundedSender<PublishRequest>,
     action: String,
     task: JoinHandle<()>,
 }
@@ -49,19 +49,19 @@ impl Sender {
             replies: VecDeque::new(),
             stop: None,
         };
-        let (jobs, inbox) = mpsc::unbounded_channel();
-        Ok(Self { jobs, action: action.to_owned(), task: tokio::spawn(session.run(inbox)) })
+        let (requests, inbox) = mpsc::unbounded_channel();
+        Ok(Self { requests, action: action.to_owned(), task: tokio::spawn(session.run(inbox)) })
     }
 
     pub fn publish(&self, batch: Batch) -> Pending {
         let (reply, sent) = oneshot::channel();
         let pending = outcomes_from(sent, batch.len(), &self.action);
-        _ = self.jobs.send((batch, reply));
+        _ = self.requests.send((batch, reply));
         pending
     }
 
     pub async fn close(self) {
-        drop(self.jobs);
+        drop(self.requests);
         _ = self.task.await;
     }
 }
@@ -88,22 +88,22 @@ struct Session {
     /// The delivery id of the first message in `outcomes`.
     first_id: u32,
     /// The size of each unanswered batch, and where its answer goes.
-    replies: VecDeque<(usize, oneshot::Sender<Sent>)>,
+    replies: VecDeque<(usize, oneshot::Sender<BatchOutcome>)>,
     stop: Option<Error>,
 }
 
 impl Session {
-    async fn run(mut self, mut jobs: mpsc::UnboundedReceiver<Job>) {
+    async fn run(mut self, mut requests: mpsc::UnboundedReceiver<PublishRequest>) {
         let (mut heard, mut is_broken) = (Instant::now(), false);
         loop {
             let is_blocked = !self.connection.has_window();
             let patience = if is_blocked { ALARM_PATIENCE } else { REPLY_TIMEOUT };
             let is_waiting = !self.replies.is_empty();
             let broken = tokio::select! {
-                job = jobs.recv() => {
-                    let Some(job) = job else { break };
+                request = requests.recv() => {
+                    let Some(request) = request else { break };
                     heard = if is_waiting { heard } else { Instant::now() };
-                    self.accept(job);
+                    self.accept(request);
                     None
                 }
                 frame = self.connection.next(), if !is_broken => {
@@ -132,7 +132,7 @@ impl Session {
         }
     }
 
-    fn accept(&mut self, (batch, reply): Job) {
+    fn accept(&mut self, (batch, reply): PublishRequest) {
         self.replies.push_back((batch.len(), reply));
         self.unsent.extend(batch.into_iter().map(|(exchange, key, payload)| {
             let address = match exchange.is_empty() {
@@ -232,8 +232,10 @@ impl Session {
             let outcomes: Vec<Outcome> = self.outcomes.drain(..size).flatten().collect();
             self.first_id = self.first_id.wrapping_add(size as u32);
             let is_clean = outcomes.iter().all(|outcome| *outcome == Outcome::Confirmed);
-            _ = reply
-                .send(Sent { outcomes, stop: if is_clean { None } else { self.stop.clone() } });
+            _ = reply.send(BatchOutcome {
+                outcomes,
+                stop: if is_clean { None } else { self.stop.clone() },
+            });
         }
     }
 }

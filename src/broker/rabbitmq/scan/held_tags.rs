@@ -28,20 +28,20 @@ pub struct HeldTags {
     /// The tag before the first one in `slots`.
     base: u64,
     slots: Vec<Slot>,
-    /// Where each window starts in `slots`.
-    windows: Vec<usize>,
+    /// Where each fetch starts in `slots`.
+    fetches: Vec<usize>,
     pub count: usize,
     /// The channel may hold a message that never reached us, which a multiple ack would remove.
     pub has_gap: bool,
 }
 
 impl HeldTags {
-    pub fn start_window(&mut self) {
+    pub fn start_fetch(&mut self) {
         if self.count == 0 {
             let (base, has_gap) = (self.base + self.slots.len() as u64, self.has_gap);
             *self = Self { base, has_gap, ..Self::default() };
         }
-        self.windows.push(self.slots.len());
+        self.fetches.push(self.slots.len());
     }
 
     pub fn hold(&mut self, tag: u64) {
@@ -75,12 +75,12 @@ impl HeldTags {
         given.filter_map(|slot| slot.0).map(NonZeroU64::get).collect()
     }
 
-    /// Returns how many windows still have a message that is held.
-    pub fn open_windows(&self) -> usize {
-        let ends = self.windows.iter().skip(1).copied().chain([self.slots.len()]);
-        let windows =
-            self.windows.iter().zip(ends).filter_map(|(start, end)| self.slots.get(*start..end));
-        windows.filter(|slots| slots.iter().any(|slot| *slot != Slot::SETTLED)).count()
+    /// Returns how many fetches still have a message that is held.
+    pub fn open_fetches(&self) -> usize {
+        let ends = self.fetches.iter().skip(1).copied().chain([self.slots.len()]);
+        let fetches =
+            self.fetches.iter().zip(ends).filter_map(|(start, end)| self.slots.get(*start..end));
+        fetches.filter(|slots| slots.iter().any(|slot| *slot != Slot::SETTLED)).count()
     }
 
     /// Stops holding `tags`, and returns those that were still held, sorted.
@@ -107,7 +107,7 @@ mod tests {
 
     fn holding(tags: &[u64]) -> HeldTags {
         let mut held = HeldTags { base: 10, ..HeldTags::default() };
-        held.start_window();
+        held.start_fetch();
         tags.iter().for_each(|tag| held.hold(*tag));
         held
     }
@@ -131,11 +131,11 @@ mod tests {
     }
 
     #[test]
-    fn a_window_is_open_until_its_last_message_is_settled() {
+    fn a_fetch_is_open_until_its_last_message_is_settled() {
         let mut held = holding(&[11, 12]);
-        held.start_window();
+        held.start_fetch();
         held.hold(13);
-        let open = [11, 13, 12].map(|tag| (held.settle(vec![tag]), held.open_windows()).1);
+        let open = [11, 13, 12].map(|tag| (held.settle(vec![tag]), held.open_fetches()).1);
         assert_eq!(open, [2, 1, 0]);
     }
 

@@ -41,8 +41,8 @@ pub struct Holder {
     number: u64,
     pub carrier: Carrier,
     pub held: Mutex<HeldTags>,
-    /// The number of the window that its oldest message came in.
-    pub first_window: AtomicU64,
+    /// The number of the fetch that its oldest message came in.
+    pub first_fetch: AtomicU64,
     /// How many of its messages the caller of a removing scan has yet to remove or keep.
     pub unanswered: watch::Sender<usize>,
     /// We have closed it, or have noted that the broker did.
@@ -56,8 +56,8 @@ pub fn parts_of(Receipt(number): Receipt) -> (usize, u64) {
 
 impl Holder {
     pub fn new(number: usize, carrier: Carrier) -> Self {
-        let (held, first_window, unanswered, is_ended) = Default::default();
-        Self { number: number as u64, carrier, held, first_window, unanswered, is_ended }
+        let (held, first_fetch, unanswered, is_ended) = Default::default();
+        Self { number: number as u64, carrier, held, first_fetch, unanswered, is_ended }
     }
 
     pub fn protocol(&self) -> Protocol {
@@ -99,7 +99,7 @@ impl Holder {
     /// consumer for as long as that holds a message.
     pub fn consumers(&self) -> usize {
         match self.carrier {
-            Carrier::Channel { .. } => lock(&self.held).open_windows(),
+            Carrier::Channel { .. } => lock(&self.held).open_fetches(),
             Carrier::Link { .. } => usize::from(!self.is_ended()),
         }
     }

@@ -1,4 +1,4 @@
-//! All the holders of one scan: which takes the next window, and handing everything back at the end.
+//! All the holders of one scan: which takes the next fetch, and handing everything back at the end.
 //!
 //! The broker walks a channel's held messages on every acknowledgement, so they are spread over
 //! many channels. Closing a channel is the only way to hand its messages back in order.
@@ -26,7 +26,7 @@ use crate::sync::lock;
 /// How long to wait for messages to show again. Some never do: they expire, or another client has
 /// them.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// A channel takes further windows until it holds this many messages.
+/// A channel takes further fetches until it holds this many messages.
 const CHANNEL_LOAD: u64 = 2000;
 const MAX_CHANNELS: u64 = 1000;
 /// A scan that removes what it reads takes turns with this many channels.
@@ -41,17 +41,17 @@ pub struct Holders {
     pub acknowledging: bool,
     /// About how many messages the scan will read.
     expected: AtomicU64,
-    windows: AtomicU64,
+    fetches: AtomicU64,
     /// Every holder that there has been, by number.
     all: Mutex<Vec<Arc<Holder>>>,
     reusable: tokio::sync::Mutex<Reusable>,
 }
 
-/// The holders that take one window after another.
+/// The holders that take one fetch after another.
 #[derive(Default)]
 struct Reusable {
     opening: Option<Opening>,
-    /// The one that took the last window comes last.
+    /// The one that took the last fetch comes last.
     channels: Vec<Arc<Holder>>,
     link: Option<Arc<Holder>>,
 }
@@ -66,13 +66,13 @@ pub struct HeldCount {
 
 impl Holders {
     pub fn new(cluster: Arc<Cluster>, queue: &str, kind: QueueType, acknowledging: bool) -> Self {
-        let (expected, windows, all, reusable) = Default::default();
-        Self { cluster, queue: queue.into(), kind, acknowledging, expected, windows, all, reusable }
+        let (expected, fetches, all, reusable) = Default::default();
+        Self { cluster, queue: queue.into(), kind, acknowledging, expected, fetches, all, reusable }
     }
 
     /// Opens the channels for this many messages. A few open in the background. More test the
     /// user's limit, which must not refuse a channel to another part of the run meanwhile.
-    pub async fn expect(&self, messages: u64) -> Result<()> {
+    pub async fn open_enough_for(&self, messages: u64) -> Result<()> {
         self.expected.store(messages, Ordering::Relaxed);
         let (wanted, mut reusable) = (self.channels_wanted(), self.reusable.lock().await);
         let mut opening = self.open_channels(wanted);
@@ -130,7 +130,7 @@ impl Holders {
         Ok(self.add(Carrier::Link { receiver: Box::new(receiver.into()), ending }))
     }
 
-    /// Returns the holder for the next window. `is_keeping` says that most of what is read stays
+    /// Returns the holder for the next fetch. `is_keeping` says that most of what is read stays
     /// held.
     pub async fn reused(&self, protocol: Protocol, is_keeping: bool) -> Result<Arc<Holder>> {
         let reusable = &mut *self.reusable.lock().await;
@@ -159,21 +159,21 @@ impl Holders {
         channels.last().cloned().ok_or_else(silence).doing("read", &self.queue)
     }
 
-    pub fn start_window(&self, holder: &Holder) {
-        let (window, mut held) = (self.windows.fetch_add(1, Ordering::Relaxed), lock(&holder.held));
+    pub fn start_fetch(&self, holder: &Holder) {
+        let (fetch, mut held) = (self.fetches.fetch_add(1, Ordering::Relaxed), lock(&holder.held));
         if held.count == 0 {
-            holder.first_window.store(window, Ordering::Relaxed);
+            holder.first_fetch.store(fetch, Ordering::Relaxed);
         }
-        held.start_window();
+        held.start_fetch();
     }
 
     /// Returns the holders that we have not closed.
-    pub fn open(&self) -> Vec<Arc<Holder>> {
+    pub fn still_open(&self) -> Vec<Arc<Holder>> {
         lock(&self.all).iter().filter(|holder| !holder.is_ended()).cloned().collect()
     }
 
     pub fn holding(&self) -> HeldCount {
-        self.open().iter().fold(HeldCount::default(), |sum, holder| {
+        self.still_open().iter().fold(HeldCount::default(), |sum, holder| {
             // A classic queue does not count a cancelled consumer.
             let is_counted =
                 self.kind == QueueType::Quorum || holder.protocol() == Protocol::Amqp10;
@@ -186,7 +186,7 @@ impl Holders {
 
     /// Returns whether the broker has taken held messages back, so that they would be read twice.
     pub fn lost_any(&self) -> bool {
-        self.open().iter().any(|holder| !holder.is_connected() && holder.holding() > 0)
+        self.still_open().iter().any(|holder| !holder.is_connected() && holder.holding() > 0)
     }
 
     pub fn holder_of(&self, receipt: Receipt) -> Option<(Arc<Holder>, u64)> {
@@ -244,7 +244,7 @@ impl Holders {
             // Channels that were never needed have nothing to fail.
             _ = self.add_channels(&mut opening).await;
         }
-        self.close_some(self.open()).await
+        self.close_some(self.still_open()).await
     }
 
     /// Closes the holders and their connections. Returns once the queue offers their messages
@@ -258,8 +258,8 @@ impl Holders {
         connections.dedup_by(|a, b| Arc::ptr_eq(a, b));
         let (mut holding, empty): (Vec<_>, Vec<_>) =
             holders.into_iter().partition(|holder| holder.holding() > 0 && holder.is_connected());
-        holding.sort_by_key(|holder| holder.first_window.load(Ordering::Relaxed));
-        // A holder that looks empty may be taking messages for a window that was dropped. On a
+        holding.sort_by_key(|holder| holder.first_fetch.load(Ordering::Relaxed));
+        // A holder that looks empty may be taking messages for a fetch that was dropped. On a
         // quorum queue those must go back last, and on a classic queue they must not upset the
         // count.
         let closed = match self.kind {

@@ -2,8 +2,8 @@
 //!
 //! The broker ends a 0-9-1 connection over a UUID, and a 1.0 connection over a decimal header. It
 //! hands back all that the connection held, and does not say which message it was. So after such a
-//! crash each window gets a connection of its own, and the messages of a window that crashes are
-//! tried again in smaller windows of the other protocol. In the end each is held by a connection
+//! crash each fetch gets a connection of its own, and the messages of a fetch that crashes are
+//! tried again in smaller fetches of the other protocol. In the end each is held by a connection
 //! that can carry it.
 
 use std::collections::VecDeque;
@@ -12,8 +12,8 @@ use super::holder::Protocol;
 
 /// The largest prefetch of a 0-9-1 consumer.
 pub const MOST_AT_ONCE: u64 = u16::MAX as u64;
-/// The protocol and the window size of each try. The first takes all at once, so that a quorum
-/// queue has had them all back after a crash, and each later crash sends its window to the very
+/// The protocol and the fetch size of each try. The first takes all at once, so that a quorum
+/// queue has had them all back after a crash, and each later crash sends its fetch to the very
 /// end.
 const TRIES: [(Protocol, u64); 5] = [
     (Protocol::Amqp091, MOST_AT_ONCE),
@@ -37,15 +37,15 @@ impl Isolation {
         Self { runs: [(0, messages)].into(), returns_to_the_end, most_crashes: 0 }
     }
 
-    /// Returns the protocol and the size of the next window. It returns `None` once all are held,
+    /// Returns the protocol and the size of the next fetch. It returns `None` once all are held,
     /// and for a message that has crashed both protocols.
-    pub fn next_window(&self) -> Option<(Protocol, u64)> {
+    pub fn next_fetch(&self) -> Option<(Protocol, u64)> {
         let (crashes, count) = self.runs.front()?;
         TRIES.get(*crashes).map(|(protocol, size)| (*protocol, *size.min(count)))
     }
 
-    /// Notes a window that did not crash, and returns how often its messages had crashed before.
-    pub fn window_passed(&mut self, size: u64) -> usize {
+    /// Notes a fetch that did not crash, and returns how often its messages had crashed before.
+    pub fn fetch_passed(&mut self, size: u64) -> usize {
         let Some((crashes, count)) = self.runs.pop_front() else { return 0 };
         if count > size {
             self.runs.push_front((crashes, count - size));
@@ -53,8 +53,8 @@ impl Isolation {
         crashes
     }
 
-    pub fn window_crashed(&mut self, size: u64) {
-        let run = (self.window_passed(size) + 1, size);
+    pub fn fetch_crashed(&mut self, size: u64) {
+        let run = (self.fetch_passed(size) + 1, size);
         self.most_crashes = self.most_crashes.max(run.0);
         if self.returns_to_the_end { self.runs.push_back(run) } else { self.runs.push_front(run) }
     }
@@ -78,17 +78,17 @@ mod tests {
             let message = |_| (crashing.get(random.usize(..odds)).copied().flatten(), 0);
             let mut queue: VecDeque<(Option<Protocol>, usize)> = (0..count).map(message).collect();
             let mut isolation = Isolation::new(count as u64, returns_to_the_end);
-            while let Some((protocol, size)) = isolation.next_window() {
-                let window = ..size as usize;
-                if queue.range(window).any(|(crashes, _)| *crashes == Some(protocol)) {
-                    queue.range_mut(window).for_each(|(_, charged)| *charged += 1);
-                    queue.rotate_left(if returns_to_the_end { window.end } else { 0 });
-                    isolation.window_crashed(size);
+            while let Some((protocol, size)) = isolation.next_fetch() {
+                let fetch = ..size as usize;
+                if queue.range(fetch).any(|(crashes, _)| *crashes == Some(protocol)) {
+                    queue.range_mut(fetch).for_each(|(_, charged)| *charged += 1);
+                    queue.rotate_left(if returns_to_the_end { fetch.end } else { 0 });
+                    isolation.fetch_crashed(size);
                 } else {
                     assert!(
-                        queue.drain(window).all(|(_, charged)| charged <= isolation.most_crashes)
+                        queue.drain(fetch).all(|(_, charged)| charged <= isolation.most_crashes)
                     );
-                    isolation.window_passed(size);
+                    isolation.fetch_passed(size);
                 }
             }
             assert!(queue.is_empty() && isolation.most_crashes <= 4, "case {case}");

@@ -1,6 +1,7 @@
 //! One pass over a queue: messages are held unacknowledged, and handed back at the end.
 
 mod channels;
+mod fetch;
 mod held_tags;
 mod holder;
 mod holders;
@@ -16,7 +17,6 @@ mod state;
 mod stream;
 mod stream_cursor;
 mod wear;
-mod window;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -32,7 +32,7 @@ use self::holders::Holders;
 use self::protocol_check::Scope;
 use self::queue_reader::QueueReader;
 use self::renewal::Renewal;
-use self::state::{ScanState, WindowReader};
+use self::state::{FetchReader, ScanState};
 use self::stream::StreamReader;
 use super::cluster::Cluster;
 use super::digest::digest_of;
@@ -93,13 +93,14 @@ pub async fn open(cluster: Arc<Cluster>, dlq: &str, options: ScanOptions) -> Res
         && (is_guessed || state.cluster.management.nodes().await.len() != 1);
     let (state, controls) = (Arc::new(state), Arc::new(Controls::default()));
     let batch_size = options.batch_size;
-    let reader: Box<dyn WindowReader> = match kind {
+    let reader: Box<dyn FetchReader> = match kind {
         QueueType::Stream => Box::new(StreamReader::open(state.clone()).await?),
         _ => Box::new(open_reader(state.clone(), options, controls.stop.clone()).await?),
     };
     let (outbox, steps) = mpsc::channel(1);
-    // A window that is dropped leaves messages held that we have not seen. A delivery limit would
-    // be charged for them, and they would pass for acks that have yet to arrive.
+    // A fetch that is dropped leaves messages held that we have not seen. They would count
+    // against a delivery limit. They would also keep the broker's count of held messages up, and
+    // that count is how we know that our acks have reached another node.
     let interruptible = limit.is_none() && !acks_may_lag;
     let task = tokio::spawn(read_ahead(reader, outbox, controls.clone(), interruptible));
     let inbox = Mutex::new(Inbox { steps, letters: VecDeque::new() });
@@ -129,12 +130,12 @@ async fn open_reader(
         _ => None,
     };
     if *initial > 0 {
-        holders.expect(options.hints.first.unwrap_or(u64::MAX).min(*initial)).await?;
+        holders.open_enough_for(options.hints.first.unwrap_or(u64::MAX).min(*initial)).await?;
     }
     Ok(QueueReader::new(state, options, scope, renewal, stop))
 }
 
-type Finished = (Box<dyn WindowReader>, Result<()>);
+type Finished = (Box<dyn FetchReader>, Result<()>);
 
 #[derive(Default)]
 struct Controls {
@@ -142,10 +143,10 @@ struct Controls {
     stop: CancellationToken,
 }
 
-/// Reads the next window once the caller has started on the last. Returns the reader, and a failure
+/// Reads the next fetch once the caller has started on the last. Returns the reader, and a failure
 /// that the caller has not been told of.
 async fn read_ahead(
-    mut reader: Box<dyn WindowReader>,
+    mut reader: Box<dyn FetchReader>,
     outbox: mpsc::Sender<Result<Step>>,
     controls: Arc<Controls>,
     interruptible: bool,
@@ -212,13 +213,13 @@ impl Scan for QueueScan {
                 ))
             };
             match inbox.steps.recv().await.ok_or_else(ended)?? {
-                Step::Batch(window) => inbox.letters = window.letters.into(),
+                Step::Batch(fetch) => inbox.letters = fetch.letters.into(),
                 end => return Ok(end),
             }
         }
         let mut batch = Batch::cut_from(&mut inbox.letters, self.batch_size);
-        // After a crash the reader takes a holder's messages again, and skips those that were
-        // given.
+        // If a message crashes the broker's end of a holder, the reader takes the holder's messages
+        // again. It skips those that were marked here as given to the caller.
         batch.letters.retain(|Held { letter, receipt, .. }| {
             let holder = self.state.holders.holder_of(*receipt);
             holder.is_none_or(|(holder, tag)| holder.give(tag, digest_of(letter)))

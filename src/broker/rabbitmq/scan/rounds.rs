@@ -1,4 +1,4 @@
-//! The order of a scan's work: which protocol takes the next window, and what each delivery is.
+//! The order of a scan's work: which protocol takes the next fetch, and what each delivery is.
 //!
 //! [`protocol_check`](super::protocol_check) says why there are rounds. A quorum queue puts a
 //! message that is handed back behind all that were handed back before. So a round on one goes on
@@ -91,8 +91,8 @@ impl Rounds {
         self.state.queue.kind == QueueType::Quorum
     }
 
-    /// Returns the protocol of the next window, and the most messages that it may take.
-    pub async fn next_window(&mut self, remaining: &Remaining) -> Result<(Protocol, u64)> {
+    /// Returns the protocol of the next fetch, and the most messages that it may take.
+    pub async fn next_fetch(&mut self, remaining: &Remaining) -> Result<(Protocol, u64)> {
         if self.allowance.is_none() {
             if self.cleared.len() > 0 {
                 return Ok((Protocol::Amqp091, self.cleared.len() as u64));
@@ -121,8 +121,8 @@ impl Rounds {
             }
         }
         let allowance = self.allowance.unwrap_or(0);
-        Ok(match (self.isolation.as_ref().and_then(Isolation::next_window), self.scope) {
-            (Some(window), _) => window,
+        Ok(match (self.isolation.as_ref().and_then(Isolation::next_fetch), self.scope) {
+            (Some(fetch), _) => fetch,
             (None, Scope::Sample(left @ 1..)) => (Protocol::Amqp10, allowance.min(left)),
             (None, _) => (Protocol::Amqp10, allowance),
         })
@@ -155,7 +155,7 @@ impl Rounds {
         if is_native { Seen::Whole(read) } else { Seen::Unproven(read) }
     }
 
-    /// Takes a whole window, since a sign of AMQP 1.0 in one message puts its neighbours in doubt.
+    /// Takes a whole fetch, since a sign of AMQP 1.0 in one message puts its neighbours in doubt.
     pub fn see_amqp091(&mut self, reads: Vec<Read>, renewal: Option<&Renewal>) -> Vec<Seen> {
         if self.scope == Scope::Suspended && reads.iter().any(hints_at_amqp10) {
             self.scope = Scope::All;
@@ -177,8 +177,8 @@ impl Rounds {
         reads.into_iter().map(see).collect()
     }
 
-    /// Follows a window that took `taken` messages. The scan will take again those in `again`.
-    pub async fn end_window(
+    /// Follows a fetch that took `taken` messages. The scan will take again those in `again`.
+    pub async fn end_fetch(
         &mut self,
         holder: Arc<Holder>,
         again: Vec<u64>,
@@ -207,8 +207,8 @@ impl Rounds {
             *left = left.saturating_sub(taken);
         }
         if let Some(isolation) = &mut self.isolation {
-            isolation.window_passed(taken);
-            if has_taken_all || isolation.next_window().is_none() {
+            isolation.fetch_passed(taken);
+            if has_taken_all || isolation.next_fetch().is_none() {
                 (self.must_isolate, self.takes_all) = (false, self.is_quorum());
                 self.end_round().await?;
             }
@@ -267,7 +267,7 @@ impl Rounds {
         Ok(())
     }
 
-    /// Notes a window of `size` that the broker ended over a message that it could not convert.
+    /// Notes a fetch of `size` that the broker ended over a message that it could not convert.
     /// Returns the most crashes that any one message can have been in, or `None` if one crashes
     /// both protocols.
     pub fn note_crash(&mut self, size: usize) -> Option<usize> {
@@ -276,7 +276,7 @@ impl Rounds {
             self.crashes += 1;
             return Some(self.crashes);
         };
-        isolation.window_crashed(size as u64);
+        isolation.fetch_crashed(size as u64);
         (!isolation.has_failed()).then_some(self.crashes + isolation.most_crashes)
     }
 

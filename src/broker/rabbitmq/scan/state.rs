@@ -23,9 +23,9 @@ const SETTLING: Duration = Duration::from_secs(5);
 /// How long acks get to reach another node, where nothing shows that they have.
 const ACK_DETOUR: Duration = Duration::from_millis(250);
 
-/// Reads a window at a time. A batch may be empty or large.
+/// Reads a fetch at a time. A batch may be empty or large.
 #[async_trait]
-pub trait WindowReader: Send {
+pub trait FetchReader: Send {
     async fn step(&mut self) -> Result<Step>;
     /// This is called once the caller has done all its removing, and before the rest is handed
     /// back.
@@ -45,7 +45,7 @@ pub struct ScanState {
     pub round_trip: Duration,
     /// Messages that stay held until the end.
     pub kept: AtomicU64,
-    /// The counts are locked while a window is read, so that they agree with the queue's length.
+    /// The counts are locked while a fetch is read, so that they agree with the queue's length.
     pub counts: Mutex<ReadCounts>,
 }
 

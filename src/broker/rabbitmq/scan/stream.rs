@@ -5,10 +5,10 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 
+use super::fetch::Sizer;
 use super::origin::Origins;
-use super::state::{ScanState, WindowReader};
+use super::state::{FetchReader, ScanState};
 use super::stream_cursor::{Cursor, OFFSET};
-use super::window::Sizer;
 use crate::broker::rabbitmq::convert::Source;
 use crate::broker::rabbitmq::counting::down_error;
 use crate::broker::rabbitmq::errors::{Doing, cause};
@@ -127,7 +127,7 @@ impl StreamReader {
 }
 
 #[async_trait]
-impl WindowReader for StreamReader {
+impl FetchReader for StreamReader {
     async fn step(&mut self) -> Result<Step> {
         let name = &self.state.queue.name;
         let letters = self

@@ -11,7 +11,7 @@ use lapin::Consumer;
 use lapin::message::Delivery;
 use lapin::types::{AMQPValue, FieldTable};
 
-use super::window::{consume, delivered};
+use super::fetch::{consume, delivered};
 use crate::broker::ScanOptions;
 use crate::broker::rabbitmq::amqp10::{
     Message, Receiver, StreamStart, has_broken_text, is_native, project, to_letter,
@@ -114,7 +114,7 @@ impl Cursor {
             letters.push(letter_of(source, &payload));
             tags.push(tag);
             bytes += payload.len();
-            // The rest of the window goes with its connection.
+            // The rest of the fetch goes with its connection.
             if bytes > 2 * ScanOptions::READ_AHEAD_BYTES {
                 return Ok(letters);
             }

@@ -23,7 +23,7 @@ use super::content::Payload;
 use super::convert::original_expiration;
 use super::publisher::{Publish, Publisher};
 use super::restore::{RestoreMark, Signer, note, with_note};
-use crate::broker::{Outcome, Outgoing, Pending, Prepared, Sent, Sink, SinkOptions};
+use crate::broker::{BatchOutcome, Outcome, Outgoing, Pending, Prepared, Sink, SinkOptions};
 use crate::error::{Error, Result};
 use crate::model::{BrokerKind, STAMP_HEADER};
 
@@ -85,7 +85,7 @@ impl Sink for QueueSink {
         for (message, target) in batch {
             let (publish, route) = match self.encode(&message).await {
                 Ok(encoded) => encoded,
-                Err(error) => return Sent::stopped(count, error).ready(),
+                Err(error) => return BatchOutcome::stopped(count, error).ready(),
             };
             let mut size = Size { payload: publish.payload.size(), properties: 0 };
             if route.targets.iter().any(|at| self.router.targets[*at].is_capped()) {
@@ -101,7 +101,7 @@ impl Sink for QueueSink {
             Ok(publisher) => {
                 publisher.publish(waiting.into_iter().map(|it| it.publish).collect()).await
             }
-            Err(error) => Sent::stopped(count, error).ready(),
+            Err(error) => BatchOutcome::stopped(count, error).ready(),
         }
     }
 
@@ -227,16 +227,16 @@ impl QueueSink {
     }
 
     /// Sends what fits, waits for its confirms, and measures again.
-    async fn send_as_room_allows(&mut self, mut waiting: Vec<Waiting>) -> Sent {
+    async fn send_as_room_allows(&mut self, mut waiting: Vec<Waiting>) -> BatchOutcome {
         let count = waiting.len();
-        let mut sent = Sent::default();
+        let mut sent = BatchOutcome::default();
         while !waiting.is_empty() && sent.stop.is_none() {
             let round = async {
                 let fitting = self.fitting(&waiting).await?;
                 let batch = waiting.drain(..fitting).map(|it| it.publish).collect();
                 Ok(self.publisher().await?.publish(batch).await.await)
             };
-            let round = round.await.unwrap_or_else(|error| Sent::stopped(0, error));
+            let round = round.await.unwrap_or_else(|error| BatchOutcome::stopped(0, error));
             sent.outcomes.extend(round.outcomes);
             sent.stop = round.stop;
         }

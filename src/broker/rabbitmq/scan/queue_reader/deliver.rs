@@ -1,4 +1,4 @@
-//! Deciding what becomes of each message of a window: it is renewed, taken again, or handed out.
+//! Deciding what becomes of each message of a fetch: it is renewed, taken again, or handed out.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -17,14 +17,14 @@ use crate::model::Value;
 
 impl QueueReader {
     /// Renews what is worn, hands back what must be taken again, and returns what the caller gets.
-    pub(super) async fn sort(
+    pub(super) async fn triage(
         &mut self,
         holder: Arc<Holder>,
         size: usize,
         taken: Taken,
         counts: &mut ReadCounts,
     ) -> Result<Vec<Held>> {
-        let Taken { count, bytes, mut seen, unjudged, excess, replaced_excess, .. } = taken;
+        let Taken { count, bytes, mut seen, unclassified, excess, replaced_excess, .. } = taken;
         let was_cleared = holder.protocol() == Protocol::Amqp091 && self.rounds.cleared.len() > 0;
         let was_under_way = self.rounds.is_under_way();
         self.seen = (self.seen.0 + count as u64, self.seen.1 + bytes as u64);
@@ -41,7 +41,7 @@ impl QueueReader {
                 .await
                 .doing("renew messages in", &self.state.queue.name)?;
         }
-        seen.extend(self.rounds.see_amqp091(unjudged, self.renewal.as_ref()));
+        seen.extend(self.rounds.see_amqp091(unclassified, self.renewal.as_ref()));
         let (mut reads, mut again, mut unproven) =
             (Vec::with_capacity(seen.len()), Vec::new(), Vec::new());
         for seen in seen {
@@ -63,12 +63,12 @@ impl QueueReader {
         self.setbacks = if reads.is_empty() { self.setbacks + u32::from(is_setback) } else { 0 };
         let letters = self.renew_and_deliver(&holder, reads, was_cleared, counts).await?;
 
-        // Over AMQP 1.0 a short window is the broker's word that no more is ready.
+        // Over AMQP 1.0 a short fetch is the broker's word that no more is ready.
         let is_dry = count == 0 || (count < size && holder.protocol() == Protocol::Amqp10);
-        self.dry = count == 0 && !was_cleared && self.rounds.unsure() == 0;
+        self.came_up_empty = count == 0 && !was_cleared && self.rounds.unsure() == 0;
         let has_excess = !excess.is_empty();
         again.extend(excess);
-        self.rounds.end_window(holder, again, count as u64, is_dry).await?;
+        self.rounds.end_fetch(holder, again, count as u64, is_dry).await?;
         if has_excess {
             self.rounds.start_over().await?;
         }
@@ -83,10 +83,11 @@ impl QueueReader {
         counts: &mut ReadCounts,
     ) -> Result<Vec<Held>> {
         let scan = self.renewal.as_ref().map(|renewal| renewal.scan);
-        let roles: Vec<Role> = reads.iter().map(|read| self.enter(read, scan)).collect();
+        let roles: Vec<Role> = reads.iter().map(|read| self.classify(read, scan)).collect();
         counts.taken += reads.len() as u64;
         // Cleared messages that are worn must not wait for a slow caller, so all before them are
-        // renewed too. Only a copy can be removed later, so a removing scan also waits for that.
+        // renewed too. A renewed message is then handed out when its copy is read, not now. A scan
+        // that removes does the same, since renewal has already removed the original.
         let is_hurried = was_cleared && self.rounds.cleared.worn > 0;
         let defers = self.options.removing || is_hurried;
         let mut replaced = vec![false; reads.len()];
@@ -127,7 +128,7 @@ impl QueueReader {
         Ok(letters)
     }
 
-    fn enter(&mut self, read: &Read, scan: Option<i64>) -> Role {
+    fn classify(&mut self, read: &Read, scan: Option<i64>) -> Role {
         let ScanState { queue, sorts_by_priority, .. } = &*self.state;
         let priority = read.letter.native.get("priority").and_then(Value::as_i64);
         // From 4.3 on, a message without a priority overtakes one with a low priority.
@@ -135,6 +136,6 @@ impl QueueReader {
         let ranks_all = queue.kind == QueueType::Quorum && queue.is_from_v4_3();
         self.doubtful |= (*sorts_by_priority && priority > Some(0))
             || (ranks_all && (priority.is_some() || is_new));
-        self.remaining.enter(read, scan == Some(read.mark.scan))
+        self.remaining.classify(read, scan == Some(read.mark.scan))
     }
 }

@@ -1,4 +1,4 @@
-//! The task that reads a classic or quorum queue ahead of the scan's caller, window by window.
+//! The task that reads a classic or quorum queue ahead of the scan's caller, fetch by fetch.
 
 mod deliver;
 mod recover;
@@ -11,6 +11,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use tokio_util::sync::CancellationToken;
 
+use super::fetch::Sizer;
 use super::holder::{Holder, Protocol};
 use super::memory_budget::MemoryBudget;
 use super::origin::Origins;
@@ -18,8 +19,7 @@ use super::protocol_check::Scope;
 use super::remaining::Remaining;
 use super::renewal::Renewal;
 use super::rounds::{Rounds, Seen};
-use super::state::{ScanState, WindowReader};
-use super::window::Sizer;
+use super::state::{FetchReader, ScanState};
 use crate::broker::rabbitmq::convert::Read;
 use crate::broker::rabbitmq::topology::queue::QueueType;
 use crate::broker::{Batch, ScanOptions, Step, Verdict};
@@ -28,11 +28,11 @@ use crate::model::{Millis, now};
 
 /// How often a scan reads on because something may have overtaken what it came for.
 const MAX_EXTENSIONS: u32 = 3;
-/// How many windows in a row may bring nothing that the scan can use, once it could use them.
+/// How many fetches in a row may bring nothing that the scan can use, once it could use them.
 const MAX_SETBACKS: u32 = 20;
-/// Small windows leave the broker less garbage to collect, which pays where a round trip is short.
+/// Small fetches leave the broker less garbage to collect, which pays where a round trip is short.
 const NEAR: Duration = Duration::from_millis(3);
-const NEAR_WINDOW: usize = 500;
+const NEAR_FETCH: usize = 500;
 
 pub struct QueueReader {
     state: Arc<ScanState>,
@@ -49,13 +49,13 @@ pub struct QueueReader {
     seen: (u64, u64),
     /// Counting to the first length may not have reached every message that was there.
     doubtful: bool,
-    /// The last window got nothing.
-    dry: bool,
+    /// The last fetch got nothing.
+    came_up_empty: bool,
     extensions: u32,
     setbacks: u32,
 }
 
-/// What a window has brought.
+/// What a fetch has brought.
 #[derive(Default)]
 struct Taken {
     count: usize,
@@ -63,8 +63,8 @@ struct Taken {
     /// The bytes of those that are in memory.
     weight: usize,
     seen: Vec<Seen>,
-    /// Over 0-9-1, messages are judged only once the window is full.
-    unjudged: Vec<Read>,
+    /// Over 0-9-1, messages are judged only once the fetch is full.
+    unclassified: Vec<Read>,
     /// The tags of messages that there was no memory for, and of those among them that were
     /// renewed.
     excess: Vec<u64>,
@@ -81,10 +81,10 @@ impl Taken {
 }
 
 #[async_trait]
-impl WindowReader for QueueReader {
+impl FetchReader for QueueReader {
     async fn step(&mut self) -> Result<Step> {
         if !self.rounds.is_under_way()
-            && (self.dry || self.remaining.is_done())
+            && (self.came_up_empty || self.remaining.is_done())
             && let Some(verdict) = self.conclude().await?
         {
             return Ok(Step::End(verdict));
@@ -92,7 +92,7 @@ impl WindowReader for QueueReader {
         if let Some(verdict) = self.reason_to_stop().await? {
             return Ok(Step::End(verdict));
         }
-        let step = self.read_window().await?;
+        let step = self.read_fetch().await?;
         Ok(self.taken_back().map_or(step, Step::End))
     }
 
@@ -139,7 +139,7 @@ impl QueueReader {
             renewal,
             sizer,
             seen: (0, 0),
-            dry: false,
+            came_up_empty: false,
             extensions: 0,
             setbacks: 0,
         }
@@ -149,16 +149,17 @@ impl QueueReader {
     async fn conclude(&mut self) -> Result<Option<Verdict>> {
         let state = &self.state;
         let shared = state.has_other_consumers(!state.contended).await?;
-        let unread = match self.doubtful || self.dry {
+        let unread = match self.doubtful || self.came_up_empty {
             true => state.count_or_fail().await?.ready.saturating_sub(self.remaining.spare),
             false => 0,
         };
-        if unread > 0 && self.extensions < MAX_EXTENSIONS && !(shared && self.dry) {
+        if unread > 0 && self.extensions < MAX_EXTENSIONS && !(shared && self.came_up_empty) {
             self.extensions += 1;
-            (self.remaining.left, self.dry) = (unread.saturating_sub(self.remaining.owed), false);
+            (self.remaining.left, self.came_up_empty) =
+                (unread.saturating_sub(self.remaining.owed), false);
             return Ok(None);
         }
-        Ok(Some(if shared || (unread > 0 && self.dry) {
+        Ok(Some(if shared || (unread > 0 && self.came_up_empty) {
             Verdict::incomplete(
                 format!(
                     "another consumer is attached to {:?} and may hold messages",
@@ -211,7 +212,7 @@ impl QueueReader {
         })
     }
 
-    fn window_size(&self, protocol: Protocol, most: u64) -> usize {
+    fn fetch_size(&self, protocol: Protocol, most: u64) -> usize {
         let most = most.max(1) as usize;
         let cleared = &self.rounds.cleared;
         let fitting = match protocol {
@@ -225,7 +226,7 @@ impl QueueReader {
         let held = self.state.kept.load(Ordering::Relaxed) + self.rounds.unsure() + cleared.worn;
         let is_near = self.state.round_trip < NEAR && protocol == Protocol::Amqp091;
         let least =
-            (self.options.read_ahead / 2).min(if is_near { NEAR_WINDOW } else { usize::MAX });
+            (self.options.read_ahead / 2).min(if is_near { NEAR_FETCH } else { usize::MAX });
         fitting.min(least.max(held as usize).max(1)).min(most)
     }
 
@@ -242,7 +243,7 @@ impl QueueReader {
         Ok(holder)
     }
 
-    /// Any 1.0 window can crash its connection, and what was sent but not yet removed would then be
+    /// Any 1.0 fetch can crash its connection, and what was sent but not yet removed would then be
     /// duplicated.
     async fn await_answers(&self, holder: &Holder) {
         let mut unanswered = holder.unanswered.subscribe();
@@ -254,8 +255,10 @@ impl QueueReader {
     async fn is_blocked_by_our_link(&self) -> Result<bool> {
         let ScanState { holders, queue, .. } = &*self.state;
         if queue.kind == QueueType::Quorum && queue.has_single_active_consumer() {
-            for link in
-                holders.open().into_iter().filter(|holder| holder.protocol() == Protocol::Amqp10)
+            for link in holders
+                .still_open()
+                .into_iter()
+                .filter(|holder| holder.protocol() == Protocol::Amqp10)
             {
                 self.await_answers(&link).await;
                 if link.holding() > 0 {
@@ -267,21 +270,21 @@ impl QueueReader {
         Ok(false)
     }
 
-    async fn read_window(&mut self) -> Result<Step> {
+    async fn read_fetch(&mut self) -> Result<Step> {
         let state = self.state.clone();
-        let (protocol, most) = self.rounds.next_window(&self.remaining).await?;
+        let (protocol, most) = self.rounds.next_fetch(&self.remaining).await?;
         if protocol == Protocol::Amqp091 && self.is_blocked_by_our_link().await? {
             return Ok(Step::End(Verdict::incomplete(
                 "it has messages of both AMQP versions, and lets only one consumer read at a time",
                 "move the AMQP 1.0 messages out first; they are the ones that this run has seen",
             )));
         }
-        let size = self.window_size(protocol, most);
+        let size = self.fetch_size(protocol, most);
         let holder = self.holder_for(protocol).await?;
         let mut counts = state.counts.lock().await;
         let mut taken = Taken::default();
         let letters = match self.take(&holder, size, &mut taken, &mut counts).await {
-            Ok(()) => self.sort(holder, size, taken, &mut counts).await?,
+            Ok(()) => self.triage(holder, size, taken, &mut counts).await?,
             Err(error) => {
                 self.rescue_last_reads(taken).await?;
                 if !holder.has_crashed() {

@@ -1,4 +1,4 @@
-//! What the reader does when a connection ends in the middle of a window.
+//! What the reader does when a connection ends in the middle of a fetch.
 
 use std::sync::atomic::Ordering;
 
@@ -20,7 +20,7 @@ impl QueueReader {
             Seen::Whole(read) | Seen::Unproven(read) => Some(read),
             Seen::Unsure(_) => None,
         });
-        let last = seen.chain(taken.unjudged).filter(|read| renewal.is_last_read(read.returns));
+        let last = seen.chain(taken.unclassified).filter(|read| renewal.is_last_read(read.returns));
         let letters: Vec<_> = last.map(|read| read.letter).collect();
         if letters.is_empty() {
             return Ok(());
@@ -36,7 +36,7 @@ impl QueueReader {
         counts: &mut ReadCounts,
     ) -> Result<()> {
         let state = self.state.clone();
-        for holder in state.holders.open().iter().filter(|holder| holder.has_crashed()) {
+        for holder in state.holders.still_open().iter().filter(|holder| holder.has_crashed()) {
             let given = holder.end();
             let count = given.len() as u64;
             given.into_iter().for_each(|digest| self.remaining.given.add(digest));
@@ -52,7 +52,7 @@ impl QueueReader {
             .as_ref()
             .map_or(MAX_ISOLATING_CONNECTIONS, |it| it.limit.div_ceil(2) as usize);
         let may_go_on = self.rounds.note_crash(size).is_some_and(|crashes| crashes < spare_reads)
-            && state.holders.open().len()
+            && state.holders.still_open().len()
                 < MAX_ISOLATING_CONNECTIONS + state.holders.channels_wanted();
         if !may_go_on || self.rounds.scope == Scope::Never {
             let why = "the broker drops the connection over a message that it cannot convert";

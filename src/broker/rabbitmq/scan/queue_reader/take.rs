@@ -1,12 +1,12 @@
-//! Taking one window of messages from the broker.
+//! Taking one fetch of messages from the broker.
 
 use super::{QueueReader, Taken};
 use crate::broker::rabbitmq::convert::Read;
 use crate::broker::rabbitmq::errors::Doing;
+use crate::broker::rabbitmq::scan::fetch::{Delivered, Fetch, Sizer};
 use crate::broker::rabbitmq::scan::holder::Holder;
 use crate::broker::rabbitmq::scan::rounds::Seen;
 use crate::broker::rabbitmq::scan::state::ReadCounts;
-use crate::broker::rabbitmq::scan::window::{Delivered, Sizer, Window};
 use crate::error::Result;
 
 impl QueueReader {
@@ -19,16 +19,16 @@ impl QueueReader {
     ) -> Result<()> {
         let state = self.state.clone();
         let name = &state.queue.name;
-        state.holders.start_window(holder);
-        let mut window = Window::open(holder, &state.queue, size).await.doing("read", name)?;
-        while let Some(delivered) = window.next().await.doing("read", name)? {
+        state.holders.start_fetch(holder);
+        let mut fetch = Fetch::open(holder, &state.queue, size).await.doing("read", name)?;
+        while let Some(delivered) = fetch.next().await.doing("read", name)? {
             let bytes = delivered.size();
             (taken.count, taken.bytes) = (taken.count + 1, taken.bytes + bytes);
             let is_excess = taken.weight > Sizer::TOO_MANY_BYTES;
             match delivered {
                 Delivered::Amqp091(delivery) => match self.rounds.source.read(*delivery) {
                     read if is_excess => self.drop_excess(holder, read, taken, counts).await?,
-                    // During isolation the windows are large, and few of their messages are kept.
+                    // During isolation the fetches are large, and few of their messages are kept.
                     read if self.rounds.isolation.is_some() => {
                         for seen in self.rounds.see_amqp091(vec![read], self.renewal.as_ref()) {
                             taken.push(seen);
@@ -36,7 +36,7 @@ impl QueueReader {
                     }
                     read => {
                         taken.weight += read.letter.weight();
-                        taken.unjudged.push(read);
+                        taken.unclassified.push(read);
                     }
                 },
                 Delivered::Amqp10(tag, payload) => {
@@ -52,7 +52,7 @@ impl QueueReader {
         Ok(())
     }
 
-    /// Lets go of a message that there is no memory for, so that a smaller window takes it again.
+    /// Lets go of a message that there is no memory for, so that a smaller fetch takes it again.
     async fn drop_excess(
         &mut self,
         holder: &Holder,
@@ -70,7 +70,7 @@ impl QueueReader {
                 .give_up(Vec::new(), "a message on its last read cannot be renewed")
                 .await;
         }
-        self.remaining.enter(&read, false);
+        self.remaining.classify(&read, false);
         self.remaining.add_copy(&read, true);
         (counts.taken, counts.copies) = (counts.taken + 1, counts.copies + 1);
         taken.replaced_excess.push(read.tag);

@@ -1,6 +1,6 @@
 //! Taking an exact number of messages from a queue.
 //!
-//! Over AMQP 1.0 a window is that much credit. Over 0-9-1 it is one consumer whose prefetch is that
+//! Over AMQP 1.0 a fetch is that much credit. Over 0-9-1 it is one consumer whose prefetch is that
 //! number. Nothing is acknowledged until that is cancelled, so the broker never charges a read to a
 //! message that we do not see.
 
@@ -31,7 +31,7 @@ const DRAINED_AFTER: Duration = Duration::from_millis(400);
 /// How long to wait when it has messages but gives them to another consumer.
 const STARVED_AFTER: Duration = Duration::from_secs(2);
 /// Being woken for each delivery costs more than reading it, so they are left to gather for this
-/// long, unless the window is within so many of its end.
+/// long, unless the fetch is within so many of its end.
 const GATHER: (Duration, usize) = (Duration::from_millis(1), 64);
 /// How many `basic.get` requests are under way at once.
 const GETS: usize = 8;
@@ -40,17 +40,17 @@ const GETS: usize = 8;
 pub struct Sizer {
     next: usize,
     ceiling: usize,
-    /// What a window should weigh.
+    /// What a fetch should weigh.
     pub bytes: usize,
     pub has_backed_off: bool,
 }
 
 impl Sizer {
-    /// Once a window has this much in memory, the rest of it is handed back unread.
+    /// Once a fetch has this much in memory, the rest of it is handed back unread.
     pub const TOO_MANY_BYTES: usize = 32 << 20;
     const FIRST: usize = 10;
 
-    /// The queue idles between windows, but every ack makes the broker walk its window. So they are
+    /// The queue idles between fetches, but every ack makes the broker walk its fetch. So they are
     /// larger where nothing is acknowledged.
     pub fn new(acknowledging: bool) -> Self {
         let (ceiling, bytes) = match acknowledging {
@@ -79,7 +79,7 @@ impl Sizer {
         }
     }
 
-    /// Follows a window of `failed` messages that were too large together.
+    /// Follows a fetch of `failed` messages that were too large together.
     pub fn back_off(&mut self, failed: usize, mean_bytes: usize) {
         self.has_backed_off = true;
         self.ceiling = (failed / 2).clamp(1, self.ceiling);
@@ -120,12 +120,12 @@ impl Delivered {
     }
 }
 
-pub enum Window<'a> {
-    Amqp091(Box<ChannelWindow<'a>>),
+pub enum Fetch<'a> {
+    Amqp091(Box<ChannelFetch<'a>>),
     Amqp10(&'a Holder, tokio::sync::MutexGuard<'a, Receiver>),
 }
 
-impl<'a> Window<'a> {
+impl<'a> Fetch<'a> {
     pub async fn open(holder: &'a Holder, queue: &'a Queue, wanted: usize) -> lapin::Result<Self> {
         let channel = match &holder.carrier {
             Carrier::Channel { channel, .. } => channel,
@@ -144,7 +144,7 @@ impl<'a> Window<'a> {
                 false => Some(consume(channel, &queue.name, wanted, FieldTable::default()).await?),
             };
         let (queue, arrived) = (&queue.name, VecDeque::new());
-        Ok(Self::Amqp091(Box::new(ChannelWindow {
+        Ok(Self::Amqp091(Box::new(ChannelFetch {
             holder,
             channel,
             queue,
@@ -154,13 +154,11 @@ impl<'a> Window<'a> {
         })))
     }
 
-    /// Returns the next delivery, or `None` when the window is full or the queue has no more for
+    /// Returns the next delivery, or `None` when the fetch is full or the queue has no more for
     /// us. Acks may follow then.
     pub async fn next(&mut self) -> lapin::Result<Option<Delivered>> {
         Ok(match self {
-            Self::Amqp091(window) => {
-                window.next().await?.map(|it| Delivered::Amqp091(Box::new(it)))
-            }
+            Self::Amqp091(fetch) => fetch.next().await?.map(|it| Delivered::Amqp091(Box::new(it))),
             Self::Amqp10(holder, receiver) => receiver.next().await?.map(|(tag, payload)| {
                 lock(&holder.held).hold(tag);
                 Delivered::Amqp10(tag, payload)
@@ -169,7 +167,7 @@ impl<'a> Window<'a> {
     }
 }
 
-pub struct ChannelWindow<'a> {
+pub struct ChannelFetch<'a> {
     holder: &'a Holder,
     channel: &'a Channel,
     queue: &'a str,
@@ -179,7 +177,7 @@ pub struct ChannelWindow<'a> {
     arrived: VecDeque<Delivery>,
 }
 
-impl ChannelWindow<'_> {
+impl ChannelFetch<'_> {
     async fn next(&mut self) -> lapin::Result<Option<Delivery>> {
         if self.arrived.is_empty() && self.wanted > 0 {
             match self.consumer.take() {
@@ -267,7 +265,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn windows_grow_for_small_messages_and_shrink_for_large_ones() {
+    fn fetches_grow_for_small_messages_and_shrink_for_large_ones() {
         let mut sizer = Sizer::new(true);
         let mut after = |bytes: usize| {
             sizer.learn(sizer.size(), sizer.size() * bytes);
