@@ -136,6 +136,9 @@ impl Plan {
         let Context { state, interrupt, .. } = context;
         let journal = self.action.changes_a_broker().then(|| Journal::open(state, interrupt));
         let journal = journal.transpose()?;
+        if let (Action::Export(export), []) = (&self.action, &self.tasks[..]) {
+            export.write_empty(context).await?;
+        }
         let (mut archive, mut writers) = (Archive::default(), Vec::new());
         for (task, preview) in &self.tasks {
             if interrupt.exit_code().is_some() {

@@ -85,6 +85,15 @@ async fn a_dlq_that_an_interrupt_kept_the_job_from_is_reported_as_unfinished() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_broker_without_dlqs_is_exported_as_an_empty_archive() {
+    let setup = Setup::with_letters(0);
+    let mut job = setup.export(Destination::File, false);
+    job.sources = Sources::Listed(Arc::new(setup.broker.clone()), Vec::new());
+    assert!(setup.run(job).await.error.is_none());
+    assert!(all_text(&setup.out()).starts_with("instanceId,"));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_target_gets_no_more_than_the_plan_showed() {
     let setup = Setup::with_letters(5);
     setup.world().dlq[4].1.group = None;

@@ -97,6 +97,18 @@ impl Export {
         run.into_tally(None)
     }
 
+    /// A job without sources still writes its file, or an older one would pass for this export.
+    pub(super) async fn write_empty(&self, context: Context<'_>) -> Result<()> {
+        let Destination::File(path) = &self.to else { return Ok(()) };
+        self.create(path.clone(), context).await?.close(true).await
+    }
+
+    /// A named pipe does not open until it has a reader, so the wait must end on an interrupt.
+    async fn create(&self, path: PathBuf, context: Context<'_>) -> Result<Box<dyn Sink>> {
+        let options = self.write_options();
+        context.interrupt.blocking(move || archive::create(&path, options)).await?
+    }
+
     async fn export(&self, run: &mut Run<'_>, archive: &mut Archive) {
         let opened = run.open_scan(self.remove, ScanOptions::default().read_ahead).await;
         let Some(scan) = run.recorder.ok_or_record(opened) else { return };
@@ -170,7 +182,7 @@ pub(super) struct Archive {
 
 impl Archive {
     async fn open(&mut self, export: &Export, run: &Run<'_>) -> Result<&mut dyn Sink> {
-        let Context { state, interrupt, .. } = run.recorder.context;
+        let context @ Context { state, .. } = run.recorder.context;
         let (sink, _) = match &mut self.open {
             Some(open) => open,
             empty => {
@@ -179,10 +191,7 @@ impl Archive {
                     state.create_backup_folder()?;
                 }
                 let path = export.path(state, &run.task.record.id);
-                // A named pipe does not open until it has a reader.
-                let (name, options) = (path.clone(), export.write_options());
-                let sink = interrupt.blocking(move || archive::create(&name, options)).await??;
-                empty.insert((sink, path))
+                empty.insert((export.create(path.clone(), context).await?, path))
             }
         };
         Ok(&mut **sink)
