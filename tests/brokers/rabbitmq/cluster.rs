@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use futures_util::future::join_all;
 use serde_json::{Value as Json, json};
 
 use super::app::{App, CLUSTER, Node};
@@ -70,35 +71,32 @@ async fn alone_a_dlq_that_is_down_is_named_and_never_called_empty() {
     outage.kill(CLUSTER[2]);
     eventually("both are down", || async { depths(&shell).await.iter().all(|it| it.1.is_null()) })
         .await;
-    shell.run(&["list"]).await.exits(3).says(DLQ).says(QUORUM);
-    shell.run(&["check", "--all", "--max-depth", "100"]).await.exits(3).says(DLQ).says(QUORUM);
-    shell
-        .run(&["export", "--all", "--incremental", "--out", "kept"])
-        .await
-        .exits(3)
-        .says(DLQ)
-        .says(QUORUM);
-    for dlq in [DLQ, QUORUM] {
+    // Each of these may wait half a minute for a node, so they run at once.
+    let unmanaged = app.unmanaged_shell();
+    let all =
+        [&["list"][..], &["check", "--all"], &["export", "--all", "--incremental", "-o", "kept"]]
+            .map(async |args| shell.run(args).await.exits(3).says(DLQ).says(QUORUM));
+    let each = [DLQ, QUORUM].map(async |dlq| {
         let checked = shell.run(&["check", dlq, "--max-depth", "100", "--max-age", "1s"]).await;
         assert!(checked.exits(3).stdout.contains("down"));
         shell.run(&["query", dlq]).await.exits(4).says("down");
-    }
-    let unmanaged = app.unmanaged_shell();
-    let checks = [DLQ, QUORUM].map(async |dlq| unmanaged.run(&["check", dlq]).await);
-    let [classic, quorum] = checks;
-    let (classic, quorum) = tokio::join!(classic, quorum);
+    });
+    let [classic, quorum] = [DLQ, QUORUM].map(async |dlq| unmanaged.run(&["check", dlq]).await);
+    let resend = shell.run(&["resend", "--file", "before.csv", "--to", "mail", "--yes"]);
+    let (_, _, classic, quorum, resent) =
+        tokio::join!(join_all(all), join_all(each), classic, quorum, resend);
+    resent.exits(4).says("down");
     classic.exits(3);
     // A leader that has lost its majority still answers with its last depth.
     assert!(quorum.stdout.contains("down") || quorum.stdout.contains(" 50"), "{}", quorum.stdout);
-    shell
-        .run(&["resend", "--file", "before.csv", "--to", "mail", "--yes"])
-        .await
-        .exits(4)
-        .says("down");
 
     drop(outage);
-    let all_are_back = [(QUORUM.to_owned(), json!(50)), (DLQ.to_owned(), json!(50))];
-    eventually("all are back", || async { depths(&shell).await == all_are_back }).await;
+    eventually("all are back", || async { depths(&shell).await.iter().all(|it| !it.1.is_null()) })
+        .await;
+    // A classic queue loses what it had not written out when its node was killed.
+    let survived = app.depth(DLQ).await;
+    let all_are_back = [(QUORUM.to_owned(), json!(50)), (DLQ.to_owned(), json!(survived))];
+    eventually("the depths are right", || async { depths(&shell).await == all_are_back }).await;
     assert_eq!([app.depth(WORK).await, app.depth("mail").await], [0, 0]);
 }
 
