@@ -122,11 +122,13 @@ impl Database {
         let (mut connection, mut busy_since) = (lock(&self.0.connection), None);
         loop {
             match work(&mut connection) {
-                Err(cause)
-                    if cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
-                        && self.may_wait(*busy_since.get_or_insert_with(Instant::now)) =>
-                {
-                    std::thread::sleep(RETRY_AFTER)
+                Err(cause) if cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy) => {
+                    if !self.may_wait(*busy_since.get_or_insert_with(Instant::now)) {
+                        return Err(Error::file("use", &self.0.path, cause).hint(
+                            "another process has its lock; let that finish, then run again",
+                        ));
+                    }
+                    std::thread::sleep(RETRY_AFTER);
                 }
                 result => return result.map_err(|cause| unusable(&self.0.path, cause)),
             }
