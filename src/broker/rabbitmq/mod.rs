@@ -1,7 +1,7 @@
 //! RabbitMQ: AMQP 0-9-1 and 1.0 for messages, and the management API for what AMQP cannot tell.
 
 mod amqp091;
-mod amqp10;
+pub mod amqp10;
 mod cluster;
 pub(crate) mod content;
 pub(crate) mod convert;
