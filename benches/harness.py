@@ -30,6 +30,17 @@ def lines_with(path: Path, text: bytes) -> int:
 class Sample:
     seconds: float
     peak_mib: float | None = None
+    cpu_seconds: float | None = None
+
+
+def median_of(samples: Sequence[Sample]) -> Sample:
+    """The median times and the highest peak."""
+    cpu = [s.cpu_seconds for s in samples if s.cpu_seconds is not None]
+    return Sample(
+        statistics.median(s.seconds for s in samples),
+        max((s.peak_mib for s in samples if s.peak_mib is not None), default=None),
+        statistics.median(cpu) if cpu else None,
+    )
 
 
 @dataclass
@@ -55,7 +66,7 @@ class Bench:
         """Times a whole process, which must exit 0. Its standard output is discarded."""
         with tempfile.NamedTemporaryFile("r") as usage:
             # A child of this process would report this process's peak memory as its own.
-            measured = ["time", "-f", "%M", "-o", usage.name, *map(str, argv)]
+            measured = ["time", "-f", "%M %U %S", "-o", usage.name, *map(str, argv)]
             start = time.perf_counter()
             done = subprocess.run(
                 measured,
@@ -70,7 +81,8 @@ class Bench:
             seconds = time.perf_counter() - start
             if done.returncode != 0:
                 raise RuntimeError(f"{argv[:2]} exited {done.returncode}: {done.stderr[-2000:]}")
-            return Sample(seconds, int(usage.read()) / 1024)
+            peak_kib, user, system = map(float, usage.read().split())
+            return Sample(seconds, peak_kib / 1024, user + system)
 
     def dlqctl(self, *args: str | Path, env: Mapping[str, str] | None = None) -> Sample:
         """Times the release binary, with an empty journal."""
@@ -78,19 +90,13 @@ class Bench:
             return self.command([self.binary, *args], {"DLQCTL_STATE_DIR": state, **(env or {})})
 
     def median(self, once: Callable[[], Sample]) -> Sample:
-        """The median time and the highest peak. `once` sets up, measures, and checks the result."""
+        """`once` sets up, measures, and checks the result."""
         return self.in_turn(once)[0]
 
     def in_turn(self, *works: Callable[[], Sample]) -> list[Sample]:
         """The median of each. They take turns, so a slow minute of the machine hits all."""
         rounds = [[once() for once in works] for _ in range(self.rounds)]
-        return [
-            Sample(
-                statistics.median(sample.seconds for sample in samples),
-                max((s.peak_mib for s in samples if s.peak_mib is not None), default=None),
-            )
-            for samples in zip(*rounds, strict=True)
-        ]
+        return [median_of(samples) for samples in zip(*rounds, strict=True)]
 
     def report(
         self,
@@ -108,6 +114,7 @@ class Bench:
             f"{ours.seconds:.3f} s",
             f"{messages / ours.seconds:,.0f}/s",
             peak,
+            "" if ours.cpu_seconds is None else f"{ours.cpu_seconds / messages * 1e6:,.1f} µs",
         ]
         if baseline is None:
             row += ["", "", ""]

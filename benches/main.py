@@ -19,8 +19,8 @@ def main() -> None:
     parser.add_argument("--only", default="", help="only cases whose name contains this")
     args = parser.parse_args()
     print(f"\n{args.suite}\n")
-    print("| work | messages | dlqctl | rate | peak | baseline | ratio | target |")
-    print("|---|--:|--:|--:|--:|---|--:|---|")
+    print("| work | messages | dlqctl | rate | peak | CPU a message | baseline | ratio | target |")
+    print("|---|--:|--:|--:|--:|--:|---|--:|---|")
     with tempfile.TemporaryDirectory(prefix="dlqctl-bench-") as scratch:
         bench = Bench(args.binary.resolve(), Path(scratch), args.rounds, args.scale, args.only)
         importlib.import_module(f"suite_{args.suite}").run(bench)

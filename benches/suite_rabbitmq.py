@@ -2,14 +2,16 @@
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from delay import delayed
-from harness import Bench, Sample
+from harness import Bench, Sample, median_of
 from rabbitmq.vhost import DLQ, WORK, Vhost, filled
+from terminal import agreeing
 
 HERE = Path(__file__).parent / "rabbitmq"
 REDRIVE = ["redrive", DLQ, "--yes"]
@@ -27,17 +29,22 @@ COMMANDS = {
 Work = Callable[[Vhost], Sample]
 
 
+def once(work: Work, kind: str, count: int, left: int, sent: int, size: int = 1024) -> Sample:
+    with filled(kind, count, size) as vhost:
+        sample = work(vhost)
+        vhost.await_depth(DLQ, left)
+        vhost.await_depth(WORK, sent)
+        return sample
+
+
 def measure(
     bench: Bench, work: Work, kind: str, count: int, left: int, sent: int, size: int = 1024
 ) -> Sample:
-    def once() -> Sample:
-        with filled(kind, count, size) as vhost:
-            sample = work(vhost)
-            vhost.await_depth(DLQ, left)
-            vhost.await_depth(WORK, sent)
-            return sample
+    return bench.median(partial(once, work, kind, count, left, sent, size))
 
-    return bench.median(once)
+
+def moving_all(bench: Bench, kind: str, count: int, *works: Work) -> list[Sample]:
+    return bench.in_turn(*(partial(once, work, kind, count, 0, count) for work in works))
 
 
 def ours(bench: Bench, args: list[str], rows: int = 0) -> Work:
@@ -59,10 +66,13 @@ def script(bench: Bench, action: str, count: int) -> Work:
     return lambda vhost: bench.command([*command, vhost.url, DLQ, str(count)])
 
 
-def shovel(vhost: Vhost, count: int) -> Sample:
-    uri = f"amqp:///{vhost.name}"
+def shovel(vhost: Vhost, count: int, protocol: str) -> Sample:
+    login = urlsplit(vhost.url)
+    # Without a host, the shovel connects inside the broker.
+    uri = f"amqp://{login.username}:{login.password}@/{vhost.name}"
     value = {"src-uri": uri, "src-queue": DLQ, "dest-uri": uri, "dest-queue": WORK}
     value |= {"ack-mode": "on-confirm", "src-delete-after": "queue-length"}
+    value |= {"src-protocol": protocol, "dest-protocol": protocol}
     start = time.perf_counter()
     vhost.api("PUT", f"parameters/shovel/{vhost.name}/redrive", {"value": value})
     vhost.await_depth(WORK, count)
@@ -71,13 +81,36 @@ def shovel(vhost: Vhost, count: int) -> Sample:
 
 def redrive(bench: Bench, kind: str) -> None:
     count, few = bench.count(50_000), bench.count(5_000)
-    moved = measure(bench, ours(bench, REDRIVE), kind, count, 0, count)
+    moved, stated, dynamic, local = moving_all(
+        bench,
+        kind,
+        count,
+        ours(bench, REDRIVE),
+        ours(bench, [*REDRIVE, "--published-in", "0-9-1"]),
+        partial(shovel, count=count, protocol="amqp091"),
+        partial(shovel, count=count, protocol="local"),
+    )
     slow = measure(bench, script(bench, "redrive", few), kind, few, 0, few)
     scaled = f"confirming script, scaled from {few:,}", Sample(slow.seconds * count / few)
-    bench.report(f"redrive, {kind}", count, moved, scaled, 10)
-    inside = measure(bench, partial(shovel, count=count), kind, count, 0, count)
-    target = 0.8 if kind == "classic" else None
-    bench.report(f"redrive, {kind}", count, moved, ("dynamic shovel", inside), target)
+    name = f"redrive, {kind}"
+    bench.report(name, count, moved, scaled, 10)
+    bench.report(name, count, moved, ("dynamic shovel", dynamic), 0.85)
+    bench.report(name, count, moved, ("local shovel", local))
+    bench.report(f"{name}, protocol stated", count, stated, ("dynamic shovel", dynamic), 1)
+
+
+def interactive(bench: Bench) -> None:
+    count, questions = bench.count(500_000), []
+
+    def asked(vhost: Vhost) -> Sample:
+        env = {**vhost.env, "DLQCTL_STATE_DIR": str(bench.scratch / vhost.name)}
+        until_question, whole = agreeing([bench.binary, "redrive", DLQ], env)
+        questions.append(until_question)
+        return whole
+
+    whole, unasked = moving_all(bench, "classic", count, asked, ours(bench, REDRIVE))
+    bench.report("interactive redrive, to the question", count, median_of(questions))
+    bench.report("interactive redrive", count, whole, ("with --yes", unasked), 1 / 1.15)
 
 
 def export(bench: Bench, kind: str) -> None:
@@ -142,10 +175,16 @@ def add_service(vhost: Vhost, name: str, count: int) -> str:
     return dlq
 
 
+@contextmanager
+def services(count: int, each: int) -> Iterator[tuple[Vhost, list[str]]]:
+    """A vhost, and its `count` DLQs."""
+    with filled("classic", each) as vhost:
+        yield vhost, [DLQ, *(add_service(vhost, f"service-{n}", each) for n in range(1, count))]
+
+
 def many_dlqs(bench: Bench) -> None:
     count, each = bench.count(200), 5
-    with filled("classic", each) as vhost:
-        dlqs = [DLQ, *(add_service(vhost, f"service-{n}", each) for n in range(1, count))]
+    with services(count, each) as (vhost, dlqs):
         query = ["query", "--all", "--grep", "12345"]
         loop = 'for dlq; do "$0" query "$dlq" --grep 12345 || exit; done'
         env = {**vhost.env, "DLQCTL_STATE_DIR": str(bench.scratch / "no-journal")}
@@ -164,8 +203,7 @@ def many_dlqs(bench: Bench) -> None:
 
 def export_all(bench: Bench) -> None:
     count, each = bench.count(2_000), 5
-    with filled("classic", each) as vhost:
-        dlqs = [DLQ, *(add_service(vhost, f"service-{n}", each) for n in range(1, count))]
+    with services(count, each) as (vhost, dlqs):
         work = ours(bench, ["export", "--all", "--out", "dead.csv"], count * each)
         exported = bench.median(lambda: work(vhost))
         for dlq in dlqs:
@@ -228,7 +266,12 @@ def run(bench: Bench) -> None:
         "largest bodies": largest_bodies,
     }
     if bench.only.startswith("long"):
-        cases = {"long audit": audit, "long selective": half_a_million, "long million": a_million}
+        cases = {
+            "long audit": audit,
+            "long selective": half_a_million,
+            "long interactive": interactive,
+            "long million": a_million,
+        }
     for name, case in cases.items():
         if bench.wants(name):
             case(bench)

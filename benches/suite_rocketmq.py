@@ -118,6 +118,12 @@ def run(bench: Bench) -> None:
         baseline = "mqadmin printMsg", median(cases(10).print_msg)
         bench.report(name, 10, median(cases(10).query), baseline, 2)
 
+    if bench.wants(name := "resend beside Java, 256 KiB"):
+        compile_baseline(bench)
+        large = cases(bench.count(2000), 256 * KIB)
+        ours, theirs = bench.in_turn(large.resend, large.serial_sender)
+        bench.report(name, large.group.count, ours, ("serial sender", theirs), 0.8)
+
     for label, size, full in [("100 B", 100, 50_000), ("256 KiB", 256 * KIB, 500)]:
         for case in Cases.query, Cases.summary, Cases.export, Cases.resend:
             if bench.wants(name := f"{case.__name__}, {label}"):

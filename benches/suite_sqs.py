@@ -32,14 +32,25 @@ class Suite:
         self.port = port
 
     def moved(self, count: int, mover: Mover, size: int = KIB, groups: int = 0) -> Sample:
-        def once() -> Sample:
-            with dead_letters(self.port, count, size, groups) as (work, dead):
-                sample = mover(work, dead)
-                dead.expect(0)
-                work.expect(count)
-                return sample
+        return self.bench.median(partial(self.once, count, mover, size, groups))
 
-        return self.bench.median(once)
+    def once(self, count: int, mover: Mover, size: int, groups: int = 0) -> Sample:
+        with dead_letters(self.port, count, size, groups) as (work, dead):
+            sample = mover(work, dead)
+            dead.expect(0)
+            work.expect(count)
+            return sample
+
+    def beside_bare_calls(self, name: str, count: int, size: int, port: int, aim: float) -> Sample:
+        def bare(work: Queue, dead: Queue) -> Sample:
+            start = time.perf_counter()
+            move(port, dead, work, size)
+            return Sample(time.perf_counter() - start)
+
+        runs = (partial(self.once, count, mover, size) for mover in (self.ours(port), bare))
+        ours, limit = self.bench.in_turn(*runs)
+        self.bench.report(name, count, ours, ("bare calls on 64 connections", limit), aim)
+        return ours
 
     def ours(self, port: int) -> Mover:
         return lambda work, dead: self.bench.dlqctl(
@@ -49,7 +60,7 @@ class Suite:
     def warm_up(self) -> None:
         """The emulator is several times slower until Java has compiled it."""
         with dead_letters(self.port, self.bench.count(30_000), KIB) as (work, dead):
-            move(self.port, dead, work)
+            move(self.port, dead, work, KIB)
 
     def redrive_with_delay(self, name: str) -> None:
         count, few = self.bench.count(30_000), 1000
@@ -60,17 +71,14 @@ class Suite:
                     [*BASELINE, "redrive", dead.url, work.url], environment(port)
                 )
 
-            def bare(work: Queue, dead: Queue) -> Sample:
-                start = time.perf_counter()
-                move(port, dead, work)
-                return Sample(time.perf_counter() - start)
-
-            ours, limit = self.moved(count, self.ours(port)), self.moved(count, bare)
+            ours = self.beside_bare_calls(name, count, KIB, port, 0.85)
             # The loop would take minutes on them all. Its start and last poll are counted once.
             fixed = self.moved(0, serial).seconds
             loop = Sample(fixed + (self.moved(few, serial).seconds - fixed) * count / few)
         self.bench.report(name, count, ours, (f"serial batch loop, scaled from {few:,}", loop), 15)
-        self.bench.report(name, count, ours, ("bare calls on 64 connections", limit))
+
+    def redrive_large(self, name: str) -> None:
+        self.beside_bare_calls(name, self.bench.count(600), 256 * KIB, self.port, 0.8)
 
     def redrive(self, name: str, full: int, size: int, groups: int = 0, delay: int = 0) -> None:
         count = self.bench.count(full)
@@ -120,7 +128,7 @@ def run_cases(bench: Bench, suite: Suite) -> None:
     cases: dict[str, Callable[[str], None]] = {
         "redrive, 20 ms added": suite.redrive_with_delay,
         "redrive, loopback": partial(suite.redrive, full=30_000, size=KIB),
-        "redrive, 256 KiB": partial(suite.redrive, full=150, size=256 * KIB),
+        "redrive, 256 KiB": suite.redrive_large,
         "redrive, 50 FIFO groups, 20 ms": partial(
             suite.redrive, full=3000, size=KIB, groups=50, delay=20
         ),

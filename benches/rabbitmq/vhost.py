@@ -72,7 +72,7 @@ class Vhost:
         return self.channel.queue_declare(queue, passive=True).method.message_count or 0
 
     def await_depth(self, queue: str, count: int) -> None:
-        deadline = time.monotonic() + 300
+        deadline = time.monotonic() + 120
         while (depth := self.depth(queue)) != count:
             if time.monotonic() > deadline:
                 raise RuntimeError(f"{queue} holds {depth}, not {count}")

@@ -11,6 +11,11 @@ from typing import Any
 Call = Callable[[str, dict[str, Any]], Awaitable[Any]]
 
 
+def per_batch(size: int) -> int:
+    """A batch takes ten messages, and 1 MiB in all."""
+    return 10 if size < 100_000 else 3
+
+
 async def _connected(port: int, work: Callable[[Call], Awaitable[Any]]) -> Any:
     reader, writer = await asyncio.open_connection("127.0.0.1", port, limit=1 << 24)
 
@@ -62,7 +67,7 @@ class Queue:
             raise RuntimeError(f"{self.name} has {counts} visible and hidden, not {visible} and 0")
 
     def fill(self, count: int, size: int, groups: int) -> None:
-        step = 10 if size < 100_000 else 3
+        step = per_batch(size)
         starts = iter(range(0, count, step))
 
         def entry(n: int) -> dict[str, Any]:
@@ -109,11 +114,11 @@ def dead_letters(
             once(port, "DeleteQueue", QueueUrl=queue.url)
 
 
-def move(port: int, source: Queue, target: Queue) -> None:
+def move(port: int, source: Queue, target: Queue, size: int) -> None:
     """The three calls that any redrive must make, on 64 connections."""
     receive = {
         "QueueUrl": source.url,
-        "MaxNumberOfMessages": 10,
+        "MaxNumberOfMessages": per_batch(size),
         "MessageAttributeNames": ["All"],
         "MessageSystemAttributeNames": ["All"],
     }
