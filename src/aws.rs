@@ -78,7 +78,9 @@ fn read_authorities(path: &Path) -> Result<Vec<u8>> {
     let unusable = |cause: &dyn std::fmt::Display| {
         Error::usage(format!("cannot use the certificate in {}: {cause}", path.display()))
     };
-    let pem = std::fs::read(path).map_err(|error| unusable(&error))?;
+    let text = std::fs::File::open(path).map(crate::text::decoded);
+    let pem =
+        text.and_then(std::io::read_to_string).map_err(|error| unusable(&error))?.into_bytes();
     let mut roots = rustls::RootCertStore::empty();
     for certificate in CertificateDer::pem_slice_iter(&pem) {
         let certificate = certificate.map_err(|error| unusable(&error))?;

@@ -34,6 +34,8 @@ pub fn read_file(path: &Path, limit: u64) -> Result<String> {
             limit >> 20
         )));
     }
-    String::from_utf8(text)
-        .map_err(|_| Error::usage(format!("{shown} is not UTF-8 text")).hint("save it as UTF-8"))
+    String::from_utf8(text).map_err(|_| {
+        Error::usage(format!("{shown} is not UTF-8 text"))
+            .hint("save it as UTF-8; for a workbook, choose CSV UTF-8")
+    })
 }

@@ -3,6 +3,7 @@
 use super::{Report, Route};
 use crate::broker::apsaramq::config::{Configuration, GroupSettings};
 use crate::shell::operand;
+use crate::text::counted;
 
 rules! {
     NO_DLQ: Error "apsaramq-no-dlq"
@@ -13,8 +14,9 @@ rules! {
 pub fn audit(Configuration { groups, topics, unchecked }: &Configuration) -> Report {
     let mut report = Report { unchecked: unchecked.clone(), ..Report::default() };
     for GroupSettings { name, dlq, retries } in groups {
-        let when =
-            retries.map_or("after its retries".into(), |count| format!("after {count} retries"));
+        let retries =
+            retries.map_or("its retries".into(), |count| counted(count, "retry", "retries"));
+        let when = format!("after {retries}");
         let fault = match dlq {
             None => Some((NO_DLQ, "it has no dead-letter topic".to_owned())),
             Some(dlq) if topics.contains(dlq) => None,

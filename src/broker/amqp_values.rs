@@ -64,7 +64,7 @@ pub fn to_amqp(value: &Value) -> Option<Amqp> {
             let entries = fields.iter().map(|(key, value)| Some((key.into(), to_amqp(value)?)));
             Amqp::Map(entries.collect::<Option<_>>()?)
         }
-        Value::Tagged(tag, inner) => match (tag.as_str(), &**inner) {
+        Value::Tagged(tag, inner) => match (&**tag, &**inner) {
             ("char", Value::Text(text)) => Amqp::Char(text.parse().ok()?),
             ("symbol", Value::Text(text)) => Amqp::Symbol(Symbol::new(text)),
             ("timestamp", Value::I64(at)) => Amqp::Timestamp(Timestamp::from(*at)),
@@ -89,7 +89,7 @@ pub fn from_id(id: MessageId) -> Value {
 
 pub fn to_id(id: &Value) -> Option<MessageId> {
     let text = id.as_str()?;
-    let tag = if let Value::Tagged(tag, _) = id { tag.as_str() } else { "" };
+    let tag = if let Value::Tagged(tag, _) = id { &**tag } else { "" };
     Some(match tag {
         "ulong" => MessageId::Ulong(text.parse().ok()?),
         "uuid" => MessageId::Uuid(parse_uuid(text)?),

@@ -8,8 +8,8 @@ use serde::Deserialize;
 
 use super::globs::{add_matches, glob, is_glob};
 use super::{
-    Admin, Broker, Dlq, Held, Listing, Load, Receipt, Role, Scan, ScanInfo, ScanOptions, Secured,
-    Sink, SinkOptions, Step, Watch,
+    Admin, Broker, Dlq, Listing, Load, Receipt, Role, Scan, ScanInfo, ScanOptions, Secured, Sink,
+    SinkOptions, Step, Watch,
 };
 use crate::error::{Error, Result};
 use crate::model::BrokerKind;
@@ -236,10 +236,6 @@ impl Scan for WithGroup {
 
     fn keep(&self, receipts: &[Receipt]) {
         self.scan.keep(receipts);
-    }
-
-    fn recycle(&self, letters: Vec<Held>) {
-        self.scan.recycle(letters);
     }
 
     async fn remove(&self, secured: Secured) -> Result<Vec<(Receipt, String)>> {

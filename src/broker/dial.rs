@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustls::pki_types::ServerName;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream, lookup_host};
 use tokio_rustls::TlsConnector;
 
 use super::Settings;
@@ -17,9 +17,26 @@ impl<T: AsyncRead + AsyncWrite + Debug + Send + Unpin> Duplex for T {}
 
 /// Opens the TCP connection. The caller puts one timeout on this and on its login together.
 pub async fn tcp(host: &str, port: u16) -> io::Result<TcpStream> {
-    let stream = TcpStream::connect((host, port)).await?;
-    stream.set_nodelay(true)?;
-    Ok(stream)
+    tcp_with(host, port, |_| {}).await
+}
+
+/// Does what [`tcp`] does, and lets `tune` set options that must precede the handshake.
+pub async fn tcp_with(host: &str, port: u16, tune: impl Fn(&TcpSocket)) -> io::Result<TcpStream> {
+    let mut stream = Err(io::Error::other("the host has no address"));
+    for address in lookup_host((host, port)).await? {
+        let connecting = async {
+            let socket =
+                if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+            socket.set_nodelay(true)?;
+            tune(&socket);
+            socket.connect(address).await
+        };
+        stream = connecting.await;
+        if stream.is_ok() {
+            break;
+        }
+    }
+    stream
 }
 
 /// Joins a host and a port as a URL does, with an IPv6 address in brackets.

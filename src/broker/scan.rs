@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 
 use super::{Outcome, Receipt, Recycler, Rescue, Sink, SinkOptions};
 use crate::error::{Error, Result};
-use crate::model::{DeadLetter, Decoder, LazyContent, Millis};
+use crate::model::{Caveat, DeadLetter, Decoder, LazyContent, Millis, read_framework_headers};
 
 /// One pass over what a DLQ or an archive held when the pass began.
 ///
@@ -29,13 +29,7 @@ pub trait Scan: Send + Sync {
     /// Notes that these messages will not be removed. They must not come again in this scan.
     fn keep(&self, _receipts: &[Receipt]) {}
 
-    /// Takes back messages that the caller is done with, since memory is freed faster by the thread
-    /// that took it.
-    fn recycle(&self, letters: Vec<Held>) {
-        self.recycler().take(letters);
-    }
-
-    /// A sink's thread gives its finished messages to this.
+    /// Returns where to put the latest messages once they are finished with.
     fn recycler(&self) -> Recycler {
         Recycler::default()
     }
@@ -81,7 +75,7 @@ pub struct ScanOptions {
     /// or wants few, so that the scan does not hoard.
     pub read_ahead: usize,
     /// The places of `--max-in-flight`. A scan that copies a message takes one meanwhile.
-    pub in_flight: Arc<Semaphore>,
+    pub window: Arc<Semaphore>,
     /// Where the scan saves a message that it cannot renew. Without it, a queue that counts its
     /// reads against a limit is refused.
     pub rescue: Option<Arc<dyn Rescue>>,
@@ -106,7 +100,7 @@ impl Default for ScanOptions {
             removing: false,
             batch_size: Self::BATCH_SIZE,
             read_ahead: 2000,
-            in_flight: Arc::new(Semaphore::new(Self::MAX_IN_FLIGHT)),
+            window: Arc::new(Semaphore::new(Self::MAX_IN_FLIGHT)),
             rescue: None,
             is_one_of_many: false,
             hints: Hints::default(),
@@ -125,6 +119,8 @@ pub struct Hints {
     pub first: Option<u64>,
     /// Most bodies will be read with this, so a scan that has threads of its own may decode them.
     pub decoder: Option<Decoder>,
+    /// The caller will have each message [read its framework's headers](Held::read_framework).
+    pub reads_frameworks: bool,
     /// Nothing will look at a body, so a scan that pays for each may leave them empty.
     pub ignores_bodies: bool,
 }
@@ -203,11 +199,24 @@ pub struct Held {
     /// Other ids that `--id` may name it by.
     pub aliases: Vec<String>,
     pub content: LazyContent,
+    /// [`Self::read_framework`] has run.
+    pub is_framework_read: bool,
 }
 
 impl Held {
     pub fn new(letter: DeadLetter, receipt: Receipt) -> Self {
-        Self { letter, receipt, aliases: Vec::new(), content: LazyContent::default() }
+        let (aliases, content) = Default::default();
+        Self { letter, receipt, aliases, content, is_framework_read: false }
+    }
+
+    /// Fills in what a framework has recorded, once. A scan that has a thread of its own may do this
+    /// there, while the message is in the processor's cache.
+    pub fn read_framework(&mut self) {
+        // A redacted copy says all that it should.
+        let is_redacted = matches!(self.letter.caveat, Some(Caveat::Redacted(_)));
+        if !std::mem::replace(&mut self.is_framework_read, true) && !is_redacted {
+            self.aliases.extend(read_framework_headers(&mut self.letter));
+        }
     }
 }
 
@@ -221,12 +230,10 @@ pub struct Damaged {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Verdict {
+    /// Nothing that was asked for was missed. A scan that `--limit` ended may have left the rest unread.
     Complete,
     /// Something may not have been seen.
-    Incomplete {
-        why: String,
-        hint: String,
-    },
+    Incomplete { why: String, hint: String },
 }
 
 impl Verdict {

@@ -1,16 +1,19 @@
 //! The one TLS configuration, for every broker and for HTTP.
 
+use std::fs::File;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{ClientConfig, ConfigBuilder, DigitallySignedStruct, RootCertStore, SignatureScheme};
 
 use super::{CONNECT_TIMEOUT, REPLY_TIMEOUT};
 use crate::error::{Error, Result, root_cause};
+use crate::text;
 
 /// The PEM files that the user gave for TLS.
 #[derive(Debug, Clone, Default)]
@@ -37,7 +40,8 @@ impl TlsFiles {
             return Ok(builder.with_no_client_auth());
         };
         let key_path = self.key.as_ref().unwrap_or(cert);
-        let key = PrivateKeyDer::from_pem_file(key_path)
+        let key = pem_text(key_path)
+            .and_then(PrivateKeyDer::from_pem_reader)
             .map_err(|error| unusable("private key", key_path, error))?;
         builder
             .with_client_auth_cert(certificates(cert)?, key)
@@ -77,9 +81,13 @@ fn builder() -> Result<ConfigBuilder<ClientConfig, rustls::WantsVerifier>> {
     builder.with_safe_default_protocol_versions().map_err(Error::failed)
 }
 
+fn pem_text(path: &Path) -> Result<impl Read + use<>, pem::Error> {
+    File::open(path).map(text::decoded).map_err(pem::Error::Io)
+}
+
 fn certificates(path: &Path) -> Result<Vec<CertificateDer<'static>>> {
-    let found = CertificateDer::pem_file_iter(path)
-        .and_then(Iterator::collect::<Result<Vec<_>, _>>)
+    let found = pem_text(path)
+        .and_then(|text| CertificateDer::pem_reader_iter(text).collect::<Result<Vec<_>, _>>())
         .map_err(|error| unusable("certificate", path, error))?;
     if found.is_empty() {
         return Err(unusable("certificate", path, "it holds no PEM certificate"));

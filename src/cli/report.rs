@@ -72,7 +72,7 @@ impl ResultPrinter {
 
     pub fn end(self, session: &Session, mut tally: Tally) -> Result<Exit> {
         let ui = &session.ui;
-        ui.end_outcomes();
+        ui.end_fates();
         if session.format() == Format::Json && self.uses_stdout {
             let mut object = self.counts(&tally);
             object.insert("missing_ids".into(), tally.missing_ids().map(|(id, _)| id).collect());

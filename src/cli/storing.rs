@@ -19,7 +19,7 @@ pub async fn ask_and_run(session: &Session, job: Job, consent: &Consent) -> Resu
         intent => intent,
     };
     if intent != Intent::Ask && !archive_is_on_stdout {
-        ui.show_outcomes();
+        ui.show_fates();
     }
     let plan = job.plan(intent, context).await?;
     if intent == Intent::Ask && plan.is_sound(context) {
@@ -33,7 +33,7 @@ pub async fn ask_and_run(session: &Session, job: Job, consent: &Consent) -> Resu
         if plan.previews().any(|(_, tally)| tally.would_handle() > 0) {
             consent.obtain(session).await?;
         }
-        ui.show_outcomes();
+        ui.show_fates();
     }
     plan.execute(context).await.inspect(|report| prune_backups(session, report))
 }

@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{BrokerKind, DeadLetter, Value, frameworks};
+use super::{BrokerKind, DeadLetter, JsonOut, Quotes, Value, frameworks};
 
 /// A digest that is the same for every read of one dead letter, from the broker or from an archive.
 /// Identical twins share it unless the broker tells them apart, so count fingerprints rather than
@@ -129,9 +129,13 @@ impl Digest {
     }
 
     fn fields<'a>(&mut self, fields: impl Iterator<Item = (&'a str, &'a Value)>) {
-        for field in fields {
-            // Writing plain JSON to memory cannot fail.
-            let _ = serde_json::to_writer(&mut self.0, &field);
+        let mut json = JsonOut::new(&mut self.0, Quotes::Single);
+        for (name, value) in fields {
+            json.raw("[");
+            json.text(name);
+            json.raw(",");
+            json.value(value);
+            json.raw("]");
         }
         self.0.push(0);
     }

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 
 use super::frameworks::is_binary_number;
-use super::{BrokerKind, Caveat, DeadLetter, Fields, Value};
+use super::{BrokerKind, Caveat, DeadLetter, Fields, Name, Value};
 
 /// This native property holds a key that is not UTF-8, or one that an edit has set.
 pub const KEY: &str = "key";
@@ -46,7 +46,7 @@ pub fn number(bytes: &[u8]) -> Option<Value> {
     let tag = WIDTHS.get(bytes.len().checked_sub(1)?)?;
     let sign = i64::from(bytes[0].cast_signed() >> 7);
     let value = bytes.iter().fold(sign, |high, byte| high << 8 | i64::from(*byte));
-    Some(Value::tagged(*tag, Value::I64(value)))
+    Some(Value::Tagged((*tag).into(), Value::I64(value).into()))
 }
 
 pub fn header_value(name: &str, bytes: Option<&[u8]>) -> Value {
@@ -76,7 +76,7 @@ fn header_bytes(value: &Value) -> Option<Cow<'_, [u8]>> {
 }
 
 /// Gives `letter` a record's headers.
-pub fn set_headers(letter: &mut DeadLetter, headers: Vec<(String, Value)>) {
+pub fn set_headers(letter: &mut DeadLetter, headers: Vec<(Name, Value)>) {
     const FEW: usize = 16;
     let is_first = |at: usize| headers[..at].iter().all(|(name, _)| *name != headers[at].0);
     if headers.len() <= FEW && (1..headers.len()).all(is_first) {
@@ -84,7 +84,7 @@ pub fn set_headers(letter: &mut DeadLetter, headers: Vec<(String, Value)>) {
         return;
     }
     let mut places = HashMap::new();
-    let mut grouped: Vec<(String, Vec<Value>)> = Vec::new();
+    let mut grouped: Vec<(Name, Vec<Value>)> = Vec::new();
     let mut order = Vec::new();
     for (name, value) in headers {
         let place = *places.entry(name.clone()).or_insert(grouped.len());
@@ -95,10 +95,10 @@ pub fn set_headers(letter: &mut DeadLetter, headers: Vec<(String, Value)>) {
         }
     }
     if !order.is_sorted() {
-        let names = order.iter().map(|place| grouped[*place].0.as_str().into());
+        let names = order.iter().map(|place| (*grouped[*place].0).into());
         letter.native.set(HEADER_ORDER, Value::Array(names.collect()));
     }
-    let field = |(name, values): (String, Vec<Value>)| match <[Value; 1]>::try_from(values) {
+    let field = |(name, values): (Name, Vec<Value>)| match <[Value; 1]>::try_from(values) {
         Ok([only]) => (name, only),
         Err(all) => (name, Value::tagged(REPEATED, Value::Array(all))),
     };

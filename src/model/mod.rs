@@ -8,9 +8,11 @@ mod fingerprint;
 mod frameworks;
 mod history;
 pub mod json;
+mod json_out;
 pub mod kafka;
 mod letter;
 mod marks;
+mod name;
 mod stamp;
 mod time;
 mod value;
@@ -26,7 +28,9 @@ pub use frameworks::{
     read_framework_headers, reset_framework_state, retries_by_route, task_of, trace_of,
 };
 pub use history::{Death, deaths};
+pub use json_out::{JsonOut, Quotes};
 pub use letter::{Caveat, DeadLetter, PORTABLE_PROPERTIES, REDACTED_HEADER};
+pub use name::{Name, name, name_from_utf8};
 pub use stamp::{PRIVATE_EXCHANGE, STAMP_HEADER, Stamp};
 pub use time::{Instant, Millis, now, parse_date, rfc3339};
 pub use value::{BINARY_STRING, Fields, Value};

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use serde::{Serialize, Serializer};
 
+use super::Name;
+
 /// The tag of an AMQP 0-9-1 long string that is not UTF-8.
 pub const BINARY_STRING: &str = "longstr";
 
@@ -38,12 +40,12 @@ pub enum Value {
     Table(Fields),
     /// A type that only one broker has (`Number.int` on SQS, `symbol` on Artemis), by that name.
     /// Other brokers send the inner value.
-    Tagged(String, Box<Value>),
+    Tagged(Name, Box<Value>),
 }
 
 impl Value {
-    pub fn tagged(tag: impl Into<String>, inner: Value) -> Self {
-        Self::Tagged(tag.into(), Box::new(inner))
+    pub fn tagged(tag: impl AsRef<str>, inner: Value) -> Self {
+        Self::Tagged(super::name(tag.as_ref()), Box::new(inner))
     }
 
     pub fn long_string(bytes: &[u8]) -> Self {
@@ -167,7 +169,7 @@ impl From<String> for Value {
 
 /// Named values in order. Names are unique.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Fields(pub Vec<(String, Value)>);
+pub struct Fields(pub Vec<(Name, Value)>);
 
 impl Fields {
     pub fn get(&self, name: &str) -> Option<&Value> {
@@ -181,7 +183,7 @@ impl Fields {
     pub fn set(&mut self, name: &str, value: impl Into<Value>) {
         match self.0.iter_mut().find(|(key, _)| key == name) {
             Some((_, slot)) => *slot = value.into(),
-            None => self.0.push((name.to_owned(), value.into())),
+            None => self.0.push((super::name(name), value.into())),
         }
     }
 
@@ -191,12 +193,12 @@ impl Fields {
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Value)> {
-        self.0.iter().map(|(key, value)| (key.as_str(), value))
+        self.0.iter().map(|(key, value)| (&**key, value))
     }
 
     pub(super) fn weight(&self) -> usize {
         self.iter()
-            .map(|(name, value)| size_of::<(String, Value)>() + name.len() + value.weight())
+            .map(|(name, value)| size_of::<(Name, Value)>() + name.len() + value.weight())
             .sum()
     }
 
@@ -209,9 +211,9 @@ impl Fields {
     }
 }
 
-impl<K: Into<String>> FromIterator<(K, Value)> for Fields {
+impl<K: AsRef<str>> FromIterator<(K, Value)> for Fields {
     fn from_iter<I: IntoIterator<Item = (K, Value)>>(pairs: I) -> Self {
-        Self(pairs.into_iter().map(|(key, value)| (key.into(), value)).collect())
+        Self(pairs.into_iter().map(|(key, value)| (super::name(key.as_ref()), value)).collect())
     }
 }
 

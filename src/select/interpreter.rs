@@ -4,7 +4,7 @@ use globset::GlobMatcher;
 
 use super::{Jq, LetterRow};
 use crate::broker::Held;
-use crate::model::{Caveat, Decoder, LazyContent, read_framework_headers};
+use crate::model::{Caveat, Decoder, LazyContent};
 
 #[derive(Debug, Clone, Default)]
 pub struct Interpreter {
@@ -28,7 +28,7 @@ impl Interpreter {
         if let Some(Caveat::Redacted(_)) = held.letter.caveat {
             return;
         }
-        held.aliases.extend(read_framework_headers(&mut held.letter));
+        held.read_framework();
         held.aliases.extend(held.letter.former_id.clone());
         if !held.content.is_kept() {
             held.content = LazyContent::new(self.decoder.clone());

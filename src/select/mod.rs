@@ -18,7 +18,7 @@ mod times;
 pub use cause::{Cause, RenamedCause, is_frame};
 pub use edit::Edit;
 pub use histogram::Histogram;
-pub use ids::{ListedId, MarkedRows, RowChoice, TELL_TWINS_APART, chosen_rows, parse_id_list};
+pub use ids::{ListedId, MarkedRows, RowChoice, TELL_THEM_APART, chosen_rows, parse_id_list};
 pub use interpreter::{Convention, Interpreter};
 pub use jq::{Jq, enable_jq_limits, pretty_json};
 pub use prefix::{Prefix, PrefixSearch};

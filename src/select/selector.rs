@@ -75,6 +75,8 @@ pub enum Absence {
     Unseen,
     /// It is unseen too, but the id of some other message starts with it.
     OnlyLonger,
+    /// The message is there, but its row in a sheet names another DLQ.
+    InOtherDlq,
     /// The message is there, but another selector turned it down.
     Excluded,
 }
@@ -115,6 +117,10 @@ impl Selector {
         self.planned = Some(planned);
     }
 
+    pub fn is_restricted(&self) -> bool {
+        self.planned.is_some()
+    }
+
     /// Makes sense of a batch, before any of it is judged.
     pub fn interpret(&self, batch: &mut [Held]) {
         batch.iter_mut().for_each(|held| self.criteria.interpreter.interpret(held));
@@ -132,6 +138,7 @@ impl Selector {
             ids: ids.clone(),
             first: None,
             decoder,
+            reads_frameworks: true,
             ignores_bodies,
         }
     }
@@ -182,6 +189,9 @@ impl Selector {
             |id: &&String| dlqs_of_ids.get(*id).is_none_or(|it| it.contains(&letter.dlq));
         let names = || std::iter::once(&letter.id).chain(&held.aliases).filter(is_meant);
         if !self.requested.is_empty() && !names().any(|name| self.requested.contains_key(name)) {
+            if let Some(state @ Some(Absence::Unseen)) = self.requested.get_mut(&letter.id) {
+                *state = Some(Absence::InOtherDlq);
+            }
             self.note_longer_id(&letter.id);
             return Ok(false);
         }

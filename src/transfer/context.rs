@@ -18,11 +18,11 @@ pub trait Observer {
     fn scan_started(&self, _info: &ScanInfo) {}
     fn scanned(&self, _count: u64) {}
     fn scan_ended(&self) {}
-    /// Says whether [`Self::outcome`] shows anything. If not, outcomes need not be kept for it.
-    fn shows_outcomes(&self) -> bool {
+    /// Says whether [`Self::note_fate`] shows anything. If not, fates need not be kept for it.
+    fn shows_fates(&self) -> bool {
         false
     }
-    fn outcome(&self, _id: &str, _fate: Fate, _why: Option<&str>) {}
+    fn note_fate(&self, _id: &str, _fate: Fate, _why: Option<&str>) {}
     fn damaged(&self, _record: &Damaged) {}
     /// Shows what a dry run would change in a message.
     fn edited(&self, _id: &str, _before: &[u8], _after: &[u8]) {}

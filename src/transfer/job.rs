@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::ambiguous_ids::refuse_ambiguous_ids;
 use super::context::Context;
 use super::export::check_redaction;
 use super::plan::{Action, Intent, Plan};
@@ -10,7 +11,6 @@ use super::replay::Replay;
 use super::run::{Batching, Task};
 use super::source::Source;
 use super::state::RunRecord;
-use super::twins::refuse_twins;
 use crate::archive::{WriteOptions, absolute, check_creatable};
 use crate::broker::{Broker, Dlq};
 use crate::error::{Error, Result};
@@ -52,7 +52,7 @@ impl Job {
         let mut plan = Plan::new(&self, intent)?;
         let allowed = sources.iter().enumerate();
         let allowed = allowed.filter(|(place, _)| self.refusal_of_a_guess(*place).is_none());
-        refuse_twins(allowed.map(|(_, source)| source), &self.criteria, context).await?;
+        refuse_ambiguous_ids(allowed.map(|(_, source)| source), &self.criteria, context).await?;
         for (place, source) in sources.into_iter().enumerate() {
             let mut task = self.task(source, context).await?;
             task.refusal = self.refusal_of_a_guess(place);

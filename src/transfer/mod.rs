@@ -5,6 +5,7 @@
 //!
 //! The futures here are not `Send`, so a front end runs them on a thread of their own.
 
+mod ambiguous_ids;
 mod context;
 mod export;
 mod guards;
@@ -23,7 +24,6 @@ mod several;
 mod side_by_side;
 mod source;
 mod state;
-mod twins;
 
 pub use context::{Context, Observer};
 pub use export::{Destination, Export};

@@ -177,7 +177,7 @@ impl<'a, P: Policy> Pipeline<'a, P> {
     }
 
     /// Gives `None` if `work` fails, which stops the run, or if the run is stopping anyway.
-    async fn attempt<T>(&self, work: impl Future<Output = Result<T>>) -> Option<T> {
+    async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Option<T> {
         self.stop.run_until_cancelled(work).await?.map_err(|error| self.halt(error)).ok()
     }
 
@@ -187,8 +187,8 @@ impl<'a, P: Policy> Pipeline<'a, P> {
         sink: &mut dyn Sink,
     ) -> Option<SendingBatch<'_, P::Tracked>> {
         loop {
-            let most = self.attempt(self.policy.wait_for_quota(self.scan)).await??;
-            let selected = self.attempt(reader.next(most.min(self.batch_size))).await??;
+            let most = self.unless_stopped(self.policy.wait_for_quota(self.scan)).await??;
+            let selected = self.unless_stopped(reader.next(most.min(self.batch_size))).await??;
             if self.keeps_everything() {
                 keep(self.scan, &selected);
             }
@@ -204,7 +204,7 @@ impl<'a, P: Policy> Pipeline<'a, P> {
                 self.window.acquire_many(batch.len() as u32).await.ok(),
                 self.bytes.acquire_many(weight.min(MAX_BYTES_IN_FLIGHT) as u32).await.ok(),
             ];
-            if self.attempt(self.policy.before_send(&mut messages)).await.is_none() {
+            if self.unless_stopped(self.policy.before_send(&mut messages)).await.is_none() {
                 messages.iter().for_each(|message| self.leave(message, Fate::NotSent, None));
                 return None;
             }
@@ -220,7 +220,8 @@ impl<'a, P: Policy> Pipeline<'a, P> {
     }
 
     async fn prepare(&self, selected: Vec<Held>, sink: &mut dyn Sink) -> ReadyBatch<P::Tracked> {
-        let (mut messages, mut batch): ReadyBatch<P::Tracked> = Default::default();
+        let count = selected.len();
+        let (mut messages, mut batch) = (Vec::with_capacity(count), Vec::with_capacity(count));
         let no_target: Arc<str> = "".into();
         for held in selected {
             let mut message = Unsettled {
@@ -263,7 +264,7 @@ impl<'a, P: Policy> Pipeline<'a, P> {
             });
         early.map_or(Ok(()), Err)?;
         let outgoing = self.policy.outgoing(held, &mut message.tracked)?;
-        let skip = self.attempt(async {
+        let skip = self.unless_stopped(async {
             match sink.prepare(&outgoing).await? {
                 Prepared::Refused(why) => Ok(Some(Skip::new(Fate::Refused, why))),
                 Prepared::Ready(target) => {

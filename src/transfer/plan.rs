@@ -116,7 +116,16 @@ impl Plan {
 
     async fn preview(&self, task: &Task, context: Context<'_>) -> Result<Preview> {
         let mut preview = match &self.action {
-            Action::Replay(replay) => replay.preview(task, context).await?,
+            Action::Replay(replay) => {
+                let mut sampled = None;
+                if self.intent == Intent::Ask {
+                    sampled = replay.preview_by_sample(task, context).await?;
+                }
+                match sampled {
+                    Some(preview) => preview,
+                    None => replay.preview(Run::dry(task, context)).await?,
+                }
+            }
             Action::Export(export) => {
                 let run = export.run(Run::dry(task, context), &mut Archive::default()).await;
                 let preview = run.into_preview(None);

@@ -71,7 +71,7 @@ impl<'a> Look<'a> {
                         return Ok(());
                     }
                 }
-                scan.recycle(selected);
+                scan.recycler().take(selected);
                 // A source that is always ready would otherwise never let an interrupt in.
                 if stop.is_cancelled() {
                     break;

@@ -134,8 +134,10 @@ impl<'a> Run<'a> {
     pub fn real(task: &'a Task, preview: Option<&Preview>, context: Context<'a>) -> Self {
         let mut selector = Selector::new(task.criteria.clone());
         let binding = preview.filter(|preview| preview.is_binding);
-        if let Some(preview) = binding {
-            selector.restrict_to(preview.selected.clone());
+        match binding {
+            Some(it) if it.tally.sampled.is_some() => selector.stop_after(it.planned()),
+            Some(it) => selector.restrict_to(it.selected.clone()),
+            None => {}
         }
         Self {
             task,
@@ -155,7 +157,7 @@ impl<'a> Run<'a> {
             removing: remove && !self.recorder.is_dry_run(),
             batch_size: self.task.batch_size,
             read_ahead,
-            in_flight: self.window.clone(),
+            window: self.window.clone(),
             is_one_of_many: self.is_one_of_many,
             ..ScanOptions::default()
         };
@@ -202,7 +204,7 @@ impl<'a> Run<'a> {
     }
 
     /// Says whether the scan met every message. A `--limit` that was not reached does not matter.
-    pub fn read_to_the_end(&self) -> bool {
+    pub fn has_read_to_the_end(&self) -> bool {
         let Hints { since, until, ids, .. } = self.selector.hints();
         self.recorder.tally.borrow().is_complete()
             && (since.or(until).is_none() && ids.is_empty())

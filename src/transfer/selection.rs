@@ -118,7 +118,7 @@ impl<'a> SelectingReader<'a> {
         tally.matched += selected.len() as u64;
         self.recorder.context.observer.scanned(seen);
         keep(self.scan, &passed_over);
-        self.scan.recycle(passed_over);
+        self.scan.recycler().take(passed_over);
         selected
     }
 }

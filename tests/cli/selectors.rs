@@ -195,6 +195,14 @@ async fn every_requested_id_gets_an_outcome() {
 }
 
 #[tokio::test]
+async fn an_id_that_its_row_puts_in_another_dlq_is_not_called_missing() {
+    let shell = shell_with(vec![letter("a", "{}")]).await;
+    shell.write("ids.csv", "id,dlq\na,other.dlq\n");
+    let run = shell.run(&["query", "--file", "dead.csv", "--ids-from", "ids.csv"]).await;
+    run.exits(3).says("its row names another DLQ");
+}
+
+#[tokio::test]
 async fn an_empty_selector_never_means_everything() {
     let shell = shell_with(orders()).await;
     shell.write("ids.txt", "\n \n");

@@ -9,6 +9,7 @@ mod jobs;
 mod journal;
 mod memory;
 mod prefixes;
+mod samples;
 mod segments;
 mod setup;
 mod several;

@@ -18,11 +18,11 @@ impl Observer for Listener {
         self.obstacle.iter().for_each(|path| std::fs::create_dir_all(path).unwrap());
     }
 
-    fn shows_outcomes(&self) -> bool {
+    fn shows_fates(&self) -> bool {
         true
     }
 
-    fn outcome(&self, _id: &str, fate: Fate, _why: Option<&str>) {
+    fn note_fate(&self, _id: &str, fate: Fate, _why: Option<&str>) {
         self.fates.borrow_mut().push(fate);
     }
 }

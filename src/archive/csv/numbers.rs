@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use jiff::civil::{Date, Time};
+use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
 
 use crate::model::{Millis, parse_date};
@@ -57,7 +57,25 @@ pub fn instant(text: &str, local: &TimeZone) -> Result<Millis, &'static str> {
             .and(digits(&format!("{fraction:0<3.3}")))
             .map(|millis| seconds * 1000 + millis)
     };
-    whole(text).map(as_millis).or_else(fractional_seconds).map_or_else(|| date(text, local), Ok)
+    match whole(text) {
+        Some(number) if DAY_NUMBERS.contains(&number) => Err("is a spreadsheet's day number"),
+        Some(number) => Ok(compact_date(number, local).unwrap_or(as_millis(number))),
+        None => fractional_seconds().map_or_else(|| date(text, local), Ok),
+    }
+}
+
+/// Spreadsheets count the years 2000 to 2099 so, from 1900 or from 1904.
+const DAY_NUMBERS: Range<i64> = 35_064..73_051;
+
+/// Reads 20260125 and 20260125150400, which as epoch times would be in 1970 and 2612.
+fn compact_date(number: i64, local: &TimeZone) -> Option<Millis> {
+    let with_clock = match number {
+        20_000_101..21_000_101 => number * 1_000_000,
+        20_000_101_000_000..21_000_101_000_000 => number,
+        _ => return None,
+    };
+    let at = DateTime::strptime("%Y%m%d%H%M%S", with_clock.to_string()).ok()?;
+    Some(local.to_timestamp(at).ok()?.as_millisecond())
 }
 
 /// These epoch seconds are the years 2001 to 2286.
@@ -198,5 +216,8 @@ mod tests {
         assert_eq!(date("01/02/2026 10:00", &zone), Err("could be day first or month first"));
         assert_eq!(date("1,76723E+12", &zone), Err("was rounded by a spreadsheet"));
         assert!(date("soon", &zone).is_err());
+        assert_eq!(instant("20260125150400", &zone), Ok(expected));
+        assert_eq!(instant("20260125", &zone), date("2026-01-25", &zone));
+        assert_eq!(instant("46047", &zone), Err("is a spreadsheet's day number"));
     }
 }

@@ -20,6 +20,12 @@ pub fn needs_quotes(cell: &str) -> bool {
     cell.contains([',', ';', '\t', '|', ' ', '"', '\r', '\n'])
 }
 
+/// Says quickly of most names and ids that they need no quotes and no escape.
+pub fn is_a_plain_word(text: &str) -> bool {
+    let is_plain = |byte: u8| matches!(byte, b'-'..=b':' | b'@'..=b'Z' | b'_' | b'a'..=b'z');
+    !text.starts_with(['-', '@']) && text.bytes().fold(true, |all, byte| all & is_plain(byte))
+}
+
 fn is_formula(text: &str) -> bool {
     text.starts_with(['\t', '\r', '\n'])
         || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠'])
@@ -49,7 +55,7 @@ pub fn looks_like_a_value(text: &[u8]) -> bool {
 pub fn is_fragile(text: &str) -> bool {
     looks_like_a_value(text.as_bytes())
         || text.trim().len() != text.len()
-        || text.contains(|c: char| c.is_control() || !c.is_ascii())
+        || text.bytes().fold(false, |any, byte| any | !matches!(byte, b' '..=b'~'))
 }
 
 #[cfg(test)]

@@ -167,7 +167,7 @@ fn restore_deaths(deaths: &mut Value) -> Result<(), String> {
         for (name, value) in &mut entry.0 {
             let text = value.to_text();
             let number = || numbers::whole(&text);
-            let typed = match (name.as_str(), &*value) {
+            let typed = match (&**name, &*value) {
                 ("time", _) => timestamp(&text).or_else(|| timestamp(&number()?.to_string())),
                 ("count", _) => number().map(Value::I64),
                 ("routing-keys", Value::Text(_)) => return Err(FLATTENED.into()),

@@ -30,7 +30,7 @@ pub fn letter(mut record: Record) -> Result<DeadLetter, String> {
     let mut given = record.table("Attributes")?;
     while let Some(name) = given.0.0.last().map(|(name, _)| name.clone()) {
         if let Some(text) = given.text(&name)? {
-            message = message.attributes(name.as_str().into(), text);
+            message = message.attributes((*name).into(), text);
         }
     }
     let message = message.build();
@@ -60,7 +60,7 @@ fn attributes(given: Record) -> Result<Attributes, String> {
             .data_type(fields.required("DataType")?)
             .set_string_value(fields.text("StringValue")?)
             .set_binary_value(bytes.transpose()?.map(Blob::new));
-        Ok((name, attribute.build().map_err(|error| error.to_string())?))
+        Ok((String::from(name), attribute.build().map_err(|error| error.to_string())?))
     };
     given.0.0.into_iter().map(attribute).collect()
 }

@@ -133,6 +133,9 @@ fn other_format(start: &[u8]) -> Option<&'static str> {
         [0xfd, b'7', b'z', b'X', b'Z', ..] | [b'B', b'Z', b'h', b'1'..=b'9', ..] => {
             "only gzip and zstd are read: unpack it"
         }
+        [0, 1..=255, 0, 1..=255, ..] | [1..=255, 0, 1..=255, 0, ..] => {
+            "it looks like UTF-16 without a byte order mark: save it as UTF-8"
+        }
         _ => return None,
     })
 }

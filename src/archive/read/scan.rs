@@ -13,8 +13,10 @@ use super::source::ChunkDecoder;
 use crate::archive::dumps::repeats::Repeats;
 use crate::archive::limits;
 use crate::archive::thread::spawn;
-use crate::broker::BatchRoom;
-use crate::broker::{Batch, Damaged, Held, Receipt, Scan, ScanInfo, ScanOptions, Step, Verdict};
+use crate::broker::{
+    Batch, BatchRoom, Damaged, Held, Hints, Receipt, Recycler, Scan, ScanInfo, ScanOptions, Step,
+    Verdict,
+};
 use crate::error::{Error, Result};
 use crate::model::{DeadLetter, Decoder, LazyContent};
 
@@ -37,10 +39,6 @@ type Decoded = Result<Rows, Event>;
 /// the chunks in order.
 type Promise = oneshot::Receiver<Decoded>;
 
-/// Returns letters to the thread that decoded them, which frees them far faster than another thread
-/// can.
-type Recycler = std::sync::mpsc::Sender<Vec<Held>>;
-
 pub struct ArchiveScan {
     info: ScanInfo,
     state: tokio::sync::Mutex<ScanState>,
@@ -50,7 +48,7 @@ struct ScanState {
     promises: mpsc::Receiver<Promise>,
     batches: VecDeque<Batch>,
     /// This leads to the thread that decoded `batches`.
-    recycler: Option<Recycler>,
+    recycler: Recycler,
     receipts: u64,
     repeats: Repeats,
     /// These count the damaged rows and their bytes since the last chunk that held a letter.
@@ -73,13 +71,13 @@ impl ArchiveScan {
         let batch_size = options.batch_size.max(1);
         for _ in 0..std::thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS) {
             let (reader, queue) = (reader.clone(), queue.clone());
-            let bodies = options.hints.decoder.clone();
-            spawn("archive-read", move || decode_chunks(&reader, &queue, batch_size, bodies))?;
+            let hints = Hints { ids: Vec::new(), ..options.hints.clone() };
+            spawn("archive-read", move || decode_chunks(&reader, &queue, batch_size, &hints))?;
         }
         let state = ScanState {
             promises,
             batches: VecDeque::new(),
-            recycler: None,
+            recycler: Recycler::default(),
             receipts: 0,
             repeats: Repeats::default(),
             damaged_rows: 0,
@@ -96,10 +94,10 @@ fn decode_chunks(
     reader: &Mutex<ChunkReader>,
     queue: &mpsc::Sender<Promise>,
     batch_size: usize,
-    bodies: Option<Decoder>,
+    hints: &Hints,
 ) {
     let (mut chunk, mut decoder) = (Chunk::default(), ChunkDecoder::default());
-    let (recycler, spent) = std::sync::mpsc::channel();
+    let (recycler, spent) = Recycler::new();
     while let Ok(mut reader) = reader.lock() {
         let (answer, promise) = oneshot::channel();
         if queue.blocking_send(promise).is_err() {
@@ -111,8 +109,9 @@ fn decode_chunks(
         let decoded = work.map(|(file, layout)| {
             let size = batch_size.min(chunk.rows().len());
             let (all, room) = (VecDeque::new(), BatchRoom::new(size));
+            let (bodies, reads_frameworks) = (hints.decoder.as_ref(), hints.reads_frameworks);
             let mut batches =
-                Batches { all, room, size, bodies: bodies.as_ref(), content_bytes: 0 };
+                Batches { all, room, size, reads_frameworks, bodies, content_bytes: 0 };
             decoder.decode(&chunk, &file, &layout, |row| batches.push(row));
             Rows {
                 batches: batches.all,
@@ -135,6 +134,7 @@ struct Batches<'a> {
     all: VecDeque<Batch>,
     room: BatchRoom,
     size: usize,
+    reads_frameworks: bool,
     /// While this is set, bodies are decoded here, where they are still in the processor's cache.
     bodies: Option<&'a Decoder>,
     content_bytes: usize,
@@ -158,6 +158,9 @@ impl Batches<'_> {
     fn hold(&mut self, letter: DeadLetter) -> Held {
         self.room.take(letter.weight());
         let mut held = Held::new(letter, Receipt(0));
+        if self.reads_frameworks {
+            held.read_framework();
+        }
         if let Some(decoder) = self.bodies.filter(|_| held.letter.caveat.is_none()) {
             held.content = LazyContent::new(decoder.clone());
             let content = held.content.get(&held.letter);
@@ -179,7 +182,7 @@ impl ScanState {
                 for batch in batches.iter_mut().filter(|_| may_repeat) {
                     batch.letters.retain(|held| !self.repeats.is_repeat(&held.letter));
                 }
-                (self.batches, self.recycler) = (batches, Some(recycler));
+                (self.batches, self.recycler) = (batches, recycler);
                 if let Some(doubt) = doubt
                     && !std::mem::replace(&mut self.warned, true)
                 {
@@ -260,10 +263,8 @@ impl Scan for ArchiveScan {
         Ok(0)
     }
 
-    fn recycle(&self, letters: Vec<Held>) {
-        if let Ok(ScanState { recycler: Some(recycler), .. }) = self.state.try_lock().as_deref() {
-            let _ = recycler.send(letters);
-        }
+    fn recycler(&self) -> Recycler {
+        self.state.try_lock().map(|state| state.recycler.clone()).unwrap_or_default()
     }
 
     async fn close(&self) -> Result<()> {

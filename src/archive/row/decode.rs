@@ -5,9 +5,9 @@ use jiff::tz::TimeZone;
 use serde_json::value::RawValue;
 
 use super::columns::{CRC_MASK, Column};
-use super::envelope::{Parsed, Spelling};
+use super::envelope::{Envelope, Spelling, Whole};
 use super::{json, types};
-use crate::archive::csv::numbers;
+use crate::archive::csv::numbers::{self, as_millis};
 use crate::model::{Caveat, DeadLetter, Fields, Millis, REDACTED_HEADER, Value};
 
 /// The cells of either format. An absent number is empty.
@@ -50,7 +50,7 @@ impl Decoder {
     pub fn letter(&mut self, row: RowCells<'_>) -> Result<DeadLetter, String> {
         let mut envelope = match row.envelope.trim_ascii() {
             "" => None,
-            text => Some(Parsed::parse(text)?),
+            text => Some(Envelope::parse(text)?),
         };
         let body = checked_body(row.body, row.crc)?;
         let exact =
@@ -58,13 +58,18 @@ impl Decoder {
         if envelope.is_some() && row.properties.is_none() {
             return Err("properties was emptied; write {} to send no headers".into());
         }
+        // JSON Lines has no copy of a plain number of milliseconds, however odd a time it is.
+        let own = |cell: &str, copy: Option<Whole>| match copy {
+            Some(at) => Some(at.value),
+            None => cell.parse().ok().filter(|at| envelope.is_some() && as_millis(*at) == *at),
+        };
         let mut letter = DeadLetter {
             instance: exact.instance_id.unwrap_or_else(|| row.instance.to_owned()),
             topic: exact.topic.unwrap_or_else(|| row.topic.to_owned()),
             id: exact.msg_id.unwrap_or_else(|| row.id.to_owned()),
             born_host: exact.born_host.or_else(|| row.born_host.map(str::to_owned)),
-            born_at: self.time(Column::BornAt, row.born_at, exact.born.map(|at| at.value)),
-            died_at: self.time(Column::StoredAt, row.stored_at, exact.stored.map(|at| at.value)),
+            born_at: self.time(Column::BornAt, row.born_at, own(row.born_at, exact.born)),
+            died_at: self.time(Column::StoredAt, row.stored_at, own(row.stored_at, exact.stored)),
             failures: self.failures(row.failures),
             headers: row.properties.unwrap_or_default(),
             body: body.into(),
@@ -81,7 +86,7 @@ impl Decoder {
         Ok(letter)
     }
 
-    fn unpack(&mut self, envelope: Parsed<'_>, letter: &mut DeadLetter) -> Result<(), String> {
+    fn unpack(&mut self, envelope: Envelope<'_>, letter: &mut DeadLetter) -> Result<(), String> {
         letter.broker = envelope.broker;
         letter.dlq = envelope.dlq;
         letter.record = envelope.record;

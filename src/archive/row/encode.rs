@@ -6,12 +6,13 @@ use base64_simd::STANDARD as BASE64;
 use serde::Serialize;
 
 use super::columns::{COLUMNS, CRC_MASK, Column};
-use super::envelope::Written;
-use super::json_out;
-use crate::archive::csv::spreadsheet::{escape_cell, looks_like_a_value, needs_quotes};
+use super::envelope;
+use crate::archive::csv::spreadsheet::{
+    escape_cell, is_a_plain_word, looks_like_a_value, needs_quotes,
+};
 use crate::archive::format::Format;
 use crate::archive::limits;
-use crate::model::{DeadLetter, Fields, Value};
+use crate::model::{DeadLetter, Fields, JsonOut, Quotes, Value};
 
 const CSV_LINE_END: &str = "\r\n";
 
@@ -76,7 +77,7 @@ fn crc(letter: &DeadLetter) -> u32 {
 }
 
 fn json(value: &impl Serialize, out: &mut Vec<u8>) {
-    json_out::value(value, Format::JsonLines, out);
+    JsonOut::new(out, Quotes::Single).serialized(value);
 }
 
 fn json_row(letter: &DeadLetter, out: &mut Vec<u8>) {
@@ -92,14 +93,14 @@ fn json_row(letter: &DeadLetter, out: &mut Vec<u8>) {
             Column::BornAt => json(&letter.born_at, out),
             Column::StoredAt => json(&letter.died_at, out),
             Column::Failures => json(&letter.failures, out),
-            Column::Properties => json_out::headers(&letter.headers, Format::JsonLines, out),
+            Column::Properties => JsonOut::new(out, Quotes::Single).fields(&letter.headers),
             Column::Body => {
                 out.push(b'"');
                 BASE64.encode_append(&letter.body, out);
                 out.push(b'"');
             }
             Column::Crc => json(&crc(letter), out),
-            Column::Envelope => json(&Written::of(letter, Format::JsonLines), out),
+            Column::Envelope => envelope::write(letter, Format::JsonLines, out),
         }
     }
     out.extend(b"}\n");
@@ -116,14 +117,11 @@ fn csv_row(letter: &DeadLetter, out: &mut Vec<u8>) {
             Column::StoredAt => number_cell(letter.died_at, out),
             Column::Failures => number_cell(letter.failures.map(i64::from), out),
             Column::Properties => {
-                json_cell(out, |out| json_out::headers(&letter.headers, Format::Csv, out));
+                json_cell(out, |out| JsonOut::new(out, Quotes::Doubled).fields(&letter.headers));
             }
             Column::Body => body_cell(&letter.body, out),
             Column::Crc => number_cell(Some(crc(letter).into()), out),
-            Column::Envelope => {
-                let envelope = Written::of(letter, Format::Csv);
-                json_cell(out, |out| json_out::value(&envelope, Format::Csv, out));
-            }
+            Column::Envelope => json_cell(out, |out| envelope::write(letter, Format::Csv, out)),
         }
         out.extend(if column == Column::Envelope { CSV_LINE_END } else { "," }.as_bytes());
     }
@@ -136,6 +134,9 @@ fn number_cell(number: Option<i64>, out: &mut Vec<u8>) {
 }
 
 fn text_cell(text: &str, out: &mut Vec<u8>) {
+    if is_a_plain_word(text) {
+        return out.extend(text.as_bytes());
+    }
     // The envelope keeps the exact text.
     let unprintable = |c: char| c.is_control() && !matches!(c, '\t' | '\r' | '\n');
     let printable: Cow<str> = if text.contains(unprintable) {

@@ -1,14 +1,14 @@
 //! The eleventh column: what a lossless replay needs beyond the console's ten.
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 
 use super::json::{Object, Plain, complaint};
-use super::types::{TypesOf, exact_integer};
+use super::types::{self, exact_integer};
 use crate::archive::csv::numbers::{as_millis, whole};
 use crate::archive::csv::spreadsheet::is_fragile;
 use crate::archive::format::Format;
-use crate::model::{BrokerKind, Caveat, DeadLetter, Fields, Millis, Value};
+use crate::model::{BrokerKind, Caveat, DeadLetter, JsonOut, Millis, Quotes, Value};
 
 const VERSION: i64 = 1;
 
@@ -26,18 +26,6 @@ pub enum Spelling {
     Text,
 }
 
-impl From<i64> for Whole {
-    fn from(value: i64) -> Self {
-        Self { value, spelling: Spelling::Integer }
-    }
-}
-
-impl Serialize for Whole {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.serialize_i64(self.value)
-    }
-}
-
 impl<'de> Deserialize<'de> for Whole {
     fn deserialize<D: Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
         let (value, spelling) = match Plain::deserialize(input)?.0 {
@@ -50,107 +38,98 @@ impl<'de> Deserialize<'de> for Whole {
     }
 }
 
-/// The envelope is generic so that it can borrow from a letter when it is written, and own its
-/// texts when it is read.
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Envelope<Text, Note, Values, Types> {
+pub struct Envelope<'a> {
     pub v: Whole,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub broker: Option<BrokerKind>,
-    pub dlq: Text,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub record: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub former_id: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub group: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub routing_key: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dlq: String,
+    pub record: Option<String>,
+    pub former_id: Option<String>,
+    pub group: Option<String>,
+    pub routing_key: Option<String>,
+    pub reason: Option<String>,
+    pub error: Option<String>,
     pub expires_at: Option<Whole>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub caveat: Option<Note>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub types: Option<Types>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub native: Option<Values>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub native_types: Option<Types>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub exact: Option<Exact<Text>>,
+    pub caveat: Option<Caveat>,
+    #[serde(borrow)]
+    pub types: Option<&'a RawValue>,
+    pub native: Option<Object>,
+    #[serde(borrow)]
+    pub native_types: Option<&'a RawValue>,
+    pub exact: Option<Exact>,
 }
 
 /// Copies of the cells that a spreadsheet may respell or round, and of times that a reader could
 /// take for another unit.
-#[derive(Default, PartialEq, Serialize, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Exact<Text> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub instance_id: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub topic: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub msg_id: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub born_host: Option<Text>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+pub struct Exact {
+    pub instance_id: Option<String>,
+    pub topic: Option<String>,
+    pub msg_id: Option<String>,
+    pub born_host: Option<String>,
     pub born: Option<Whole>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub stored: Option<Whole>,
 }
 
-pub type Written<'a> = Envelope<&'a str, &'a Caveat, &'a Fields, TypesOf<'a>>;
-pub type Parsed<'a> = Envelope<String, Caveat, Object, &'a RawValue>;
+pub fn write(letter: &DeadLetter, format: Format, out: &mut Vec<u8>) {
+    let in_csv = format == Format::Csv;
+    let out = &mut JsonOut::new(out, if in_csv { Quotes::Doubled } else { Quotes::Single });
+    out.raw("{");
+    out.member("v").number(VERSION);
+    letter.broker.inspect(|broker| out.member("broker").serialized(broker));
+    out.member("dlq").text(&letter.dlq);
+    for (name, text) in [
+        ("record", &letter.record),
+        ("formerId", &letter.former_id),
+        ("group", &letter.group),
+        ("routingKey", &letter.routing_key),
+        ("reason", &letter.reason),
+        ("error", &letter.error),
+    ] {
+        text.as_ref().inspect(|text| out.member(name).text(text));
+    }
+    letter.expires_at.inspect(|at| out.member("expiresAt").number(*at));
+    letter.caveat.as_ref().inspect(|caveat| out.member("caveat").serialized(caveat));
+    if types::are_needed(&letter.headers) {
+        types::write(&letter.headers, out.member("types"));
+    }
+    if !letter.native.is_empty() {
+        out.member("native").fields(&letter.native);
+    }
+    if types::are_needed(&letter.native) {
+        types::write(&letter.native, out.member("nativeTypes"));
+    }
+    write_exact(letter, in_csv, out);
+    out.raw("}");
+}
 
-impl<'a> Written<'a> {
-    pub fn of(letter: &'a DeadLetter, format: Format) -> Self {
-        let types = |fields| Some(TypesOf(fields)).filter(TypesOf::is_needed);
-        Self {
-            v: VERSION.into(),
-            broker: letter.broker,
-            dlq: &letter.dlq,
-            record: letter.record.as_deref(),
-            former_id: letter.former_id.as_deref(),
-            group: letter.group.as_deref(),
-            routing_key: letter.routing_key.as_deref(),
-            reason: letter.reason.as_deref(),
-            error: letter.error.as_deref(),
-            expires_at: letter.expires_at.map(Whole::from),
-            caveat: letter.caveat.as_ref(),
-            types: types(&letter.headers),
-            native: Some(&letter.native).filter(|native| !native.is_empty()),
-            native_types: types(&letter.native),
-            exact: Exact::of(letter, format),
+fn write_exact(letter: &DeadLetter, in_csv: bool, out: &mut JsonOut<'_>) {
+    let needs_copy = |text: &&String| in_csv && is_fragile(text);
+    // An empty cell would mean that the host is unknown.
+    let host = letter.born_host.as_ref().filter(|it| needs_copy(it) || (in_csv && it.is_empty()));
+    let texts = [
+        ("instanceId", Some(&letter.instance).filter(needs_copy)),
+        ("topic", Some(&letter.topic).filter(needs_copy)),
+        ("msgId", Some(&letter.id).filter(needs_copy)),
+        ("bornHost", host),
+    ];
+    let time = |at: Option<Millis>| at.filter(|at| in_csv || as_millis(*at) != *at);
+    let times = [("born", time(letter.born_at)), ("stored", time(letter.died_at))];
+    if texts.iter().any(|it| it.1.is_some()) || times.iter().any(|it| it.1.is_some()) {
+        out.member("exact").raw("{");
+        for (name, text) in texts {
+            text.inspect(|text| out.member(name).text(text));
         }
+        for (name, at) in times {
+            at.inspect(|at| out.member(name).number(*at));
+        }
+        out.raw("}");
     }
 }
 
-impl<'a> Exact<&'a str> {
-    fn of(letter: &'a DeadLetter, format: Format) -> Option<Self> {
-        let in_csv = format == Format::Csv;
-        let text = |text: &'a str| (in_csv && is_fragile(text)).then_some(text);
-        let time =
-            |at: Option<Millis>| at.filter(|at| in_csv || as_millis(*at) != *at).map(Whole::from);
-        // An empty cell would mean that the host is unknown.
-        let host = |host: &'a str| if in_csv && host.is_empty() { Some(host) } else { text(host) };
-        let exact = Self {
-            instance_id: text(&letter.instance),
-            topic: text(&letter.topic),
-            msg_id: text(&letter.id),
-            born_host: letter.born_host.as_deref().and_then(host),
-            born: time(letter.born_at),
-            stored: time(letter.died_at),
-        };
-        (exact != Self::default()).then_some(exact)
-    }
-}
-
-impl<'a> Parsed<'a> {
+impl<'a> Envelope<'a> {
     pub fn parse(text: &'a str) -> Result<Self, String> {
         #[derive(Deserialize)]
         struct Versioned {

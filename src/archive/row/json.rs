@@ -7,7 +7,7 @@ use std::fmt;
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
 use crate::archive::limits;
-use crate::model::{Fields, Value};
+use crate::model::{Fields, Name, Value, name};
 
 /// Words a parser's error without its line number, which would be mistaken for a line of the file.
 pub fn complaint(error: &serde_json::Error) -> String {
@@ -91,7 +91,7 @@ impl<'de> Visitor<'de> for CountedValues<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut input: A) -> Result<Value, A::Error> {
         let mut fields = Vec::new();
-        while let Some(name) = input.next_key::<String>()? {
+        while let Some(name) = input.next_key_seed(Key)? {
             if fields.is_empty() {
                 fields.reserve_exact(8);
             }
@@ -101,11 +101,33 @@ impl<'de> Visitor<'de> for CountedValues<'_> {
     }
 }
 
+struct Key;
+
+impl<'de> DeserializeSeed<'de> for Key {
+    type Value = Name;
+
+    fn deserialize<D: Deserializer<'de>>(self, input: D) -> Result<Name, D::Error> {
+        input.deserialize_str(self)
+    }
+}
+
+impl Visitor<'_> for Key {
+    type Value = Name;
+
+    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str("a name")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Name, E> {
+        Ok(name(text))
+    }
+}
+
 /// Up to this many fields, comparing names pair by pair is quicker than hashing them.
 pub const FEW_FIELDS: usize = 32;
 
 /// If a name is given twice, its last value counts, as in `jq`.
-fn without_repeats(fields: Vec<(String, Value)>) -> Vec<(String, Value)> {
+fn without_repeats(fields: Vec<(Name, Value)>) -> Vec<(Name, Value)> {
     let repeats = |at: usize| fields[..at].iter().any(|(name, _)| *name == fields[at].0);
     if fields.len() <= FEW_FIELDS && !(1..fields.len()).any(repeats) {
         return fields;

@@ -5,7 +5,6 @@ pub mod decode;
 pub mod encode;
 mod envelope;
 pub mod json;
-mod json_out;
 pub mod jsonl;
 pub mod table;
 mod types;

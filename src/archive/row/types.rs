@@ -5,10 +5,8 @@
 
 use std::collections::HashMap;
 
-use serde::ser::{Serialize, Serializer};
-
 use super::json::FEW_FIELDS;
-use crate::model::{Fields, Value};
+use crate::model::{Fields, JsonOut, Value};
 
 fn name_of(value: &Value) -> Option<&'static str> {
     Some(match value {
@@ -32,47 +30,45 @@ fn name_of(value: &Value) -> Option<&'static str> {
 fn needs_node(value: &Value) -> bool {
     match value {
         Value::Array(items) => items.iter().any(needs_node),
-        Value::Table(fields) => TypesOf(fields).is_needed(),
+        Value::Table(fields) => are_needed(fields),
         Value::Tagged(..) => true,
         scalar => name_of(scalar).is_some(),
     }
 }
 
-pub struct TypesOf<'a>(pub &'a Fields);
+pub fn are_needed(fields: &Fields) -> bool {
+    fields.iter().any(|(_, value)| needs_node(value))
+}
 
-impl TypesOf<'_> {
-    pub fn is_needed(&self) -> bool {
-        self.0.iter().any(|(_, value)| needs_node(value))
+pub fn write(fields: &Fields, out: &mut JsonOut<'_>) {
+    children(fields.iter(), out);
+}
+
+fn children<'a>(all: impl Iterator<Item = (impl AsRef<str>, &'a Value)>, out: &mut JsonOut<'_>) {
+    out.raw("{");
+    for (key, value) in all.filter(|(_, value)| needs_node(value)) {
+        node(value, out.field(key.as_ref()));
     }
+    out.raw("}");
 }
 
-impl Serialize for TypesOf<'_> {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        children(self.0.iter(), out)
-    }
-}
-
-fn children<'a, K: Serialize, S: Serializer>(
-    all: impl Iterator<Item = (K, &'a Value)>,
-    out: S,
-) -> Result<S::Ok, S::Error> {
-    out.collect_map(
-        all.filter(|(_, value)| needs_node(value)).map(|(key, value)| (key, Node(value))),
-    )
-}
-
-struct Node<'a>(&'a Value);
-
-impl Serialize for Node<'_> {
-    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        match self.0 {
-            Value::Array(items) => children(items.iter().enumerate(), out),
-            Value::Table(fields) => children(fields.iter(), out),
-            Value::Tagged(tag, inner) => (tag, Node(inner)).serialize(out),
-            Value::F32(n) if n.is_nan() => out.collect_str(&format_args!("f32:{:x}", n.to_bits())),
-            Value::F64(n) if n.is_nan() => out.collect_str(&format_args!("f64:{:x}", n.to_bits())),
-            scalar => name_of(scalar).serialize(out),
+fn node(value: &Value, out: &mut JsonOut<'_>) {
+    match value {
+        Value::Array(items) => children((0..).map(|at: u32| at.to_string()).zip(items), out),
+        Value::Table(fields) => write(fields, out),
+        Value::Tagged(tag, inner) => {
+            out.raw("[");
+            out.text(tag);
+            out.raw(",");
+            node(inner, out);
+            out.raw("]");
         }
+        Value::F32(n) if n.is_nan() => out.word(&format!("f32:{:x}", n.to_bits())),
+        Value::F64(n) if n.is_nan() => out.word(&format!("f64:{:x}", n.to_bits())),
+        scalar => match name_of(scalar) {
+            Some(name) => out.word(name),
+            None => out.raw("null"),
+        },
     }
 }
 
@@ -82,7 +78,7 @@ pub fn restore(fields: &mut Fields, types: &Fields) -> Result<(), String> {
     let many: Option<HashMap<_, _>> = (types.len() > FEW_FIELDS).then(|| types.iter().collect());
     for (name, value) in &mut fields.0 {
         let node = match &many {
-            Some(by_name) => by_name.get(name.as_str()).copied(),
+            Some(by_name) => by_name.get(&**name).copied(),
             None => types.get(name),
         };
         if let Some(node) = node {

@@ -238,6 +238,8 @@ fn what_the_file_leaves_open_is_said() {
     let open = report(Dialect::WildFly, &[("#", &values)]);
     assert!(has(&open, "artemis-dlq-loop"));
     assert!(open.unchecked.iter().any(|note| note.contains("${size}")), "{:?}", open.unchecked);
+    let misspelt = report(Dialect::Artemis, &[("#", &[("address-full-policy", "drop")])]);
+    assert!(misspelt.unchecked.iter().any(|note| note.contains("address-full-policy")));
     let include = r#"<xi:include xmlns:xi="http://www.w3.org/2001/XInclude" href="more.xml"/>"#;
     let partial =
         report_on(&file(Dialect::Artemis, &[], &(Dialect::Artemis.queue(ORDERS) + include)));

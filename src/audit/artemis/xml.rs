@@ -61,6 +61,7 @@ enum Type {
     Text,
     Number,
     Flag,
+    Policy,
 }
 
 const SETTINGS: [(&str, &str, Type); 26] = [
@@ -71,13 +72,13 @@ const SETTINGS: [(&str, &str, Type); 26] = [
     ("expiry-delay", "expiryDelay", Type::Number),
     ("max-expiry-delay", "maxExpiryDelay", Type::Number),
     ("no-expiry", "noExpiry", Type::Flag),
-    ("address-full-policy", "addressFullMessagePolicy", Type::Text),
+    ("address-full-policy", "addressFullMessagePolicy", Type::Policy),
     ("max-size-bytes", "maxSizeBytes", Type::Number),
     ("max-size-messages", "maxSizeMessages", Type::Number),
-    ("page-full-policy", "pageFullMessagePolicy", Type::Text),
+    ("page-full-policy", "pageFullMessagePolicy", Type::Policy),
     ("page-limit-bytes", "pageLimitBytes", Type::Number),
     ("page-limit-messages", "pageLimitMessages", Type::Number),
-    ("disk-full-policy", "diskFullMessagePolicy", Type::Text),
+    ("disk-full-policy", "diskFullMessagePolicy", Type::Policy),
     ("auto-create-dead-letter-resources", "autoCreateDeadLetterResources", Type::Flag),
     ("dead-letter-queue-prefix", "deadLetterQueuePrefix", Type::Text),
     ("dead-letter-queue-suffix", "deadLetterQueueSuffix", Type::Text),
@@ -310,6 +311,9 @@ impl<'a> Reader<'a> {
                 Type::Text => |text| (!text.contains("${")).then(|| text.into()),
                 Type::Number => |text| number(text).map(Json::from),
                 Type::Flag => |text| flag(text).map(Json::from),
+                Type::Policy => {
+                    |text| ["PAGE", "DROP", "FAIL", "BLOCK"].contains(&text).then(|| text.into())
+                }
             };
             let value = self.parsed(&format!("{tag} of {pattern:?}"), Some(text), parse);
             values.extend(value.map(|value| (name.to_owned(), value)));

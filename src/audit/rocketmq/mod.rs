@@ -8,6 +8,7 @@ use crate::broker::rocketmq::config::{
 };
 use crate::model::{Millis, rfc3339};
 use crate::shell::shell_quote;
+use crate::text::counted;
 
 rules! {
     NO_RETRY_QUEUE: Error "rocketmq-no-retry-queue" "A group has no retry queue, so the broker drops the messages that it fails",
@@ -54,7 +55,10 @@ fn setup(group: &str) -> String {
 
 fn route(group: &GroupSettings) -> Route {
     let (to, label) = match group.retry_queues {
-        1.. => (Some(group.dlq.clone()), format!("after {} retries", group.retries)),
+        1.. => (
+            Some(group.dlq.clone()),
+            format!("after {}", counted(group.retries, "retry", "retries")),
+        ),
         _ => (None, "no retry queue".into()),
     };
     Route { from: group.name.clone(), to, label }

@@ -110,7 +110,7 @@ fn sort_properties(
 ) -> Option<ApplicationProperties> {
     let mut own = ApplicationProperties::default();
     for (name, value) in all.0 {
-        match (name.as_str(), to_amqp(&value)?) {
+        match (&*name, to_amqp(&value)?) {
             ("JMSType", Amqp::String(text)) => properties.subject = Some(text),
             ("JMSCorrelationID", Amqp::String(id)) => properties.correlation_id = Some(id.into()),
             ("JMSCorrelationID", Amqp::Binary(id)) => properties.correlation_id = Some(id.into()),
@@ -129,7 +129,7 @@ fn sort_properties(
                 properties.reply_to = Some(address.to_owned());
                 annotations.insert(OwnedKey::Symbol("x-opt-jms-reply-to".into()), Amqp::Byte(kind));
             }
-            (_, value) => _ = own.insert(name, value.try_into().ok()?),
+            (_, value) => _ = own.insert(name.into(), value.try_into().ok()?),
         }
     }
     Some(own)

@@ -99,13 +99,17 @@ fn settlements(queue: &Queue) -> i64 {
 fn whereabouts(queue: &Queue) -> String {
     let name = &queue.name;
     let unattended = if queue.consumer_count == 0 { ", which has no consumer" } else { "" };
+    let wait = ["waits", "wait"];
     let places = [
-        (queue.delivering_count, format!("are held by the consumers of {name:?}")),
-        (queue.scheduled_count, format!("wait for a retry or their scheduled time in {name:?}")),
-        (queue.visible().cast_signed(), format!("wait in {name:?}{unattended}")),
+        (queue.delivering_count, ["is", "are"], format!("held by the consumers of {name:?}")),
+        (queue.scheduled_count, wait, format!("for a retry or their scheduled time in {name:?}")),
+        (queue.visible().cast_signed(), wait, format!("in {name:?}{unattended}")),
     ];
-    let occupied = places.iter().filter(|(count, _)| *count > 0);
-    let texts = Vec::from_iter(occupied.map(|(count, place)| format!("{count} {place}")));
+    let occupied = places.iter().filter(|(count, ..)| *count > 0);
+    let texts =
+        Vec::from_iter(occupied.map(|(count, [one, several], place)| {
+            format!("{} {place}", counted(count, one, several))
+        }));
     match texts.is_empty() {
         true => format!("{name:?} has acknowledged fewer messages than it received"),
         false => texts.join("; "),
@@ -199,7 +203,10 @@ impl QueueWatch {
             |filter| client.on_queue::<i64>(name, "countDeliveringMessages", json!([filter]));
         let (replays, listed) = tokio::try_join!(held(filter.as_str()), held("AMQPriority >= 0"))?;
         if replays > 0 {
-            return Ok(Some(format!("{replays} are held by the consumers of {name:?}")));
+            return Ok(Some(format!(
+                "{} held by the consumers of {name:?}",
+                counted(replays, "is", "are")
+            )));
         }
         let scheduled: Vec<Map<String, Json>> =
             client.json(&resource(name), "listScheduledMessagesAsJSON", json!([])).await?;
@@ -212,7 +219,10 @@ impl QueueWatch {
         // being written, the two counts differ anyway.
         let unlisted = start.delivering_count.min(end.delivering_count) - listed;
         if unlisted > 0 && end.messages_acked == start.messages_acked {
-            return Ok(Some(format!("{unlisted} are held by open transactions on {name:?}")));
+            return Ok(Some(format!(
+                "{} held by open transactions on {name:?}",
+                counted(unlisted, "is", "are")
+            )));
         }
         if self.may_be_retrying(&end) {
             for retry in self.retry_queues.iter().flatten() {

@@ -56,10 +56,10 @@ pub fn read(
             letter
                 .native
                 .0
-                .extend(letter.headers.remove(property).map(|value| (name.to_owned(), value)));
+                .extend(letter.headers.remove(property).map(|value| (name.into(), value)));
         }
     }
-    letter.native.0.extend(message_id.as_deref().map(|id| ("message_id".to_owned(), id.into())));
+    letter.native.0.extend(message_id.as_deref().map(|id| ("message_id".into(), id.into())));
     letter.id = message_id.unwrap_or_else(|| content_id(&letter));
     read_death(&mut letter, records_queue);
     letter

@@ -3,12 +3,13 @@
 use std::io;
 use std::time::Duration;
 
-use tokio::net::{TcpSocket, TcpStream, lookup_host};
+use socket2::SockRef;
+use tokio::net::TcpStream;
 
 use super::errors;
 use super::wire::request::{Mode, Requests};
 use super::wire::session::{Events, Session};
-use crate::broker::dial::Transport;
+use crate::broker::dial::{Transport, tcp_with};
 use crate::broker::{Address, CONNECT_TIMEOUT, Settings};
 use crate::error::{Error, Result};
 
@@ -73,22 +74,8 @@ impl Dialer {
 /// send buffer of 2.4, which would then wait 40 ms for each delayed acknowledgement.
 async fn tcp(host: &str, port: u16) -> io::Result<TcpStream> {
     const SEGMENT_BYTES: u32 = 8960;
-    let mut stream = Err(io::Error::other("the host has no address"));
-    for address in lookup_host((host, port)).await? {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() };
-        let connecting = async {
-            let socket = socket?;
-            socket.set_nodelay(true)?;
-            // A system that refuses this is only slower.
-            _ = socket2::SockRef::from(&socket).set_tcp_mss(SEGMENT_BYTES);
-            socket.connect(address).await
-        };
-        stream = connecting.await;
-        if stream.is_ok() {
-            break;
-        }
-    }
-    stream
+    // A system that refuses this is only slower.
+    tcp_with(host, port, |socket| _ = SockRef::from(socket).set_tcp_mss(SEGMENT_BYTES)).await
 }
 
 #[cfg(all(test, target_os = "linux"))]

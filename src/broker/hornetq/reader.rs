@@ -17,6 +17,7 @@ use super::wire::session::Fault;
 use crate::broker::jms::config::{Queue, shortfall};
 use crate::broker::{BatchRoom, ScanOptions, Verdict};
 use crate::error::{Error, Result};
+use crate::text::counted;
 
 /// A batch that has begun waits only this long for more.
 const MOMENT: Duration = Duration::from_millis(5);
@@ -198,7 +199,8 @@ impl Reader {
         match is_paging {
             true => Verdict::incomplete(
                 format!(
-                    "{missing} messages are paged to disk, where this version of HornetQ does not show them"
+                    "{} paged to disk, which this version of HornetQ does not show",
+                    counted(missing, "message is", "messages are")
                 ),
                 "the broker loads them as those in front leave: `export --remove` without a selector reaches them all",
             ),

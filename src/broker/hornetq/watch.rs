@@ -16,6 +16,7 @@ use crate::broker::jms::layout::Layout;
 use crate::broker::{Load, Progress, Watch};
 use crate::error::Result;
 use crate::model::STAMP_HEADER;
+use crate::text::counted;
 
 /// For a moment, a message that is rolled back is in none of the counts. So several searches in a row
 /// must agree.
@@ -87,25 +88,34 @@ impl QueueWatch {
             {
                 let unattended =
                     if now.consumer_count == 0 { ", which has no consumer" } else { "" };
-                return Ok(Some(format!("{} wait in {name:?}{unattended}", now.visible())));
+                let waiting = counted(now.visible(), "waits", "wait");
+                return Ok(Some(format!("{waiting} in {name:?}{unattended}")));
             }
-            for (counting, listing, place) in [
+            for (counting, listing, [one, several], place) in [
                 (
                     "getDeliveringCount",
                     "listDeliveringMessagesAsJSON",
-                    "are held by the consumers of",
+                    ["is", "are"],
+                    "held by the consumers of",
                 ),
-                ("getScheduledCount", "listScheduledMessagesAsJSON", "wait for a retry in"),
+                (
+                    "getScheduledCount",
+                    "listScheduledMessagesAsJSON",
+                    ["waits", "wait"],
+                    "for a retry in",
+                ),
             ] {
                 if let Some(count) = self.may_list_a_replay(counting, listing).await? {
-                    return Ok(Some(format!("{count} {place} {name:?}")));
+                    return Ok(Some(format!("{} {place} {name:?}", counted(count, one, several))));
                 }
             }
         }
         let retries = client.queues(self.retry_names.clone()).await?;
         let occupied = retries.iter().find(|retry| retry.message_count != 0);
-        Ok(occupied
-            .map(|retry| format!("{} wait for a retry in {:?}", retry.message_count, retry.name)))
+        Ok(occupied.map(|retry| {
+            let waiting = counted(retry.message_count, "waits", "wait");
+            format!("{waiting} for a retry in {:?}", retry.name)
+        }))
     }
 
     /// Returns the count, unless the list has that many messages and no replay. 2.2 does not list what

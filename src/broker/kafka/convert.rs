@@ -7,7 +7,9 @@ use super::names::record_id;
 use super::records::{Header, Parcel, Record};
 use crate::broker::{Damaged, Outgoing};
 use crate::model::kafka::{self, LOG_APPEND_TIME, OFFSET, PARTITION, RETRY_HEADERS, TOMBSTONE};
-use crate::model::{BrokerKind, Caveat, DeadLetter, Fields, STAMP_HEADER, Value};
+use crate::model::{
+    BrokerKind, Caveat, DeadLetter, Fields, Name, STAMP_HEADER, Value, name_from_utf8,
+};
 
 /// The topic that records come from.
 pub struct Origin {
@@ -55,18 +57,14 @@ impl Origin {
 
 /// Gives `letter` the record's key, value and headers, and then `marks`. It returns `None`, and
 /// changes nothing, if the headers cannot be read.
-pub fn fill(
-    letter: &mut DeadLetter,
-    record: &Record<'_>,
-    marks: Vec<(String, Value)>,
-) -> Option<()> {
+pub fn fill(letter: &mut DeadLetter, record: &Record<'_>, marks: Vec<(Name, Value)>) -> Option<()> {
     let headers = record.headers()?.map(|Header { name, is_cut, value }| {
-        let name = String::from_utf8(name.into());
-        if is_cut || name.is_err() {
+        let text = name_from_utf8(name);
+        if is_cut || text.is_none() {
             let why = "the name of a header is not UTF-8, or holds a zero byte";
             letter.caveat = Some(Caveat::Lossy(why.into()));
         }
-        let name = name.unwrap_or_else(|odd| String::from_utf8_lossy(odd.as_bytes()).into());
+        let name = text.unwrap_or_else(|| String::from_utf8_lossy(name).into_owned().into());
         let value = kafka::header_value(&name, value);
         (name, value)
     });

@@ -23,7 +23,8 @@ pub struct Content {
 /// The name of the [restore note](super::restore) as an AMQP 1.0 annotation.
 pub const NOTE_ANNOTATION: &str = "x-opt-dlqctl-parked";
 
-pub enum Payload {
+/// A message as it is published, with its headers and properties.
+pub enum WireMessage {
     Amqp091 {
         properties: Box<BasicProperties>,
         body: Bytes,
@@ -32,7 +33,7 @@ pub enum Payload {
     Amqp10(Bytes),
 }
 
-impl Payload {
+impl WireMessage {
     /// Returns what counts against the broker's `max_message_size`.
     pub fn size(&self) -> usize {
         let (Self::Amqp091 { body: bytes, .. } | Self::Amqp10(bytes)) = self;

@@ -7,7 +7,7 @@ use super::amqp091::frames::{Unsealed, unseal};
 use super::amqp091::properties::{self, Properties, is_lifetime};
 use super::content::{CHANGED_BY_READING, Content, DELIVERY_COUNT};
 use super::digest::digest_of;
-use super::restore::{self, RestoreMark};
+use super::restore::{self, RenewalMark};
 use crate::model::{
     BrokerKind, Caveat, DeadLetter, Death, Fields, Stamp, Value, deaths, is_parked, own_id,
 };
@@ -31,7 +31,7 @@ pub struct Read {
     pub tag: u64,
     /// How often a quorum queue has had it handed back.
     pub returns: u64,
-    pub mark: RestoreMark,
+    pub mark: RenewalMark,
     /// A digest that is the same in both views of the message. Reading takes the note off, so the
     /// letter cannot give it.
     pub digest: u64,
@@ -52,7 +52,7 @@ impl Converter {
 
     pub fn read_content(&self, tag: u64, content: Content) -> Read {
         let Content { exchange, key, mut headers, native, body } = content;
-        headers.0.retain(|(name, _)| !CHANGED_BY_READING.contains(&name.as_str()));
+        headers.0.retain(|(name, _)| !CHANGED_BY_READING.contains(&&**name));
         let mut letter = DeadLetter {
             broker: Some(BrokerKind::RabbitMq),
             instance: self.vhost.clone(),

@@ -17,7 +17,7 @@ use super::amqp091::confirms::{
 };
 use super::amqp091::connection::Connection;
 use super::cluster::Cluster;
-use super::content::Payload;
+use super::content::WireMessage;
 use super::errors::{PRECONDITION_FAILED, alarm, code, failure, silence, timed};
 use super::publish_request::submit;
 use crate::broker::{BatchOutcome, Outcome, Pending};
@@ -29,7 +29,7 @@ const FIRST_TRIAL_BYTES: usize = 16 << 10;
 pub struct Publish {
     pub exchange: String,
     pub key: String,
-    pub payload: Payload,
+    pub wire: WireMessage,
 }
 
 pub struct Publisher {
@@ -74,14 +74,14 @@ impl Publisher {
     pub async fn publish(&mut self, batch: Vec<Publish>) -> Pending {
         let count = batch.len();
         let (mut basic, mut encoded, mut is_basic) = (Vec::new(), Vec::new(), Vec::new());
-        for Publish { exchange, key, payload } in batch {
-            is_basic.push(matches!(payload, Payload::Amqp091 { .. }));
-            match payload {
-                Payload::Amqp091 { properties, body } => {
+        for Publish { exchange, key, wire } in batch {
+            is_basic.push(matches!(wire, WireMessage::Amqp091 { .. }));
+            match wire {
+                WireMessage::Amqp091 { properties, body } => {
                     let [exchange, key] = [exchange, key].map(ShortString::truncated);
                     basic.push(BasicPublish { exchange, key, properties: *properties, body });
                 }
-                Payload::Amqp10(bytes) => encoded.push((exchange, key, bytes)),
+                WireMessage::Amqp10(bytes) => encoded.push((exchange, key, bytes)),
             }
         }
         if encoded.is_empty() {
@@ -126,7 +126,7 @@ impl Publisher {
         Ok(accepted)
     }
 
-    /// Returns whether the broker's `max_message_size` allows a payload of this size.
+    /// Returns whether the broker's `max_message_size` allows a message of this size.
     pub async fn probe_size(&mut self, size: usize) -> Result<bool> {
         while size > self.largest_taken && size < self.smallest_refused {
             // Each trial doubles what is known to pass, or halves what is in doubt.

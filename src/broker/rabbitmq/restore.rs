@@ -11,7 +11,7 @@ use lapin::types::{AMQPValue, FieldTable, ShortString};
 use super::amqp10::is_amqp10;
 use super::amqp091::properties::{FRAME_OVERHEAD, properties_size, read_table, write_properties};
 use super::amqp091::values::{table_size, write, write_table};
-use super::content::{NOTE_ANNOTATION, Payload};
+use super::content::{NOTE_ANNOTATION, WireMessage};
 use crate::model::{BrokerKind, DeadLetter, Fields, Value};
 
 /// The note's name as a 0-9-1 header. Messages in queues carry this name, so it cannot change.
@@ -19,9 +19,9 @@ const NOTE_HEADER: &str = "dlqctl_parked";
 const USER_ID: &str = "dlqctl_user_id";
 const ROUTING_HEADERS: [&str; 2] = ["CC", "BCC"];
 
-/// What the note says about the run that put a message back.
+/// What the note says about the scan that renewed a message. A restore from an archive leaves it empty.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct RestoreMark {
+pub struct RenewalMark {
     /// The scan that renewed it; 0 for none.
     pub scan: i64,
     /// That scan has yet to hand it to its caller.
@@ -42,7 +42,7 @@ pub enum Signer<'a> {
     Nobody,
 }
 
-pub fn note(letter: &DeadLetter, by: RestoreMark) -> Fields {
+pub fn note(letter: &DeadLetter, by: RenewalMark) -> Fields {
     let routing = letter.headers.iter().filter(|(name, _)| ROUTING_HEADERS.contains(name));
     let mut note: Fields = routing.map(|(name, value)| (name, value.clone())).collect();
     note.set("scan", Value::I64(by.scan));
@@ -61,7 +61,7 @@ pub fn note(letter: &DeadLetter, by: RestoreMark) -> Fields {
 pub fn fits_in_frame(letter: &DeadLetter, frame_max: usize) -> bool {
     /// This is enough for the names of our headers, and for our own user's.
     const OUR_NAMES: usize = 320;
-    let tables = [&letter.headers, &note(letter, RestoreMark::default())];
+    let tables = [&letter.headers, &note(letter, RenewalMark::default())];
     let tables: usize = tables.iter().map(|it| table_size(it.iter(), 0).unwrap_or(0)).sum();
     let properties = properties_size(letter.native.iter()).unwrap_or(0);
     FRAME_OVERHEAD + OUR_NAMES + tables + properties <= frame_max
@@ -70,10 +70,10 @@ pub fn fits_in_frame(letter: &DeadLetter, frame_max: usize) -> bool {
 /// Returns a 0-9-1 message for the letter's own DLQ.
 pub fn with_note(
     letter: &DeadLetter,
-    by: RestoreMark,
+    by: RenewalMark,
     signer: Signer<'_>,
     frame_max: usize,
-) -> Payload {
+) -> WireMessage {
     let mut note = note(letter, by);
     let kept = letter.headers.iter().filter(|(name, _)| !ROUTING_HEADERS.contains(name));
     let (mut headers, mut body) = (write_table(kept), letter.body.clone());
@@ -85,7 +85,7 @@ pub fn with_note(
         }
     }
     headers.insert(NOTE_HEADER.into(), AMQPValue::FieldTable(write_table(note.iter())));
-    Payload::Amqp091 { properties: Box::new(properties(letter, signer, headers)), body }
+    WireMessage::Amqp091 { properties: Box::new(properties(letter, signer, headers)), body }
 }
 
 fn properties(letter: &DeadLetter, signer: Signer<'_>, mut headers: FieldTable) -> BasicProperties {
@@ -109,17 +109,17 @@ fn properties(letter: &DeadLetter, signer: Signer<'_>, mut headers: FieldTable) 
 }
 
 /// Takes the note off, and puts back what it kept.
-pub fn take_note_off(letter: &mut DeadLetter, user: &str) -> RestoreMark {
+pub fn take_note_off(letter: &mut DeadLetter, user: &str) -> RenewalMark {
     let notes = [NOTE_ANNOTATION, NOTE_HEADER].map(|name| letter.headers.remove(name));
     let Some(mut note) = notes.iter().flatten().find_map(Value::as_table).cloned() else {
-        return RestoreMark::default();
+        return RenewalMark::default();
     };
     if let Some((size, headers)) = packed_headers(letter, &note) {
         letter.body.truncate(size);
         letter.headers.0.extend(headers.0);
     }
     for name in ROUTING_HEADERS {
-        letter.headers.0.extend(note.remove(name).map(|value| (name.to_owned(), value)));
+        letter.headers.0.extend(note.remove(name).map(|value| (crate::model::name(name), value)));
     }
     letter.headers.0.sort_by(|a, b| a.0.cmp(&b.0));
     if let Some(key) = note.text("routing-key") {
@@ -135,7 +135,7 @@ pub fn take_note_off(letter: &mut DeadLetter, user: &str) -> RestoreMark {
     let scan = note.get("scan").and_then(Value::as_i64).unwrap_or(0);
     let [owed, is_amqp10] =
         ["owed", "amqp10"].map(|flag| note.get(flag) == Some(&Value::Bool(true)));
-    RestoreMark { scan, owed, is_amqp10 }
+    RenewalMark { scan, owed, is_amqp10 }
 }
 
 fn packed_headers(letter: &DeadLetter, note: &Fields) -> Option<(usize, Fields)> {

@@ -101,7 +101,7 @@ impl Snapshot {
             Some(Caveat::Redacted(_)) => LazyContent::default(),
             _ => LazyContent::new(self.decoder.clone()),
         };
-        Ok(Message { held: Held { letter, receipt: Receipt(0), aliases, content }, resent })
+        Ok(Message { held: Held { aliases, content, ..Held::new(letter, Receipt(0)) }, resent })
     }
 }
 

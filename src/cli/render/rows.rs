@@ -135,6 +135,10 @@ impl<'a, R: Row> Rows<'a, R> {
         Self::resume(ui, 0)
     }
 
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
     /// Continues machine output that already has `count` rows.
     pub(super) fn resume(ui: &'a Ui, count: usize) -> Self {
         let (places, names, unmeasured, layout, row) = Default::default();

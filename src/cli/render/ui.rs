@@ -87,17 +87,17 @@ pub struct Ui {
     pager: RefCell<Option<Pager>>,
     buffer: RefCell<Vec<u8>>,
     stdout: Arc<Output>,
-    outcomes: Outcomes,
+    fates: Fates,
     diffs: Cell<Option<u64>>,
     damaged: RefCell<Option<Vec<Damaged>>>,
 }
 
 /// The state of the rows that say what became of each message.
 #[derive(Default)]
-struct Outcomes {
-    /// This counts the outcomes printed so far, and is `None` while they are not printed.
+struct Fates {
+    /// This counts the fates printed so far, and is `None` while they are not printed.
     count: Cell<Option<u64>>,
-    /// Outcomes name their DLQ in a replay from several.
+    /// Fates name their DLQ in a replay from several.
     names_dlqs: Cell<bool>,
     dlq: RefCell<Option<String>>,
 }
@@ -118,8 +118,8 @@ impl Ui {
             if stdout_is_stderr() { stdout.clone() } else { Arc::new(output_to(stderr(), &bars)) };
         let messages = Messages { bars, stderr, held: Arc::default() };
         log::install(messages.clone(), verbosity);
-        let (progress, pager, buffer, outcomes, diffs, damaged) = Default::default();
-        Self { format, quiet, messages, progress, pager, buffer, stdout, outcomes, diffs, damaged }
+        let (progress, pager, buffer, fates, diffs, damaged) = Default::default();
+        Self { format, quiet, messages, progress, pager, buffer, stdout, fates, diffs, damaged }
     }
 
     /// From here on, data waits for [`Ui::close`], which shows it in a pager if it is long.
@@ -268,18 +268,17 @@ impl Ui {
     }
 
     /// From here on, JSON Lines and CSV get a row for each message.
-    pub fn show_outcomes(&self) {
-        if matches!(self.format, Format::Jsonl | Format::Csv) && self.outcomes.count.get().is_none()
-        {
-            self.outcomes.count.set(Some(0));
+    pub fn show_fates(&self) {
+        if matches!(self.format, Format::Jsonl | Format::Csv) && self.fates.count.get().is_none() {
+            self.fates.count.set(Some(0));
         }
     }
 
-    /// Prints the CSV heading if there was no outcome to print it with.
-    pub fn end_outcomes(&self) {
-        match (self.outcomes.count.take(), self.outcomes.names_dlqs.get()) {
-            (Some(0), false) => Rows::<OutcomeRow>::new(self).finish(),
-            (Some(0), true) => Rows::<DlqOutcomeRow>::new(self).finish(),
+    /// Prints the CSV heading if there was no fate to print it with.
+    pub fn end_fates(&self) {
+        match (self.fates.count.take(), self.fates.names_dlqs.get()) {
+            (Some(0), false) => Rows::<FateRow>::new(self).finish(),
+            (Some(0), true) => Rows::<DlqFateRow>::new(self).finish(),
             _ => {}
         }
     }
@@ -299,32 +298,32 @@ impl Ui {
 }
 
 #[derive(Serialize)]
-struct OutcomeRow<'a> {
+struct FateRow<'a> {
     id: &'a str,
     outcome: Fate,
     #[serde(skip_serializing_if = "Option::is_none")]
     detail: Option<&'a str>,
 }
 
-impl Row for OutcomeRow<'_> {
+impl Row for FateRow<'_> {
     const FIELDS: &'static [&'static str] = &["id", "outcome", "detail"];
 }
 
 #[derive(Serialize)]
-struct DlqOutcomeRow<'a> {
+struct DlqFateRow<'a> {
     #[serde(flatten)]
-    outcome: OutcomeRow<'a>,
+    outcome: FateRow<'a>,
     dlq: Option<&'a str>,
 }
 
-impl Row for DlqOutcomeRow<'_> {
+impl Row for DlqFateRow<'_> {
     const FIELDS: &'static [&'static str] = &["id", "outcome", "detail", "dlq"];
 }
 
 impl Observer for Ui {
     fn dlq_started(&self, dlq: Option<&str>) {
-        self.outcomes.names_dlqs.set(true);
-        self.outcomes.dlq.replace(dlq.map(str::to_owned));
+        self.fates.names_dlqs.set(true);
+        self.fates.dlq.replace(dlq.map(str::to_owned));
     }
 
     fn run_started(&self, action: &Action, planned: Option<u64>) {
@@ -351,27 +350,27 @@ impl Observer for Ui {
         self.progress.borrow_mut().clear();
     }
 
-    fn shows_outcomes(&self) -> bool {
-        self.outcomes.count.get().is_some()
+    fn shows_fates(&self) -> bool {
+        self.fates.count.get().is_some()
     }
 
-    fn outcome(&self, id: &str, outcome: Fate, detail: Option<&str>) {
+    fn note_fate(&self, id: &str, outcome: Fate, detail: Option<&str>) {
         self.progress.borrow().settled(outcome);
-        let Some(count) = self.outcomes.count.get() else { return };
-        let outcome = OutcomeRow { id, outcome, detail };
-        match self.outcomes.names_dlqs.get() {
-            false => Rows::<OutcomeRow>::resume(self, count as usize).add(&outcome),
-            true => Rows::<DlqOutcomeRow>::resume(self, count as usize)
-                .add(&DlqOutcomeRow { outcome, dlq: self.outcomes.dlq.borrow().as_deref() }),
+        let Some(count) = self.fates.count.get() else { return };
+        let outcome = FateRow { id, outcome, detail };
+        match self.fates.names_dlqs.get() {
+            false => Rows::<FateRow>::resume(self, count as usize).add(&outcome),
+            true => Rows::<DlqFateRow>::resume(self, count as usize)
+                .add(&DlqFateRow { outcome, dlq: self.fates.dlq.borrow().as_deref() }),
         }
-        self.outcomes.count.set(Some(count + 1));
+        self.fates.count.set(Some(count + 1));
     }
 
     fn damaged(&self, record: &Damaged) {
         const MOST_KEPT: usize = 10_000;
         let detail = format!("{}: {}", record.place, record.why);
         self.messages.labelled(style("damaged:").red().bold(), &detail);
-        self.outcome(record.id.as_deref().unwrap_or_default(), Fate::Damaged, Some(&detail));
+        self.note_fate(record.id.as_deref().unwrap_or_default(), Fate::Damaged, Some(&detail));
         if let Some(kept) = self.damaged.borrow_mut().as_mut().filter(|kept| kept.len() < MOST_KEPT)
         {
             kept.push(record.clone());

@@ -93,17 +93,17 @@ async fn replay(
         (ResultPrinter::start(Verb::Sent, consent.dry_run), Instant::now());
     printer.suggests_again = replay.backoff.is_none();
     if consent.dry_run {
-        ui.show_outcomes();
+        ui.show_fates();
     }
     ui.show_diffs(consent.dry_run || consent.will_ask());
     let plan = job.plan(consent.intent(), context).await?;
     ui.show_diffs(false);
 
     let is_previewed = plan.previews().next().is_some();
-    if !plan.is_sound(context) && !ui.shows_outcomes() {
-        ui.show_outcomes();
+    if !plan.is_sound(context) && !ui.shows_fates() {
+        ui.show_fates();
         let missing = plan.previews().flat_map(|(_, tally)| tally.missing_ids());
-        missing.for_each(|(id, why)| ui.outcome(id, Fate::NotFound, Some(why)));
+        missing.for_each(|(id, why)| ui.note_fate(id, Fate::NotFound, Some(why)));
     } else if plan.is_sound(context) && plan.previews().any(|(_, it)| it.would_handle() > 0) {
         if consent.will_ask() {
             plan::warn(session, &plan, is_listed);
@@ -114,7 +114,7 @@ async fn replay(
     if !consent.dry_run && plan.is_sound(context) {
         printer.restart_clock();
     }
-    ui.show_outcomes();
+    ui.show_fates();
     let report = plan.execute(context).await?;
     prune_backups(session, &report);
 

@@ -51,7 +51,9 @@ pub async fn show(
     }
     let guards = &replay.guards;
     let paced = guards.rate.map_or(Duration::ZERO, |it| Duration::from_secs_f64(total as f64 / it));
-    let mut time = paced.max(reading_took * WORK_PER_READ);
+    // Reading a sample is mostly connecting, so its time says little about the run's.
+    let is_sample = plan.previews().any(|(_, tally)| tally.sampled.is_some());
+    let mut time = if is_sample { paced } else { paced.max(reading_took * WORK_PER_READ) };
     if let Some(canary) = guards.canary {
         let of_each = if dlqs > 1 { " from each DLQ" } else { "" };
         let (canary, observe) = (grouped(canary), in_words(guards.observe));
@@ -61,16 +63,22 @@ pub async fn show(
         time = time.saturating_add(guards.observe.saturating_mul(dlqs));
     }
     let pace = guards.rate.map_or("at full speed".into(), |rate| format!("at {rate} a second"));
-    lines
-        .push(format!("  {pace}, this takes about {}", in_words(time.max(Duration::from_secs(1)))));
+    if !is_sample || guards.rate.is_some() {
+        let time = in_words(time.max(Duration::from_secs(1)));
+        lines.push(format!("  {pace}, this takes about {time}"));
+    }
     lines.iter().for_each(|line| session.ui.insist(line));
 }
 
 async fn lines_of(source: &Source, tally: &Tally, replay: &Replay, asking: bool) -> Vec<String> {
     let verb = if replay.remove && tally.removable { "move" } else { "copy" };
-    let at_least = if asking || tally.is_complete() { "" } else { "at least " };
+    let bound = match tally.sampled {
+        Some(_) => "up to ",
+        None if asking || tally.is_complete() => "",
+        None => "at least ",
+    };
     let letters = count_of(tally.would_handle(), "dead letter");
-    let mut lines = vec![format!("plan: {verb} {at_least}{letters} from {}", source.identity())];
+    let mut lines = vec![format!("plan: {verb} {bound}{letters} from {}", source.identity())];
     for (target, count) in tally.targets.iter().take(TARGETS_SHOWN) {
         let load = replay.target_broker.load(target).await.unwrap_or_default();
         let backlog = match (load.backlog, load.at_least) {
@@ -93,6 +101,9 @@ async fn lines_of(source: &Source, tally: &Tally, replay: &Replay, asking: bool)
     }
     if replay.remove && !tally.removable {
         lines.push(format!("  {}", only_copies(source)));
+    }
+    if let Some(count) = tally.sampled.map(grouped) {
+        lines.push(format!("  only the first {count} were read; --dry-run reads them all"));
     }
     if tally.skipped() > 0 {
         lines.push(format!("  {} will be skipped", grouped(tally.skipped())));

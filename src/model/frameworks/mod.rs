@@ -22,7 +22,7 @@ use self::record::{LazyEnvelope, Place, Record};
 use self::row::{Deadline, Framework, Path};
 use self::table::FRAMEWORKS;
 use super::fingerprint::{has_adapters_id, may_replace_id};
-use super::{DeadLetter, now};
+use super::{DeadLetter, Fields, now};
 
 /// Names each row of the table.
 pub fn framework_names() -> impl Iterator<Item = &'static str> {
@@ -118,9 +118,11 @@ pub(super) fn packed_stamp(letter: &DeadLetter) -> Option<String> {
 
 /// Makes a message fit for its consumer again, after any edit: it unwraps an error report, drops
 /// the framework's marks, and renews the retries. An error says why the message must stay.
-pub fn reset_framework_state(letter: &mut DeadLetter) -> Result<(), String> {
-    if kafka::reset_for_replay(letter) {
-        return Ok(());
+///
+/// It returns a Kafka record's marks, which are most of its memory, for the caller to recycle.
+pub fn reset_framework_state(letter: &mut DeadLetter) -> Result<Option<Fields>, String> {
+    if let Some(marks) = kafka::reset_for_replay(letter) {
+        return Ok(Some(marks));
     }
     let all =
         |letter: &DeadLetter| Vec::from_iter(records(letter, |_| true).map(Record::into_owned));
@@ -141,5 +143,5 @@ pub fn reset_framework_state(letter: &mut DeadLetter) -> Result<(), String> {
         }
         record.reset_for_replay(letter)?;
     }
-    Ok(())
+    Ok(None)
 }

@@ -2,7 +2,7 @@
 
 use bytes::Bytes;
 
-use crate::model::{DeadLetter, Fields, Value};
+use crate::model::{DeadLetter, Fields, Name, Value};
 
 /// The properties of AMQP 0-9-1, in the order of their flags and values on the wire. All but the
 /// headers have these names in [`DeadLetter::native`].
@@ -28,7 +28,7 @@ pub const AMQP_PROPERTIES: [&str; 14] = [
 pub fn replace_report(report: &mut DeadLetter, headers: Fields, properties: Fields, body: Bytes) {
     let added = std::mem::replace(&mut report.headers, headers);
     added.0.into_iter().for_each(|(name, value)| report.headers.set(&name, value));
-    let typed = |(name, value): (String, Value)| {
+    let typed = |(name, value): (Name, Value)| {
         let value = match &*name {
             _ if value == Value::Null => return None,
             "delivery_mode" | "priority" => Value::U8(value.as_i64()?.try_into().ok()?),

@@ -190,7 +190,7 @@ impl<'a> Parser<'a> {
                 let (bytes, places) = (start..self.at, first..self.values + 1);
                 self.stamps.push(Stamps { name: [PREFIX, &key].concat(), value, bytes, places });
             } else {
-                members.0.push((key, value));
+                members.0.push((key.into(), value));
             }
         }
         if are_stamps {

@@ -9,9 +9,12 @@ use crate::shell::shell_quote;
 const YES: [&str; 5] = ["yes", "y", "x", "true", "1"];
 const NO: [&str; 5] = ["no", "n", "false", "0", ""];
 /// These are not taken for a yes or a no, but they show that someone has marked the rows.
-const OTHER_MARKS: [&str; 18] = [
+#[rustfmt::skip]
+const OTHER_MARKS: &[&str] = &[
     "✓", "✔", "✔️", "✅", "☑", "❌", "ja", "nein", "wahr", "falsch", "oui", "non", "ok", "okay",
-    "nok", "done", "skip", "approved",
+    "nok", "done", "skip", "approved", "vrai", "faux", "sí", "sì", "si", "sim", "não", "nee", "nej",
+    "nei", "kyllä", "ei", "tak", "nie", "ano", "ne", "igen", "nem", "evet", "hayır", "да", "нет",
+    "так", "ні", "是", "否", "はい", "いいえ", "예", "네", "아니요", "아니오",
 ];
 const TITLES_OF_MARKS: [&str; 8] =
     ["replay", "resend", "redrive", "retry", "send", "mark", "marked", "approved"];
@@ -49,6 +52,7 @@ impl RowChoice {
         while let Some(row) = sheet.next_row()? {
             if marks.is_some() {
                 sheet.check_width(&row, false)?;
+                row.check_separator()?;
             }
             let is_chosen =
                 marks.map_or(Ok(true), |(column, title)| is_yes(&row, column, title))?;
@@ -110,8 +114,8 @@ fn as_digit(cell: &str) -> &str {
 fn is_an_answer(cell: &str) -> bool {
     let first = cell.split([' ', ',', '(']).next().unwrap_or_default();
     let first = first.trim_end_matches(|c: char| c.is_ascii_punctuation());
-    let word = if first.chars().count() > 1 { first } else { cell };
-    [&YES[..], &NO, &OTHER_MARKS].iter().any(|marks| is_among(marks, word))
+    let word = if first.chars().count() > 1 { first } else { cell }.to_lowercase();
+    [&YES[..], &NO, OTHER_MARKS].iter().any(|marks| marks.contains(&&*word))
 }
 
 fn is_yes(row: &Row, column: usize, title: &str) -> Result<bool> {
@@ -136,6 +140,9 @@ struct Contents {
     other_numbers: u64,
     /// These hold one character, which may be anyone's own tick.
     signs: u64,
+    /// The first two different signs that are no Latin letters. Such a pair, as + and -, is a yes
+    /// and a no.
+    symbols: Vec<String>,
 }
 
 impl Contents {
@@ -148,7 +155,14 @@ impl Contents {
             Ok(1.0) => self.ones += 1,
             Ok(_) => self.other_numbers += 1,
             _ if is_an_answer(cell) => self.words += 1,
-            _ => self.signs += u64::from(cell.chars().nth(1).is_none()),
+            _ if cell.chars().nth(1).is_none() => {
+                self.signs += 1;
+                let is_new = self.symbols.len() < 2 && self.symbols.iter().all(|it| it != cell);
+                if is_new && !cell.starts_with(|c: char| c.is_ascii_alphabetic()) {
+                    self.symbols.push(cell.into());
+                }
+            }
+            _ => {}
         }
     }
 
@@ -163,9 +177,9 @@ impl Contents {
         let are_most = |count: u64| count > 0 && count * 2 >= self.filled;
         title.ends_with('?')
             || TITLES_OF_MARKS.contains(&name.as_str())
-            || (self.words > 0 && are_most(self.words + digits))
+            || (self.words > 0 && are_most(self.words + digits + self.signs))
             || (are_most(digits) && self.ones < rows && !is_a_count)
-            || (are_most(self.signs) && self.filled < rows)
+            || (are_most(self.signs) && (self.filled < rows || self.symbols.len() == 2))
     }
 }
 

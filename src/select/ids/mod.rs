@@ -14,14 +14,14 @@ use std::path::Path;
 pub use self::marks::RowChoice;
 use self::marks::is_our_column;
 pub use self::quota::MarkedRows;
-use self::sheet::{Header, Sheet, has_open_quote, is_id_title, is_remark, plain};
+use self::sheet::{Header, Sheet, has_open_quote, is_id_title, is_remark, plain, trimmed};
 use crate::archive::{decompressed, unescape_sheet_cell};
 use crate::error::{Error, Result};
 use crate::text;
 
 /// An archive's titles are within this many bytes of its start.
 const HEAD_BYTES: u64 = 512 << 10;
-pub const TELL_TWINS_APART: &str = "to tell them apart, mark an export and give it to --only";
+pub const TELL_THEM_APART: &str = "to tell them apart, mark an export and give it to --only";
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct ListedId {
@@ -34,6 +34,9 @@ pub struct ListedId {
 /// fences, and the quotes and empty cells that a spreadsheet adds are dropped.
 pub fn parse_id_list(text: &str, choice: &RowChoice) -> Result<Vec<ListedId>> {
     let text = text.replace("\r\n", "\n").replace('\r', "\n");
+    if text.trim_start_matches(['[', ' ', '\n']).starts_with("{\"") {
+        return Err(Error::usage("it is JSON").hint("write the list with `query --format csv`"));
+    }
     let header = Header::find(text.as_bytes());
     let (above, table) = text.split_at(header.as_ref().map_or(text.len(), |it| it.start));
     let mut ids = match (choice, &header) {
@@ -44,9 +47,9 @@ pub fn parse_id_list(text: &str, choice: &RowChoice) -> Result<Vec<ListedId>> {
         (RowChoice::MarkedIn(_), Some(_)) => Vec::new(),
         // A spreadsheet pads a heading with empty cells.
         (_, Some(header)) => {
-            one_a_line(above.lines().filter(|line| !line.ends_with(char::from(header.separator))))
+            one_a_line(above.lines().filter(|line| !line.ends_with(char::from(header.separator))))?
         }
-        (_, None) => one_a_line(above.lines()),
+        (_, None) => one_a_line(above.lines())?,
     };
     if let Some(header) = header {
         drop_heading(&mut ids);
@@ -59,13 +62,16 @@ pub fn parse_id_list(text: &str, choice: &RowChoice) -> Result<Vec<ListedId>> {
     Ok(ids)
 }
 
-fn one_a_line<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<ListedId> {
+fn one_a_line<'a>(lines: impl Iterator<Item = &'a str>) -> Result<Vec<ListedId>> {
     let (mut ids, mut is_a_column) = (Vec::new(), false);
     for line in lines {
-        match line.trim_matches(|c: char| c.is_whitespace() || c == ',' || c == ';') {
-            cell if cell.is_empty() || is_remark(cell) => {}
+        match trimmed(line).trim_matches(|c: char| c.is_whitespace() || c == ',' || c == ';') {
+            cell if unquoted(cell).is_empty() || is_remark(cell) => {}
             cell if is_id_title(cell) => {
                 drop_heading(&mut ids);
+                if let Some(heading) = ids.last().filter(|last| last.id.contains(' ')) {
+                    return Err(second_heading(&format!("{:?}", heading.id)));
+                }
                 is_a_column = true;
             }
             cell if is_a_column => {
@@ -74,7 +80,13 @@ fn one_a_line<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<ListedId> {
             cell => ids.push(ListedId { id: unquoted(cell), dlq: None }),
         }
     }
-    ids
+    Ok(ids)
+}
+
+/// Such a heading may well say that the ids below it are not meant.
+fn second_heading(place: &str) -> Error {
+    Error::usage(format!("{place} is the heading of a second list"))
+        .hint("leave in the file only the ids that you mean, under one heading")
 }
 
 /// Sentences above a column's title are a heading. Anything else there is a list of its own.
@@ -103,9 +115,22 @@ fn id_column(header: &Header, table: &str, choice: &RowChoice) -> Result<Vec<Lis
     let dlqs = sheet.titles.iter().position(|title| plain(title) == "dlq");
     let has_marks = matches!(choice, RowChoice::MarkedIn(_));
     let (mut ids, mut first_rows) = (Vec::new(), HashMap::new());
+    let mut heading = None;
     choice.apply(&mut sheet, |row, is_chosen| {
         let cell = |column| Some(unescape_sheet_cell(row.cell(column))).filter(|it| !it.is_empty());
+        if let Some(number) = heading.filter(|_| row.starts_a_table && !has_marks) {
+            return Err(second_heading(&format!("row {number}")));
+        }
+        let is_a_heading =
+            row.filled_cells() == 1 && cell(column).is_none_or(|it| it.contains(' '));
+        heading = is_a_heading.then_some(row.number);
         let Some(id) = cell(column) else {
+            // A spreadsheet pads its rows, so this one was typed, and may well hold an id.
+            if row.cells.len() <= column {
+                let why =
+                    format!("row {} has too few cells to reach the column of ids", row.number);
+                return Err(Error::usage(why).hint("give it a cell for each title, or delete it"));
+            }
             return match has_marks && is_chosen {
                 true => Err(Error::usage(format!("row {} is marked, but has no id", row.number))),
                 false => Ok(()),
@@ -127,7 +152,7 @@ fn id_column(header: &Header, table: &str, choice: &RowChoice) -> Result<Vec<Lis
 
 fn marked_differently(id: &str, first: u64, second: u64) -> Error {
     Error::usage(format!("rows {first} and {second} share the id {id:?}, but only one is marked"))
-        .hint(format!("mark both or neither; {TELL_TWINS_APART}"))
+        .hint(format!("mark both or neither; {TELL_THEM_APART}"))
 }
 
 /// Says of each row of an archive whether it is chosen. It gives `None` if all are.

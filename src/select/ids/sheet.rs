@@ -58,8 +58,13 @@ fn separator_of(line: &[u8]) -> Option<u8> {
     SEPARATORS.into_iter().filter(has_ids).max_by_key(|separator| cells(*separator).count())
 }
 
+/// Files that were joined have a byte order mark in the middle.
+pub fn trimmed(cell: &str) -> &str {
+    cell.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}')
+}
+
 pub fn is_id_title(cell: &str) -> bool {
-    let letters = cell.trim().chars().filter(|c| !" _-\":".contains(*c));
+    let letters = trimmed(cell).chars().filter(|c| !" \u{a0}_-\":".contains(*c));
     let letters = letters.map(|c| c.to_ascii_lowercase());
     ID_TITLES.iter().any(|title| title.chars().eq(letters.clone()))
 }
@@ -77,11 +82,32 @@ pub struct Row {
     /// A spreadsheet shows this number beside it.
     pub number: u64,
     pub cells: Vec<String>,
+    /// The titles stand again just above this row.
+    pub starts_a_table: bool,
 }
 
 impl Row {
     pub fn cell(&self, column: usize) -> &str {
         self.cells.get(column).map_or("", String::as_str)
+    }
+
+    pub fn filled_cells(&self) -> usize {
+        self.cells.iter().filter(|cell| !cell.is_empty()).count()
+    }
+
+    /// Fails if the row's cells run together because it has another separator than the titles.
+    pub fn check_separator(&self) -> Result<()> {
+        if self.cells.len() == 1 && self.cell(0).bytes().any(|it| SEPARATORS.contains(&it)) {
+            let why = format!("row {} may have another separator than the titles", self.number);
+            return Err(Error::usage(why).hint("separate its cells as the titles are separated"));
+        }
+        Ok(())
+    }
+
+    /// Markdown has a rule of dashes under its titles.
+    fn is_empty_or_a_rule(&self) -> bool {
+        let is_dashes = |cell: &String| cell.chars().all(|c| "-:".contains(c));
+        self.cells.iter().all(is_dashes)
     }
 }
 
@@ -121,14 +147,18 @@ impl<'a> Sheet<'a> {
 
     /// Gives the next row that is not empty, a remark, or the titles over again.
     pub fn next_row(&mut self) -> Result<Option<Row>> {
+        let mut starts_a_table = false;
         while let Some(row) = self.read_row()? {
-            let is_empty = |from| row.cells.iter().skip(from).all(String::is_empty);
             // Any other column's text may start as a remark does.
             let starts_with_id = self.titles.first().is_some_and(|title| is_id_title(title));
-            let is_remark = is_remark(row.cell(0)) && (starts_with_id || is_empty(1));
-            if !(is_empty(0) || is_remark || self.repeats_titles(&row)?) {
-                return Ok(Some(row));
+            let is_remark = is_remark(row.cell(0)) && (starts_with_id || row.filled_cells() == 1);
+            if row.is_empty_or_a_rule() || is_remark {
+                continue;
             }
+            if !self.repeats_titles(&row)? {
+                return Ok(Some(Row { starts_a_table, ..row }));
+            }
+            starts_a_table = true;
         }
         Ok(None)
     }
@@ -145,7 +175,7 @@ impl<'a> Sheet<'a> {
         let name = |title: &str| if is_id_title(title) { "id".into() } else { plain(title) };
         let is_same =
             |at| name(row.cell(at)) == name(self.titles.get(at).map_or("", String::as_str));
-        let is_a_heading = row.cells.iter().filter(|cell| !cell.is_empty()).count() == 1;
+        let is_a_heading = row.filled_cells() == 1;
         if is_a_heading || (0..row.cells.len().max(self.titles.len())).all(is_same) {
             return Ok(true);
         }
@@ -174,8 +204,8 @@ impl<'a> Sheet<'a> {
         // The reader skips empty lines, which a spreadsheet counts.
         let lines = self.reader.position().line() - 1 - self.line_breaks_in_cells;
         self.last_number = (self.rows_above + lines).max(self.last_number + 1);
-        let cells = record.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned());
-        Ok(Some(Row { number: self.last_number, cells: cells.collect() }))
+        let cells = record.iter().map(|cell| trimmed(&String::from_utf8_lossy(cell)).to_owned());
+        Ok(Some(Row { number: self.last_number, cells: cells.collect(), starts_a_table: false }))
     }
 }
 

@@ -29,6 +29,11 @@ fn lists_as_people_save_them() {
         "```\nid,note\na-1,5\" disk\n# checked, twice\nid,note\nb 2,\"\"\"\"\n```\n",
         "id,country\na-1,ID\nb 2,DE\n",
         "Refunds,\nid,note\na-1,\nb 2,\n",
+        "id\na-1\n\"\"\nb 2\n",
+        "a-1\n\u{feff}b 2\n",
+        "id,who\na-1,x1\n\u{feff}id,who\nb 2,x2\n",
+        "who,Message\u{a0}ID\nAnna,a-1\nBo,b 2\nTotal,\n",
+        "| id | who |\n|---|:--|\n| a-1 | Anna |\n| b 2 | Bo |\n",
         "Message IDs;\n;\norder;id\n17;a-1\n18;b 2\n",
     ] {
         assert_eq!(all(text).unwrap(), ["a-1", "b 2"], "{text:?}");
@@ -38,6 +43,21 @@ fn lists_as_people_save_them() {
 #[test]
 fn a_table_with_two_columns_of_ids_is_refused() {
     assert!(all("id,msgId\na,b\n").unwrap_err().contains("which column"));
+}
+
+#[test]
+fn a_row_or_a_list_whose_meaning_is_unclear_is_named() {
+    for (text, why) in [
+        ("who,id\nAnna,a\nb\n", "row 3 has too few cells"),
+        ("who,id\nAnna,a\nwho;id\nBo;b\n", "row 3 has too few cells"),
+        ("Replay these\nwho,id\nAnna,a\n,\nSkip,\nwho,id\nBo,b\n", "row 5 is the heading"),
+        ("id,who\na,Anna\nDo not replay\nid,who\nb,Bo\n", "row 3 is the heading"),
+        ("Replay these\nid\na\nDo not replay\nid\nb\n", "\"Do not replay\" is the heading"),
+        ("{\"id\":\"a\"}\n", "it is JSON"),
+        ("[\n{\"id\":\"a\"}\n]\n", "it is JSON"),
+    ] {
+        assert!(all(text).unwrap_err().contains(why), "{text:?}");
+    }
 }
 
 #[test]
@@ -104,6 +124,7 @@ fn marks_that_cannot_be_followed_are_refused() {
         ("id,total,send again,\nb,5,x,\na,12,0,yes\n", "row 3 has more cells"),
         ("id,order,send again\na,7,x\nid,send again,order\nb,no,1\n", "row 3 starts a table"),
         ("note,id,send again\n,a,x\n# 2 urgent,,x\n", "row 3 is marked, but has no id"),
+        ("id,send again\na,x\nb;x\n", "row 3 may have another separator"),
         ("id,send again\na,ok\n", "row 2 has \"ok\""),
         ("id,send again\na,x\nb,Yes please\n", "row 3 has \"Yes please\""),
         ("id,send again\na,1.5\n", "row 2 has \"1.5\""),
@@ -134,6 +155,10 @@ fn a_sheet_with_marks_is_taken_whole_only_on_request() {
         "id,go\na,1\nb,?\n",
         "id,go\na,ok\nb,\n",
         "id,go\na,*\nb,\n",
+        "id,go\na,+\nb,-\n",
+        "id,go\na,○\nb,×\n",
+        "id,go\na,是\nb,否\n",
+        "id,go\na,Да\nb,Нет\n",
         "id,go\na,Yes please\nb,No - refunded\n",
         "id,go\na,\nb,\"No, refunded\"\n",
     ] {
@@ -144,8 +169,8 @@ fn a_sheet_with_marks_is_taken_whole_only_on_request() {
 
 #[test]
 fn data_is_not_taken_for_marks() {
-    let text = "id,resent,redrives,failures,caveat,retry_count,items,shop,note\n\
-        a,true,0,1,,0,1,1,\nb,false,1,,,1,0,1,called back\n";
+    let text = "id,resent,redrives,failures,caveat,retry_count,items,shop,tier,note\n\
+        a,true,0,1,,0,1,1,A,\nb,false,1,,,1,0,1,B,called back\n";
     assert_eq!(all(text).unwrap(), ["a", "b"]);
 }
 

@@ -6,6 +6,7 @@ mod options;
 mod pass;
 mod passes;
 mod policy;
+mod sample;
 mod shared;
 
 pub use backoff::Backoff;

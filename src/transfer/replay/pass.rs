@@ -40,7 +40,7 @@ impl PassState {
     }
 
     /// Gives the time at which `share` of the broker's hold limit will have passed.
-    pub fn held_for(&self, share: f64) -> Option<Instant> {
+    pub fn time_at_hold_share(&self, share: f64) -> Option<Instant> {
         self.hold_limit.and_then(|(start, limit)| start.checked_add(limit.mul_f64(share)))
     }
 

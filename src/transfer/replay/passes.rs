@@ -15,14 +15,11 @@ use crate::transfer::state::{Journal, RunWriter};
 
 impl Replay {
     /// Goes as far as `prepare` with every selected message, and then checks `--expect`.
-    pub(in crate::transfer) async fn preview(
-        &self,
-        task: &Task,
-        context: Context<'_>,
-    ) -> Result<Preview> {
+    pub(in crate::transfer) async fn preview(&self, run: Run<'_>) -> Result<Preview> {
+        let (task, context) = (run.task, run.recorder.context);
         let journal = Journal::open_to_read(context.state, context.interrupt)?;
         let policy = ReplayPolicy::new(self, task, journal.clone(), context.observer)?;
-        let mut passes = Passes { replay: self, run: Run::dry(task, context), policy };
+        let mut passes = Passes { replay: self, run, policy };
         passes.run_pass(None, None).await?;
         let mut preview = passes.end().into_preview(self.unless_again(&journal));
         let expected = self.guards.expect.filter(|_| !task.is_listed);
@@ -53,7 +50,7 @@ impl Replay {
         passes.run.recorder.ok_or_record(result);
         // A run that could not start has not looked, and must not replace what another has noted.
         if let Some(waits) = passes.policy.waits.as_ref().filter(|_| passes.run.has_lock()) {
-            let sightings = waits.sightings(passes.run.read_to_the_end());
+            let sightings = waits.sightings(passes.run.has_read_to_the_end());
             let saved = writer.journal().set_sightings(&task.record.source, &sightings);
             passes.run.recorder.ok_or_record(saved);
         }
@@ -106,9 +103,10 @@ impl<'a> Passes<'a> {
             }
             let mut tally = self.run.recorder.tally.borrow_mut();
             tally.start_rescan();
-            // Without a binding preview, only position tells the old messages from the new.
-            let by_position = pause == Pause::HoldLimit && !preview.is_some_and(|it| it.is_binding);
-            let old = tally.initial_depth.map(|expected| expected.saturating_sub(tally.removed()));
+            // Without a plan that names them, only position tells the old messages from the new.
+            let by_position = pause == Pause::HoldLimit && !self.run.selector.is_restricted();
+            let old = preview.and_then(Preview::planned).or(tally.initial_depth);
+            let old = old.map(|count| count.saturating_sub(tally.removed()));
             self.run.selector.stop_after(if by_position { old } else { None });
         }
     }

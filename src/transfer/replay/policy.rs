@@ -14,7 +14,8 @@ use super::shared::Shared;
 use crate::broker::{Held, Outgoing, Purpose, Scan, ScanInfo};
 use crate::error::{Error, ErrorKind, Result};
 use crate::model::{
-    Caveat, DeadLetter, Fingerprint, Stamp, is_known_by_id_alone, kafka, now, reset_framework_state,
+    Caveat, DeadLetter, Fields, Fingerprint, Stamp, is_known_by_id_alone, kafka, now,
+    reset_framework_state,
 };
 use crate::select::{Edit, LetterRow};
 use crate::transfer::context::Observer;
@@ -56,6 +57,8 @@ pub struct ReplayPolicy<'a> {
     pub not_edited_again: Cell<u64>,
     /// Messages in a row nearly always share their DLQ and topic, so each name is allocated once.
     last_names: RefCell<[Arc<str>; 2]>,
+    /// These were taken off the last batch, and go to the scan's recycler.
+    dropped_marks: RefCell<Vec<Fields>>,
 }
 
 impl<'a> ReplayPolicy<'a> {
@@ -87,6 +90,7 @@ impl<'a> ReplayPolicy<'a> {
             sent: SentSoFar::new(&task.record.id, replay.to.clone()),
             not_edited_again: Cell::new(0),
             last_names: RefCell::default(),
+            dropped_marks: RefCell::default(),
         })
     }
 
@@ -239,11 +243,12 @@ impl Policy for ReplayPolicy<'_> {
     }
 
     async fn wait_for_quota(&self, scan: &dyn Scan) -> Result<Option<usize>> {
+        scan.recycler().take(self.dropped_marks.take());
         let (pass, sent, step) = (&self.pass, self.sent.count(), self.step());
         // Starting over helps only a run that is slow by choice, and only if it is getting somewhere.
         if step.is_some()
             && sent > pass.sent_before
-            && pass.held_for(0.5).is_some_and(|at| Instant::now() > at)
+            && pass.time_at_hold_share(0.5).is_some_and(|at| Instant::now() > at)
         {
             return pass.end_with(Pause::HoldLimit);
         }
@@ -341,9 +346,10 @@ impl Policy for ReplayPolicy<'_> {
         if purpose != Purpose::Restore {
             // A broker that resends its own copy leaves a framework's headers as they are.
             let mut unsent = self.is_by_id().then(|| letter.clone());
-            kafka::check_sendable(&letter, self.replay.target_broker.kind())
+            let marks = kafka::check_sendable(&letter, self.replay.target_broker.kind())
                 .and_then(|()| reset_framework_state(unsent.as_mut().unwrap_or(&mut letter)))
                 .map_err(|why| Skip::new(Fate::Refused, why))?;
+            self.dropped_marks.borrow_mut().extend(marks);
         }
         if !std::ptr::eq(&*letter.body, &*old_body) {
             tracked.digests.bounce_key = self.sent.bounce_key(&letter);
@@ -369,7 +375,7 @@ impl Policy for ReplayPolicy<'_> {
         }
         if let Some(backlog) = self.backlog() {
             let targets: Vec<_> = batch.iter().map(|message| message.target.clone()).collect();
-            let give_up_at = self.pass.held_for(0.8);
+            let give_up_at = self.pass.time_at_hold_share(0.8);
             let room =
                 backlog.reserve(&targets, &*self.replay.target_broker, give_up_at, self.observer);
             room.await
@@ -392,7 +398,7 @@ impl Policy for ReplayPolicy<'_> {
         let batches = by_route.into_iter().map(|((dlq, target), messages)| SentBatch {
             dlq: dlq.clone(),
             target: self.earlier.target_key(dlq, target),
-            is_move: self.pass.mode != Mode::Copy,
+            run_removes: self.pass.mode != Mode::Copy,
             is_by_id: self.is_by_id(),
             messages,
         });

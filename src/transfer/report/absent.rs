@@ -21,14 +21,14 @@ impl AbsentIds {
     pub fn narrow(&mut self, dlq: &mut Tally) {
         let Some(mut absent) = dlq.absent.take() else {
             let unread = (Fate::NotReached, Some("a DLQ was not read"));
-            return self.0.values_mut().for_each(|outcome| *outcome = unread);
+            return self.0.values_mut().for_each(|absence| *absence = unread);
         };
-        self.0.retain(|id, outcome| {
+        self.0.retain(|id, absence| {
             let Some(here) = absent.0.remove(id) else { return false };
             // The longer reason is the one that says more than "no such id".
             let weight = |(fate, why): (Fate, Option<&str>)| (fate, why.map(str::len));
-            if weight(here) > weight(*outcome) {
-                *outcome = here;
+            if weight(here) > weight(*absence) {
+                *absence = here;
             }
             true
         });

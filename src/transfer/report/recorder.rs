@@ -44,13 +44,13 @@ impl<'a> Recorder<'a> {
         self.tally.borrow_mut().count(fate, id, why);
         match &mut *self.unpublished.borrow_mut() {
             Some(ids) if fate == Fate::Written => ids.push(id.into()),
-            _ => self.context.observer.outcome(id, fate, why),
+            _ => self.context.observer.note_fate(id, fate, why),
         }
     }
 
     /// Keeps the observer from hearing that a message is written, until [`Self::end_segment`].
     pub fn begin_segment(&self) {
-        self.unpublished.replace(self.context.observer.shows_outcomes().then(Vec::new));
+        self.unpublished.replace(self.context.observer.shows_fates().then(Vec::new));
     }
 
     pub fn end_segment(&self, is_published: bool) {
@@ -59,7 +59,7 @@ impl<'a> Recorder<'a> {
         }
         let fate = if is_published { Fate::Written } else { Fate::NotSent };
         for id in self.unpublished.take().into_iter().flatten() {
-            self.context.observer.outcome(&id, fate, None);
+            self.context.observer.note_fate(&id, fate, None);
         }
     }
 

@@ -36,6 +36,8 @@ pub struct Tally {
     pub removable: bool,
     /// A removable source held about this many messages at the start.
     pub initial_depth: Option<u64>,
+    /// A dry run read only this many messages, and took the rest of the depth to be like them.
+    pub sampled: Option<u64>,
     pub scanned: u64,
     pub matched: u64,
     fates: BTreeMap<Fate, u64>,
@@ -131,7 +133,7 @@ impl Tally {
         self.of(&[Fate::Refused, Fate::EditFailed, Fate::Rejected, Fate::Damaged])
     }
 
-    /// A run is complete if its scan saw everything and it got to its end.
+    /// A run is complete if its scan missed nothing that was asked for, and it got to its end.
     pub fn is_complete(&self) -> bool {
         self.error.is_none() && self.guard.is_none() && self.verdict == Some(Verdict::Complete)
     }

@@ -1,4 +1,4 @@
-//! Outcomes for what was asked for, by id, by cause, by `--only` or by a plan, and was not selected.
+//! Fates for what was asked for, by id, by cause, by `--only` or by a plan, and was not selected.
 
 use std::collections::HashMap;
 
@@ -80,6 +80,9 @@ impl Unmatched {
                 (Some(why), _) => (Fate::NotReached, why),
                 (None, Absence::Unseen) => (Fate::NotFound, "no such id"),
                 (None, Absence::OnlyLonger) => (Fate::NotFound, NOT_A_PREFIX),
+                (None, Absence::InOtherDlq) => {
+                    (Fate::NotFound, "it is there, but its row names another DLQ")
+                }
                 (None, Absence::Excluded) => {
                     (Fate::NotFound, "it is there, but another selector excludes it")
                 }

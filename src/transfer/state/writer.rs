@@ -15,7 +15,8 @@ use crate::transfer::report::{Fate, Tally};
 pub struct SentBatch {
     pub dlq: Arc<str>,
     pub target: String,
-    pub is_move: bool,
+    /// The journal notes such messages as moved, before their removal has been tried.
+    pub run_removes: bool,
     /// A copy that was resent by id has no stamp. It is also noted as a move, since those count the
     /// attempts.
     pub is_by_id: bool,
@@ -78,14 +79,14 @@ impl RunWriter {
         let run = self.number;
         let writing = self.journal.in_background(move |db| {
             // Only the journal keeps a copy from being sent again, so that record must survive a
-            // power cut. A moved message is gone from the DLQ either way.
-            let all_moves = batches.iter().all(|batch| batch.is_move);
-            db.pragma_update(None, "synchronous", if all_moves { "NORMAL" } else { "FULL" })?;
+            // power cut. In a run that removes, the DLQ itself shows what is left to send.
+            let is_removing = batches.iter().all(|batch| batch.run_removes);
+            db.pragma_update(None, "synchronous", if is_removing { "NORMAL" } else { "FULL" })?;
             let writing = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            for SentBatch { dlq, target, is_move, is_by_id, messages } in &batches {
+            for SentBatch { dlq, target, run_removes, is_by_id, messages } in &batches {
                 let bytes: Vec<u8> = messages.iter().flat_map(|it| it.to_bytes()).collect();
                 for moved in
-                    std::iter::once(*is_move).chain((*is_by_id && !is_move).then_some(true))
+                    std::iter::once(*run_removes).chain((*is_by_id && !run_removes).then_some(true))
                 {
                     writing
                         .prepare_cached("INSERT INTO deliveries VALUES (?, ?, ?, ?, ?)")?

@@ -9,7 +9,7 @@ type Headers = Vec<(String, Vec<u8>)>;
 pub fn set_headers(letter: &mut DeadLetter, headers: Headers) {
     let value = |(name, bytes): (String, Vec<u8>)| {
         let value = kafka::header_value(&name, Some(&bytes));
-        (name, value)
+        (name.into(), value)
     };
     kafka::set_headers(letter, headers.into_iter().map(value).collect());
 }

@@ -215,9 +215,9 @@ fn a_body_that_easynetq_has_damaged_is_refused() {
 fn a_deadline_that_lies_ahead_is_no_obstacle() {
     let mut task = sample("celery");
     task.headers.set("expires", "9000-01-01T00:00:00+00:00");
-    assert_eq!(reset_framework_state(&mut task), Ok(()));
+    assert_eq!(reset_framework_state(&mut task), Ok(None));
     let mut message = with_text(sample("dramatiq-too-old"), "30000", "9000000000000");
-    assert_eq!(reset_framework_state(&mut message), Ok(()));
+    assert_eq!(reset_framework_state(&mut message), Ok(None));
 }
 
 #[test]

@@ -42,12 +42,16 @@ async fn a_user_without_a_management_tag_reads_classic_queues_and_is_told_why_no
 async fn tls_with_a_private_authority_and_a_client_certificate() {
     let app = App::shop(json!({}), json!({})).await;
     app.fail_numbers(300).await;
-    let file = |name: &str| format!("{}/{name}", broker_env("DLQCTL_TEST_TLS"));
-    let (ca, cert, key) = (file("ca.pem"), file("client.pem"), file("client.key"));
-    let (trusting, known) = (["--tls-ca", &ca], ["--tls-cert", &cert, "--tls-key", &key]);
+    let trusting = ["--tls-ca", "ca.pem"];
+    let known = ["--tls-cert", "client.pem", "--tls-key", "client.key"];
     let redrive = ["redrive", DLQ, "--yes"];
     let both = [&redrive[..], &trusting, &known].concat();
     let mut shell = app.shell();
+    for name in ["ca.pem", "client.pem", "client.key"] {
+        // Notepad saves a file with a byte order mark.
+        let pem = std::fs::read_to_string(format!("{}/{name}", broker_env("DLQCTL_TEST_TLS")));
+        shell.write(name, format!("\u{feff}{}", pem.unwrap()));
+    }
     shell
         .set("DLQCTL_BROKER", &format!("{}/{}", broker_env("DLQCTL_TEST_RABBITMQ_TLS"), app.vhost));
     shell.run(&both).await.exits(2).says("plain HTTP");

@@ -270,14 +270,19 @@ async fn a_signal_or_a_closed_pipe_hands_back_every_dlq() {
 #[ignore = "needs a broker: run scripts/test"]
 async fn a_limit_on_connections_only_slows_a_search_or_an_export() {
     let app = App::with_services(20, 2).await;
+    let limited = async |may_write| {
+        let (user, url) = app.user("management", may_write).await;
+        let limit = format!("user-limits/{user}/max-connections");
+        api(app.node, Method::PUT, &limit, json!({"value": 8})).await;
+        url
+    };
+    assert_eq!(app.shell().query(&["--all", "-b", &limited("").await]).await.len(), 40);
     // Each of these needs one more connection, to renew its messages.
     let quorum = json!({"x-queue-type": "quorum", "x-delivery-limit": 20});
     for n in 20..28 {
         app.kill_orders(&format!("s{n}"), quorum.clone(), 2 * n..2 * n + 2).await;
     }
-    let (user, url) = app.user("management", ".*").await;
-    let limit = format!("user-limits/{user}/max-connections");
-    api(app.node, Method::PUT, &limit, json!({"value": 8})).await;
+    let url = limited(".*").await;
     let run = app.shell().run(&["query", "--all", "-b", &url, "--format", "jsonl"]).await.exits(0);
     assert!(run.lines().len() == 56 && !run.stderr.contains(PASSWORD));
     let shell = app.shell();

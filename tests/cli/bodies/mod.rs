@@ -80,6 +80,8 @@ async fn protobuf_is_read_by_a_proto_file_or_a_descriptor_set() {
     rewrites(&formats, &bodies, Some(schema)).await;
 
     assert_eq!(ids(&shell, &["--proto", "shop.proto", "--grep", "urgent"]).await, "2 2 2 2");
+    shell.write("SAVED.PROTO", format!("\u{feff}{}", shop::PROTO));
+    assert_eq!(ids(&shell, &["--proto", "SAVED.PROTO", "--grep", "urgent"]).await, "2 2 2 2");
     shell.write("shop.binpb", shop::bytes(&["descriptors"]).await.remove(0));
     let newer =
         ["--proto", "shop.binpb", "--proto-message", "Order", "--where", r#".body.note == "gift""#];

@@ -76,6 +76,8 @@ pub struct World {
     pub delivered_at: Vec<Instant>,
     /// The DLQ's depth can be learnt without reading it.
     pub has_depth: bool,
+    /// The broker says that these dead-letter into the DLQ.
+    pub groups: Vec<String>,
     pub is_log: bool,
     pub has_mover: bool,
     pub is_read_only: bool,

@@ -6,6 +6,7 @@ use super::calls::{Api, Group};
 use crate::broker::apsaramq::instance::is_plain;
 use crate::broker::{Change, SetupRequest};
 use crate::error::{Error, Result};
+use crate::text::counted;
 
 const LONGEST_TOPIC_NAME: usize = 60;
 
@@ -30,7 +31,8 @@ pub async fn plan(api: &Arc<Api>, old: Group, request: &SetupRequest) -> Result<
     policy.max_retry_times = retries.or(policy.max_retry_times);
     policy.dead_letter_target_topic = Some(dlq.clone());
     if new != old {
-        let after = retries.map(|retries| format!(" after {retries} retries")).unwrap_or_default();
+        let after = retries.map(|count| format!(" after {}", counted(count, "retry", "retries")));
+        let after = after.unwrap_or_default();
         let before =
             old.dlq().filter(|it| *it != dlq).map(|it| format!(", and no longer to {it:?}"));
         let what = format!(

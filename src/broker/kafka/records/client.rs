@@ -1,6 +1,6 @@
 //! What librdkafka's consumer and producer share: how to connect, and where their words go.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::UNIX_EPOCH;
 
 use rdkafka::client::OAuthToken;
@@ -50,7 +50,8 @@ pub fn config(cluster: &Cluster) -> ClientConfig {
             .set("ssl.endpoint.identification.algorithm", "none");
     } else if cfg!(feature = "vendored") && is_tls && tls.ca.is_none() {
         // An OpenSSL that is built in does not know where this system keeps its authorities.
-        config.set("ssl.ca.pem", system_authorities());
+        static AUTHORITIES: LazyLock<String> = LazyLock::new(system_authorities);
+        config.set("ssl.ca.pem", &*AUTHORITIES);
     }
     config
 }

@@ -1,14 +1,16 @@
 //! Removing from a log. Kafka deletes only all that is before an offset, so a record can go only with
 //! every older one of its partition.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use crate::broker::Receipt;
 
 /// What a scan has handed out, and what has been answered.
 #[derive(Default)]
 pub struct Ledger {
-    places: HashMap<Receipt, (i32, i64)>,
+    /// This has the place of each receipt from `oldest` on, until it is answered.
+    places: VecDeque<Option<(i32, i64)>>,
+    oldest: u64,
     partitions: BTreeMap<i32, Partition>,
 }
 
@@ -35,9 +37,10 @@ pub enum Standing {
 }
 
 impl Ledger {
-    /// Records of a partition must come in order.
+    /// Receipts must be numbered in a row, and the records of a partition must come in order.
     pub fn hand_out(&mut self, receipt: Receipt, partition: i32, offset: i64) {
-        self.places.insert(receipt, (partition, offset));
+        self.oldest = receipt.0 - self.places.len() as u64;
+        self.places.push_back(Some((partition, offset)));
         let partition = self.partitions.entry(partition).or_default();
         if partition.blocked_at.is_none_or(|at| offset < at) {
             partition.open.push_back((offset, false));
@@ -51,15 +54,23 @@ impl Ledger {
         partition.open.truncate(partition.open.partition_point(|(it, _)| *it < offset));
     }
 
+    fn answer(&mut self, receipt: Receipt) -> Option<(i32, i64)> {
+        let place = self.places.get_mut(receipt.0.checked_sub(self.oldest)? as usize)?.take();
+        while self.places.pop_front_if(|place| place.is_none()).is_some() {
+            self.oldest += 1;
+        }
+        place
+    }
+
     pub fn keep(&mut self, receipt: Receipt) {
-        if let Some((partition, offset)) = self.places.remove(&receipt) {
+        if let Some((partition, offset)) = self.answer(receipt) {
             self.block(partition, offset);
         }
     }
 
     /// Returns where the record is.
     pub fn secure(&mut self, receipt: Receipt) -> Option<(i32, i64)> {
-        let (index, offset) = self.places.remove(&receipt)?;
+        let (index, offset) = self.answer(receipt)?;
         let partition = self.partitions.get_mut(&index)?;
         if let Ok(at) = partition.open.binary_search_by_key(&offset, |(it, _)| *it) {
             partition.open[at].1 = true;

@@ -74,6 +74,7 @@ impl LogScan {
             gaps,
             batch_size: options.batch_size,
             wants_few: options.hints.first.unwrap_or(expected) < FEW,
+            reads_frameworks: options.hints.reads_frameworks,
             ledger: ledger.clone(),
             out,
             finished,

@@ -22,7 +22,7 @@ const CLOCK_SKEW: Millis = 2000;
 
 /// Returns the record that the letter points at. A letter with other headers too has been restored
 /// from an archive, and is whole.
-fn pointer(letter: &DeadLetter) -> Option<(Place, i64)> {
+pub fn pointer(letter: &DeadLetter) -> Option<(Place, i64)> {
     let headers = &letter.headers;
     if headers.is_empty() || headers.iter().any(|(name, _)| !name.starts_with(MARK)) {
         return None;

@@ -7,11 +7,11 @@ use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 
 use super::ledger::Ledger;
-use super::pointers::Pointers;
+use super::pointers::{Pointers, pointer};
 use crate::broker::kafka::convert::Origin;
 use crate::broker::kafka::lookup::{Cluster, Extent};
 use crate::broker::kafka::records::{self, Client, Reader};
-use crate::broker::{Batch, BatchRoom, Held, Receipt, Step, Verdict};
+use crate::broker::{Batch, BatchRoom, Held, Receipt, ScanOptions, Step, Verdict};
 use crate::error::{Error, Result};
 
 pub struct Pump {
@@ -22,6 +22,7 @@ pub struct Pump {
     pub gaps: Vec<Error>,
     pub batch_size: usize,
     pub wants_few: bool,
+    pub reads_frameworks: bool,
     pub ledger: watch::Sender<Ledger>,
     pub out: mpsc::Sender<Result<Step>>,
     /// Its messages come back here, to be freed.
@@ -46,6 +47,7 @@ impl Pump {
             self.finished.try_iter().for_each(drop);
             let (mut batch, mut room) = (Batch::default(), BatchRoom::new(self.batch_size));
             let mut places = Vec::new();
+            batch.letters.reserve(self.batch_size.min(ScanOptions::BATCH_SIZE));
             while !room.is_full() {
                 match reader.next()? {
                     records::Step::Record(record) => {
@@ -56,7 +58,11 @@ impl Pump {
                                 count += 1;
                                 room.take(letter.weight());
                                 places.push((partition, offset));
-                                batch.letters.push(Held::new(letter, Receipt(count)));
+                                let mut held = Held::new(letter, Receipt(count));
+                                if self.reads_frameworks && pointer(&held.letter).is_none() {
+                                    held.read_framework();
+                                }
+                                batch.letters.push(held);
                             }
                             Err(damaged) => {
                                 room.take(0);

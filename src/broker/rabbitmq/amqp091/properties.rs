@@ -5,7 +5,7 @@ use lapin::types::ShortString;
 
 use super::values::{MAX_NESTING, is_short_string};
 use crate::error::Result;
-use crate::model::{AMQP_PROPERTIES, Fields, Value};
+use crate::model::{AMQP_PROPERTIES, Fields, Name, Value, name_from_utf8};
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Properties {
@@ -99,6 +99,16 @@ impl<'a> Input<'a> {
         String::from_utf8(text).ok()
     }
 
+    fn name(&mut self) -> Option<Name> {
+        let (length, rest) = self.rest.split_first()?;
+        let (text, rest) = rest.split_at_checked(usize::from(*length))?;
+        let Some(name) = name_from_utf8(text).filter(|_| !text.contains(&0)) else {
+            return self.short_string().map(Name::from);
+        };
+        self.rest = rest;
+        Some(name)
+    }
+
     fn long_bytes(&mut self) -> Option<&'a [u8]> {
         let length = u32::from_be_bytes(self.array()?) as usize;
         self.rest.split_off(..length)
@@ -121,8 +131,7 @@ impl<'a> Input<'a> {
 
     /// Reads a table. If a name is repeated, its last value counts.
     fn table(&mut self, depth: usize) -> Option<Fields> {
-        let mut fields =
-            self.members(depth, |input| Some((input.short_string()?, input.value(depth)?)))?;
+        let mut fields = self.members(depth, |input| Some((input.name()?, input.value(depth)?)))?;
         fields.reverse();
         fields.sort_by(|a, b| a.0.cmp(&b.0));
         fields.dedup_by(|a, b| a.0 == b.0);

@@ -108,8 +108,8 @@ pub fn compose(message: &Outgoing, ttl: Option<&str>, note: Option<Fields>) -> O
 
 /// Returns a copy of a delivery for its own queue: the same bytes, with `note` among its
 /// annotations.
-pub fn renewed(payload: &[u8], note: Fields) -> Option<Bytes> {
-    let message = Message::parse(payload);
+pub fn renewed(wire: &[u8], note: Fields) -> Option<Bytes> {
+    let message = Message::parse(wire);
     let mut annotations = Entries::default();
     let is_left_out = |name: &str| {
         [EXCHANGE, ROUTING_KEY, CC, NOTE_ANNOTATION].contains(&name)
@@ -121,7 +121,7 @@ pub fn renewed(payload: &[u8], note: Fields) -> Option<Bytes> {
         }
     }
     annotations.add(Type::Symbol, NOTE_ANNOTATION, &with_symbol_keys(note))?;
-    let mut out = Vec::with_capacity(payload.len() + 128);
+    let mut out = Vec::with_capacity(wire.len() + 128);
     let fields = ["durable", "priority", "ttl"].map(|name| message.header(name));
     let fields = fields.map(|field| field.map_or(&[NULL][..], |field| field.bytes));
     put_descriptor(&mut out, HEADER);
@@ -162,7 +162,7 @@ fn put_properties(out: &mut Vec<u8>, native: &Fields) -> Option<()> {
                 put_bytes(&mut fields, Type::Symbol, text.as_bytes());
             }
             ("message_id" | "correlation_id", id @ Value::Tagged(tag, _))
-                if ["ulong", "uuid", "binary"].contains(&tag.as_str()) =>
+                if ["ulong", "uuid", "binary"].contains(&&**tag) =>
             {
                 fields.extend(serde_amqp::to_vec(&to_id(id)?).ok()?);
             }

@@ -27,10 +27,10 @@ pub const MORE_ANNOTATIONS: &str = "more_annotations";
 pub const MORE_PROPERTIES: &str = "more_properties";
 pub const FOOTER: &str = "footer";
 
-/// `payload` is what `message` was parsed from.
-pub fn to_letter(message: &Message<'_>, payload: &Bytes) -> Content {
+/// `wire` is what `message` was parsed from.
+pub fn to_letter(message: &Message<'_>, wire: &Bytes) -> Content {
     let mut layout = Fields::default();
-    let body = read_body(message, payload, &mut layout);
+    let body = read_body(message, wire, &mut layout);
     let headers = read_headers(message, &mut layout);
     let properties = message.properties().map(|(name, value)| (name, read_property(name, value)));
     let mut native: Fields = properties.chain(delivery_settings(message)).collect();
@@ -52,22 +52,22 @@ fn read_property(name: &str, value: Item<'_>) -> Value {
     text.unwrap_or_else(|| value.to_value())
 }
 
-fn read_body(message: &Message<'_>, payload: &Bytes, layout: &mut Fields) -> Bytes {
+fn read_body(message: &Message<'_>, wire: &Bytes, layout: &mut Fields) -> Bytes {
     let is_data = |(code, value): &(u8, Item<'_>)| *code == DATA && value.kind() == Type::Binary;
     let (kind, body) = match &message.body[..] {
-        _ if message.is_malformed => ("encoded", payload.slice_ref(message.body_and_footer)),
-        [only] if is_data(only) => ("data", payload.slice_ref(only.1.data)),
+        _ if message.is_malformed => ("encoded", wire.slice_ref(message.body_and_footer)),
+        [only] if is_data(only) => ("data", wire.slice_ref(only.1.data)),
         parts @ [_, _, ..] if parts.iter().all(is_data) => {
             let parts: Vec<&[u8]> = parts.iter().map(|(_, part)| part.data).collect();
             let sizes = parts.iter().map(|part| Value::I64(part.len() as i64));
             layout.set(PARTS, Value::Array(sizes.collect()));
             ("data", parts.concat().into())
         }
-        [(VALUE, it)] if it.kind() == Type::String => ("string", payload.slice_ref(it.data)),
-        [(VALUE, it)] if it.kind() == Type::Binary => ("binary", payload.slice_ref(it.data)),
+        [(VALUE, it)] if it.kind() == Type::String => ("string", wire.slice_ref(it.data)),
+        [(VALUE, it)] if it.kind() == Type::Binary => ("binary", wire.slice_ref(it.data)),
         _ => {
             let end = message.body_and_footer.len() - message.footer.len();
-            ("encoded", payload.slice_ref(&message.body_and_footer[..end]))
+            ("encoded", wire.slice_ref(&message.body_and_footer[..end]))
         }
     };
     layout.set(BODY, kind);

@@ -30,7 +30,7 @@ pub fn project(message: &Message<'_>, body: Bytes, kind: QueueType) -> Content {
         native.push(("delivery_mode", Value::U8(1)));
     }
     native.sort_by_key(|(name, _)| rank(name));
-    content(message, Fields(headers), native.into_iter().collect(), body)
+    content(message, Fields::from_iter(headers), native.into_iter().collect(), body)
 }
 
 pub(super) fn content(
@@ -100,7 +100,7 @@ pub(super) fn deaths(annotation: Item<'_>) -> Option<Value> {
 fn table(fields: impl Iterator<Item = (String, Value)>) -> Value {
     let mut fields = Vec::from_iter(fields);
     fields.sort_by(|a, b| a.0.cmp(&b.0));
-    Value::Table(Fields(fields))
+    Value::Table(Fields::from_iter(fields))
 }
 
 fn plain(value: Item<'_>, depth: usize) -> Value {

@@ -103,7 +103,7 @@ impl Delivered {
     pub fn size(&self) -> usize {
         match self {
             Self::Amqp091(delivery) => delivery.data.len() + unseal(delivery).raw.len(),
-            Self::Amqp10(_, payload) => payload.len(),
+            Self::Amqp10(_, wire) => wire.len(),
         }
     }
 }
@@ -141,9 +141,9 @@ impl<'a> Fetch<'a> {
     pub async fn next(&mut self) -> lapin::Result<Option<Delivered>> {
         Ok(match self {
             Self::Amqp091(fetch) => fetch.next().await?.map(|it| Delivered::Amqp091(Box::new(it))),
-            Self::Amqp10(holder, receiver) => receiver.next().await?.map(|(tag, payload)| {
+            Self::Amqp10(holder, receiver) => receiver.next().await?.map(|(tag, wire)| {
                 lock(&holder.held).hold(tag);
-                Delivered::Amqp10(tag, payload)
+                Delivered::Amqp10(tag, wire)
             }),
         })
     }

@@ -125,8 +125,8 @@ impl Holder {
 
     pub async fn remove(&self, tags: Vec<u64>) -> lapin::Result<()> {
         match &self.carrier {
-            // The commit makes the acks one command to the queue, and tells us that they were
-            // taken.
+            // The commit makes the acks one command to the queue, and says that the channel has
+            // taken them. `await_acks` waits for those that go on to another node.
             Carrier::Channel { channel, .. } => {
                 {
                     let mut held = lock(&self.held);

@@ -80,13 +80,13 @@ pub async fn open(cluster: Arc<Cluster>, dlq: &str, options: ScanOptions) -> Res
         cluster,
         queue,
         round_trip: Duration::ZERO,
-        initial: 0,
+        initial_depth: 0,
         contended: false,
         kept: AtomicU64::new(0),
         counts: Mutex::default(),
     };
     state.contended = kind != QueueType::Stream && state.may_be_held_elsewhere(true).await?;
-    state.initial = state.count_or_fail().await?.ready;
+    state.initial_depth = state.count_or_fail().await?.ready;
     if options.removing {
         let asked = Instant::now();
         state.count().await?;
@@ -94,7 +94,7 @@ pub async fn open(cluster: Arc<Cluster>, dlq: &str, options: ScanOptions) -> Res
     }
     let acks_may_lag = options.removing
         && kind == QueueType::Classic
-        && state.initial > 0
+        && state.initial_depth > 0
         && (is_guessed || state.cluster.management.nodes().await.len() != 1);
     let (state, controls) = (Arc::new(state), Arc::new(Controls::default()));
     let batch_size = options.batch_size;
@@ -124,18 +124,20 @@ async fn open_reader(
     options: ScanOptions,
     stop: CancellationToken,
 ) -> Result<QueueReader> {
-    let ScanState { cluster, queue, initial, contended, holders, .. } = &*state;
-    let scope = Scope::of(cluster, queue, *initial).await;
+    let ScanState { cluster, queue, initial_depth, contended, holders, .. } = &*state;
+    let scope = Scope::of(cluster, queue, *initial_depth).await;
     // Even an empty queue is read if another consumer may hand messages back.
     let renewal = match queue.delivery_limit() {
-        Some(limit) if *initial > 0 || *contended => {
+        Some(limit) if *initial_depth > 0 || *contended => {
             let reads = if scope.is_checking() { 2 } else { 1 };
-            Some(Renewal::prepare(cluster, queue, &options, [limit, *initial, reads]).await?)
+            Some(Renewal::prepare(cluster, queue, &options, [limit, *initial_depth, reads]).await?)
         }
         _ => None,
     };
-    if *initial > 0 {
-        holders.open_enough_for(options.hints.first.unwrap_or(u64::MAX).min(*initial)).await?;
+    if *initial_depth > 0 {
+        holders
+            .open_enough_for(options.hints.first.unwrap_or(u64::MAX).min(*initial_depth))
+            .await?;
     }
     Ok(QueueReader::new(state, options, scope, renewal, stop))
 }
@@ -200,7 +202,7 @@ impl Scan for QueueScan {
         let timeout = queue.limit("consumer-timeout").unwrap_or(DEFAULT_CONSUMER_TIMEOUT_MS);
         ScanInfo {
             name: queue.name.clone(),
-            expected: Some(self.state.initial),
+            expected: Some(self.state.initial_depth),
             removable,
             removes_prefixes: false,
             hides_held_messages: removable,
@@ -245,7 +247,7 @@ impl Scan for QueueScan {
     async fn arrivals(&self) -> Result<u64> {
         let counts = self.state.counts.lock().await;
         let ever = self.state.count().await?.ready + counts.taken + counts.unsure;
-        Ok(ever.saturating_sub(self.state.initial + counts.copies))
+        Ok(ever.saturating_sub(self.state.initial_depth + counts.copies))
     }
 
     async fn close(&self) -> Result<()> {

@@ -109,15 +109,15 @@ impl Vetted {
         self.sizes.iter().take_while(fits).count().max(1)
     }
 
-    /// `message` is not native, and was parsed from `payload`. `may_renew` keeps its view.
-    pub fn add(&mut self, message: &Message<'_>, payload: &[u8], may_renew: bool) {
+    /// `message` is not native, and was parsed from `wire`. `may_renew` keeps its view.
+    pub fn add(&mut self, message: &Message<'_>, wire: &[u8], may_renew: bool) {
         let priority = message.header("priority").and_then(|priority| priority.number());
         let digest = digest(message.plain_body().unwrap_or_default(), priority);
         self.digests.add(digest);
-        self.sizes.push_back(payload.len().try_into().unwrap_or(u32::MAX));
+        self.sizes.push_back(wire.len().try_into().unwrap_or(u32::MAX));
         let has_binary_text = has_binary_text(message);
         if has_binary_text || (may_renew && self.view_bytes < VIEW_BYTES) {
-            let head = &payload[..payload.len() - message.body_and_footer.len()];
+            let head = &wire[..wire.len() - message.body_and_footer.len()];
             self.view_bytes += head.len();
             self.views
                 .entry(digest)
@@ -141,15 +141,14 @@ impl Vetted {
         let Some(view) = view.filter(|view| will_be_renewed || view.has_binary_text) else {
             return true;
         };
-        let payload: Bytes = with_body(&view.head, &read.letter.body).into();
-        let message = Message::parse(&payload);
+        let wire: Bytes = with_body(&view.head, &read.letter.body).into();
+        let message = Message::parse(&wire);
         let shown = project(&message, read.letter.body.clone(), QueueType::Quorum);
         if converter.read_content(read.tag, shown).letter == read.letter {
             if view.has_binary_text {
-                read.letter =
-                    converter.read_content(read.tag, to_letter(&message, &payload)).letter;
+                read.letter = converter.read_content(read.tag, to_letter(&message, &wire)).letter;
             }
-            read.amqp10 = Some(payload.clone());
+            read.amqp10 = Some(wire.clone());
         }
         true
     }

@@ -15,11 +15,11 @@ use super::holder::Holder;
 use super::holders::Holders;
 use crate::broker::rabbitmq::amqp10::renewed;
 use crate::broker::rabbitmq::cluster::Cluster;
-use crate::broker::rabbitmq::content::Payload;
+use crate::broker::rabbitmq::content::WireMessage;
 use crate::broker::rabbitmq::convert::Read;
 use crate::broker::rabbitmq::errors::Doing;
 use crate::broker::rabbitmq::publisher::{Publish, Publisher};
-use crate::broker::rabbitmq::restore::{RestoreMark, Signer, fits_in_frame, note, with_note};
+use crate::broker::rabbitmq::restore::{RenewalMark, Signer, fits_in_frame, note, with_note};
 use crate::broker::rabbitmq::topology::queue::Queue;
 use crate::broker::{Outcome, Receipt, Rescue, ScanOptions};
 use crate::error::{Error, Result};
@@ -35,7 +35,7 @@ pub struct Renewal {
     /// This is `None` after a failure, until it is needed again.
     publisher: Option<Publisher>,
     rescue: Arc<dyn Rescue>,
-    in_flight: Arc<Semaphore>,
+    window: Arc<Semaphore>,
     dlq: String,
     pub limit: u64,
     /// A message that has been handed back this often is renewed.
@@ -110,7 +110,7 @@ impl Renewal {
             cluster: cluster.clone(),
             publisher: None,
             rescue,
-            in_flight: options.in_flight.clone(),
+            window: options.window.clone(),
             dlq: queue.name.clone(),
             limit,
             worn_from: limit / 2,
@@ -138,8 +138,8 @@ impl Renewal {
     }
 
     /// Returns the mark of this scan's copies.
-    pub fn mark(&self, owed: bool) -> RestoreMark {
-        RestoreMark { scan: self.scan, owed, ..RestoreMark::default() }
+    pub fn mark(&self, owed: bool) -> RenewalMark {
+        RenewalMark { scan: self.scan, owed, ..RenewalMark::default() }
     }
 
     pub fn is_worn(&self, read: &Read) -> bool {
@@ -162,12 +162,12 @@ impl Renewal {
     pub async fn replace(
         &mut self,
         holder: &Holder,
-        reads: &[(&Read, RestoreMark)],
+        reads: &[(&Read, RenewalMark)],
     ) -> Result<Vec<bool>> {
-        let (in_flight, mut replaced) = (self.in_flight.clone(), Vec::with_capacity(reads.len()));
+        let (window, mut replaced) = (self.window.clone(), Vec::with_capacity(reads.len()));
         while let rest @ [_, ..] = &reads[replaced.len()..] {
-            let size = rest.len().min(in_flight.available_permits()).max(1);
-            let _places = in_flight.acquire_many(size as u32).await;
+            let size = rest.len().min(window.available_permits()).max(1);
+            let _places = window.acquire_many(size as u32).await;
             let copied = self.copy(holder, &rest[..size]).await?;
             let tags = rest.iter().zip(&copied).filter(|(_, copied)| **copied);
             let tags = tags.map(|((read, _), _)| read.tag).collect();
@@ -182,7 +182,7 @@ impl Renewal {
     pub async fn copy(
         &mut self,
         holder: &Holder,
-        reads: &[(&Read, RestoreMark)],
+        reads: &[(&Read, RenewalMark)],
     ) -> Result<Vec<bool>> {
         let mut outcomes = self.publish(reads).await;
         // One message's failure ends the publisher, so those behind it get a try of their own.
@@ -210,7 +210,7 @@ impl Renewal {
         Ok(outcomes.iter().map(|outcome| *outcome == Copied::Yes).collect())
     }
 
-    async fn publish(&mut self, reads: &[(&Read, RestoreMark)]) -> Vec<Copied> {
+    async fn publish(&mut self, reads: &[(&Read, RenewalMark)]) -> Vec<Copied> {
         let (dlq, is_hopeless) = (self.dlq.clone(), self.failures >= MAX_FAILURES);
         let publishing = async {
             if is_hopeless {
@@ -220,8 +220,8 @@ impl Renewal {
             let (mut outcomes, mut copies) = (Vec::with_capacity(reads.len()), Vec::new());
             for (read, mark) in reads {
                 outcomes.push(match exact_copy(publisher, read, *mark).await? {
-                    Ok(payload) => {
-                        copies.push(Publish { exchange: String::new(), key: dlq.clone(), payload });
+                    Ok(wire) => {
+                        copies.push(Publish { exchange: String::new(), key: dlq.clone(), wire });
                         Copied::Yes
                     }
                     Err(why) => Copied::Impossible(why),
@@ -310,26 +310,26 @@ enum Copied {
 async fn exact_copy(
     publisher: &mut Publisher,
     read: &Read,
-    mark: RestoreMark,
-) -> Result<Result<Payload, String>> {
+    mark: RenewalMark,
+) -> Result<Result<WireMessage, String>> {
     let (letter, frame_max) = (&read.letter, publisher.connection.frame_max());
-    let payload = match &read.amqp10 {
-        Some(encoded) => renewed(encoded, note(letter, mark)).map(Payload::Amqp10),
+    let wire = match &read.amqp10 {
+        Some(encoded) => renewed(encoded, note(letter, mark)).map(WireMessage::Amqp10),
         None if letter.is_lossy() => {
             return Ok(Err("its routing key, an id or a header name is not text".into()));
         }
         None if !fits_in_frame(letter, frame_max) => None,
         None => Some(with_note(letter, mark, Signer::Original, frame_max)),
     };
-    Ok(match (payload, letter.native.text("user_id")) {
+    Ok(match (wire, letter.native.text("user_id")) {
         (None, _) => Err("its headers are too large to be published".into()),
-        (Some(payload), _) if !publisher.probe_size(payload.size()).await? => {
+        (Some(wire), _) if !publisher.probe_size(wire.size()).await? => {
             Err("it is larger than the broker's max_message_size".into())
         }
         (_, Some(user)) if !publisher.probe_user_id(user).await? => {
             Err(format!("its user_id is {user:?}, and we do not have the impersonator tag"))
         }
-        (Some(payload), _) => Ok(payload),
+        (Some(wire), _) => Ok(wire),
     })
 }
 

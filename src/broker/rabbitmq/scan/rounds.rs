@@ -28,7 +28,7 @@ const CLASSIC_ISOLATION_STEP: u64 = 10_000;
 pub enum Seen {
     Whole(Read),
     /// The other protocol may show more, so it must be handed back and taken again.
-    Unsure(u64),
+    ToRetake(u64),
     /// The other protocol may show more, but handing the message back would delete it.
     Unproven(Read),
 }
@@ -128,13 +128,8 @@ impl Rounds {
         })
     }
 
-    pub async fn see_amqp10(
-        &mut self,
-        tag: u64,
-        payload: Bytes,
-        renewal: Option<&Renewal>,
-    ) -> Seen {
-        let message = Message::parse(&payload);
+    pub async fn see_amqp10(&mut self, tag: u64, wire: Bytes, renewal: Option<&Renewal>) -> Seen {
+        let message = Message::parse(&wire);
         if self.is_quorum() {
             self.last_wear = self.gauge.measure(&message).await;
         }
@@ -143,14 +138,14 @@ impl Rounds {
         if !is_native && !renewal.is_some_and(|renewal| renewal.is_last_read(returns)) {
             // Isolation only sets aside what crashes AMQP 1.0. The round after it vets the rest.
             if self.isolation.is_none() {
-                self.vetted.add(&message, &payload, renewal.is_some());
+                self.vetted.add(&message, &wire, renewal.is_some());
                 self.vetted.worn +=
                     u64::from(renewal.is_some_and(|it| returns + 1 >= it.worn_from));
             }
-            return Seen::Unsure(tag);
+            return Seen::ToRetake(tag);
         }
-        let read = self.converter.read_content(tag, to_letter(&message, &payload));
-        let read = Read { returns, amqp10: Some(payload.clone()), ..read };
+        let read = self.converter.read_content(tag, to_letter(&message, &wire));
+        let read = Read { returns, amqp10: Some(wire.clone()), ..read };
         self.scope = Scope::All;
         if is_native { Seen::Whole(read) } else { Seen::Unproven(read) }
     }
@@ -171,7 +166,7 @@ impl Rounds {
             match renewal {
                 _ if is_whole => Seen::Whole(read),
                 Some(renewal) if renewal.is_last_read(read.returns) => Seen::Unproven(read),
-                _ => Seen::Unsure(read.tag),
+                _ => Seen::ToRetake(read.tag),
             }
         };
         reads.into_iter().map(see).collect()

@@ -38,7 +38,7 @@ pub struct ScanState {
     pub queue: Queue,
     pub holders: Holders,
     /// The queue's length at the start.
-    pub initial: u64,
+    pub initial_depth: u64,
     /// Someone else was reading at the start.
     pub contended: bool,
     pub sorts_by_priority: bool,

@@ -106,14 +106,14 @@ impl StreamReader {
     async fn conclude(&mut self) -> Result<Option<Verdict>> {
         let span = self.next.zip(self.first).map_or(0, |(next, first)| next.abs_diff(first));
         let has_reached_the_end = self.end.is_some_and(|end| self.next >= Some(end));
-        if has_reached_the_end || span >= self.state.initial {
+        if has_reached_the_end || span >= self.state.initial_depth {
             return Ok(Some(Verdict::Complete));
         }
         if self.idle_since.get_or_insert_with(Instant::now).elapsed() < LAG {
             tokio::time::sleep(Duration::from_millis(100)).await;
             return Ok(None);
         }
-        let count = self.state.count_or_fail().await?.ready.min(self.state.initial);
+        let count = self.state.count_or_fail().await?.ready.min(self.state.initial_depth);
         Ok(Some(match span >= count {
             true => Verdict::Complete,
             false => Verdict::incomplete(

@@ -48,13 +48,13 @@ fn from_offset(offset: AMQPValue) -> FieldTable {
 }
 
 /// A message that fits in 0-9-1 is shown, and later replayed, as a 0-9-1 message.
-fn letter_of(converter: &Converter, payload: &Bytes) -> DeadLetter {
-    let message = Message::parse(payload);
+fn letter_of(converter: &Converter, wire: &Bytes) -> DeadLetter {
+    let message = Message::parse(wire);
     let content = match message.plain_body() {
         Some(body) if !is_native(&message) && !has_broken_text(&message) => {
-            project(&message, payload.slice_ref(body), QueueType::Stream)
+            project(&message, wire.slice_ref(body), QueueType::Stream)
         }
-        _ => to_letter(&message, payload),
+        _ => to_letter(&message, wire),
     };
     converter.read_content(0, content).letter
 }
@@ -110,10 +110,10 @@ impl Cursor {
         };
         receiver.ask_for(size);
         let (mut letters, mut tags, mut bytes) = (Vec::new(), Vec::new(), 0);
-        while let Some((tag, payload)) = receiver.next().await? {
-            letters.push(letter_of(converter, &payload));
+        while let Some((tag, wire)) = receiver.next().await? {
+            letters.push(letter_of(converter, &wire));
             tags.push(tag);
-            bytes += payload.len();
+            bytes += wire.len();
             // The rest of the fetch goes with its connection.
             if bytes > 2 * ScanOptions::READ_AHEAD_BYTES {
                 return Ok(letters);
@@ -136,7 +136,7 @@ impl Cursor {
             }
             Consumers::Amqp10 { arrival_watch, .. } => {
                 arrival_watch.ask_for(1);
-                Ok(arrival_watch.next().await?.map(|(_, payload)| letter_of(converter, &payload)))
+                Ok(arrival_watch.next().await?.map(|(_, wire)| letter_of(converter, &wire)))
             }
         }
     }

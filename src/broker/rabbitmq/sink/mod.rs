@@ -19,11 +19,11 @@ use super::amqp10::{compose, is_amqp10};
 use super::amqp091::properties::{FRAME_OVERHEAD, is_lifetime, properties_size, write_properties};
 use super::amqp091::values::{table_size, write_table};
 use super::cluster::Cluster;
-use super::content::Payload;
+use super::content::WireMessage;
 use super::convert::original_expiration;
 use super::groups::own_key;
 use super::publisher::{Publish, Publisher};
-use super::restore::{RestoreMark, Signer, note, with_note};
+use super::restore::{RenewalMark, Signer, note, with_note};
 use crate::broker::{
     BatchOutcome, Outcome, Outgoing, Pending, Prepared, Purpose, Sink, SinkOptions,
 };
@@ -90,7 +90,7 @@ impl Sink for QueueSink {
                 Ok(encoded) => encoded,
                 Err(error) => return BatchOutcome::stopped(count, error).ready(),
             };
-            let mut size = Size { payload: publish.payload.size(), properties: 0 };
+            let mut size = Size { limited: publish.wire.size(), properties: 0 };
             if route.targets.iter().any(|at| self.router.targets[*at].is_capped()) {
                 is_capped = true;
                 size.properties = header_frame_size(&message, &target).unwrap_or(0);
@@ -140,7 +140,7 @@ impl QueueSink {
         route: &Route,
         target: &str,
     ) -> Result<Option<String>> {
-        let size = match self.payload_size(message, route, target) {
+        let size = match self.wire_size(message, route, target) {
             Ok(size) => size,
             Err(why) => return Ok(Some(why)),
         };
@@ -162,12 +162,7 @@ impl QueueSink {
     }
 
     /// Returns what will count against `max_message_size`, or why the message cannot be encoded.
-    fn payload_size(
-        &self,
-        message: &Outgoing,
-        route: &Route,
-        target: &str,
-    ) -> Result<usize, String> {
+    fn wire_size(&self, message: &Outgoing, route: &Route, target: &str) -> Result<usize, String> {
         let letter = &message.letter;
         if is_amqp10(letter) {
             if !self.cluster.speaks_amqp10() {
@@ -176,14 +171,14 @@ impl QueueSink {
             if !letter.native.text("expiration").is_none_or(is_lifetime) {
                 return Err("its ttl is zero or not valid, so it would not arrive".into());
             }
-            let payload = amqp10_payload(message, route.addressing, target);
-            return Ok(payload.ok_or(UNFIT_FOR_AMQP10)?.size()
+            let wire = as_amqp10(message, route.addressing, target);
+            return Ok(wire.ok_or(UNFIT_FOR_AMQP10)?.size()
                 + stamped_route_size(message, route.addressing, target));
         }
         let frame_max = self.cluster.connection.frame_max();
         match header_frame_size(message, target)? {
             _ if route.addressing == Addressing::Restore => {
-                Ok(with_note(letter, RestoreMark::default(), Signer::Nobody, frame_max).size())
+                Ok(with_note(letter, RenewalMark::default(), Signer::Nobody, frame_max).size())
             }
             size if size > frame_max => {
                 Err("its headers do not fit in the broker's frame_max".into())
@@ -206,16 +201,17 @@ impl QueueSink {
             (Addressing::Private, key) => (self.private.leading_to(&target).await?, key),
             (Addressing::Exchange, key) => (letter.topic.clone(), key),
         };
-        let payload = match route.addressing {
-            addressing if is_amqp10(letter) => amqp10_payload(message, addressing, &target)
-                .ok_or(Error::refused(UNFIT_FOR_AMQP10))?,
+        let wire = match route.addressing {
+            addressing if is_amqp10(letter) => {
+                as_amqp10(message, addressing, &target).ok_or(Error::refused(UNFIT_FOR_AMQP10))?
+            }
             Addressing::Restore => self.restored(message).await?,
             addressing => replayed(message, addressing, &target),
         };
-        Ok((Publish { exchange, key: key.to_owned(), payload }, route))
+        Ok((Publish { exchange, key: key.to_owned(), wire }, route))
     }
 
-    async fn restored(&mut self, message: &Outgoing) -> Result<Payload> {
+    async fn restored(&mut self, message: &Outgoing) -> Result<WireMessage> {
         let cluster = self.cluster.clone();
         let publisher = self.publisher().await?;
         let signer = match user_id(message) {
@@ -227,7 +223,7 @@ impl QueueSink {
         };
         Ok(with_note(
             &message.letter,
-            RestoreMark::default(),
+            RenewalMark::default(),
             signer,
             cluster.connection.frame_max(),
         ))
@@ -313,16 +309,16 @@ fn header_frame_size(message: &Outgoing, target: &str) -> Result<usize, String> 
     Ok(FRAME_OVERHEAD + table_size(message.headers(), 0)? + properties + ours)
 }
 
-fn amqp10_payload(message: &Outgoing, addressing: Addressing, target: &str) -> Option<Payload> {
+fn as_amqp10(message: &Outgoing, addressing: Addressing, target: &str) -> Option<WireMessage> {
     let letter = &message.letter;
     let encoded = match addressing {
-        Addressing::Restore => compose(message, None, Some(note(letter, RestoreMark::default()))),
+        Addressing::Restore => compose(message, None, Some(note(letter, RenewalMark::default()))),
         _ => compose(message, original_expiration(letter, target), None),
     };
-    encoded.map(Payload::Amqp10)
+    encoded.map(WireMessage::Amqp10)
 }
 
-fn replayed(message: &Outgoing, addressing: Addressing, target: &str) -> Payload {
+fn replayed(message: &Outgoing, addressing: Addressing, target: &str) -> WireMessage {
     let letter = &message.letter;
     let mut headers = write_table(
         message.headers().into_iter().filter(|(name, _)| !["CC", "BCC"].contains(name)),
@@ -341,7 +337,7 @@ fn replayed(message: &Outgoing, addressing: Addressing, target: &str) -> Payload
         start = start.with_expiration(ShortString::truncated(ttl));
     }
     let properties = Box::new(write_properties(message.properties(BrokerKind::RabbitMq), start));
-    Payload::Amqp091 { properties, body: letter.body.clone() }
+    WireMessage::Amqp091 { properties, body: letter.body.clone() }
 }
 
 fn user_id(message: &Outgoing) -> Option<&str> {

@@ -29,14 +29,16 @@ pub enum Addressing {
     BlindCopy,
     /// It goes through an exchange of our own that is bound to nothing else.
     Private,
-    /// It goes through its own exchange with its own key, since no queue has had it yet.
+    /// It goes through its own exchange with its own key: no queue has had it yet, or its consumer
+    /// needs that route and no other queue is on it.
     Exchange,
 }
 
 /// A message's bytes.
 #[derive(Debug, Clone, Copy)]
 pub struct Size {
-    pub payload: usize,
+    /// This much counts against `max_message_size`.
+    pub limited: usize,
     pub properties: usize,
 }
 
@@ -121,9 +123,9 @@ impl Target {
     }
 
     /// From 4.3 on, a quorum queue counts a message's properties against `max-length-bytes` too.
-    fn charge(&self, Size { payload, properties }: Size) -> u64 {
+    fn charge(&self, Size { limited, properties }: Size) -> u64 {
         let counts_all = self.queue.kind == QueueType::Quorum && self.queue.is_from_v4_3();
-        (payload + if counts_all { properties.max(ANNOTATIONS_GUESS) } else { 0 }) as u64
+        (limited + if counts_all { properties.max(ANNOTATIONS_GUESS) } else { 0 }) as u64
     }
 
     /// Returns how many messages of these sizes fit, at least one. Everything sent before must be

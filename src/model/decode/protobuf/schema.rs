@@ -10,7 +10,9 @@ use protox::Compiler;
 use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 
 use super::Protobuf;
+use crate::model::decode::limits;
 use crate::model::decode::schema::read_file;
+use crate::text;
 
 const MAX_NAMES_SHOWN: usize = 10;
 
@@ -20,8 +22,9 @@ pub fn from_files(
     import_paths: &[PathBuf],
     name: Option<&str>,
 ) -> Result<Protobuf, String> {
-    let (sources, sets): (Vec<_>, Vec<_>) =
-        files.iter().partition(|path| path.extension().is_some_and(|it| it == "proto"));
+    let (sources, sets): (Vec<_>, Vec<_>) = files
+        .iter()
+        .partition(|path| path.extension().is_some_and(|it| it.eq_ignore_ascii_case("proto")));
     let mut pool = compile(&sources, import_paths)?;
     for path in sets {
         pool.decode_file_descriptor_set(&read_file(path)?[..]).map_err(|error| {
@@ -45,10 +48,11 @@ fn compile(sources: &[&PathBuf], import_paths: &[PathBuf]) -> Result<DescriptorP
             roots.extend(root_of(source)?);
         }
     }
-    let compiled = Compiler::new(roots).and_then(|mut compiler| {
-        compiler.open_files(&sources)?;
-        Ok(compiler.descriptor_pool())
-    });
+    let mut files = ChainFileResolver::new();
+    files.add(Roots(roots));
+    files.add(GoogleFileResolver::new());
+    let mut compiler = Compiler::with_file_resolver(files);
+    let compiled = compiler.open_files(&sources).map(|compiler| compiler.descriptor_pool());
     compiled.map_err(|error| {
         let advice = if error.is_file_not_found() { "; give its root in --proto-path" } else { "" };
         // Only the debug form has the file and the line.
@@ -56,10 +60,35 @@ fn compile(sources: &[&PathBuf], import_paths: &[PathBuf]) -> Result<DescriptorP
     })
 }
 
+/// The folders that imports start from. The compiler's own reader refuses a byte order mark.
+struct Roots(Vec<PathBuf>);
+
+impl Roots {
+    fn find(&self, name: &str) -> Option<PathBuf> {
+        self.0.iter().map(|root| root.join(name)).find(|path| path.is_file())
+    }
+}
+
+impl FileResolver for Roots {
+    /// A name that leads to another file in an earlier root is not this file's.
+    fn resolve_path(&self, path: &Path) -> Option<String> {
+        let mut names = self.0.iter().filter_map(|root| path.strip_prefix(root).ok()?.to_str());
+        names.find(|name| self.find(name).is_some_and(|found| found == path)).map(str::to_owned)
+    }
+
+    fn open_file(&self, name: &str) -> Result<File, protox::Error> {
+        let path = self.find(name).ok_or_else(|| protox::Error::file_not_found(name))?;
+        File::from_source(name, &source_text(&path).map_err(protox::Error::new)?)
+    }
+}
+
+fn source_text(path: &Path) -> Result<String, String> {
+    text::read_file(path, limits::BYTES as u64).map_err(|error| error.message)
+}
+
 /// Returns the directory that a file's imports start from: the nearest above it that has them all.
 fn root_of(source: &Path) -> Result<Option<PathBuf>, String> {
-    let text = read_file(source)?;
-    let parsed = File::from_source("", &String::from_utf8_lossy(&text)).ok();
+    let parsed = File::from_source("", &source_text(source)?).ok();
     let imports = parsed.iter().flat_map(|file| &file.file_descriptor_proto().dependency);
     let imports: Vec<_> = imports.filter(|name| !name.starts_with("google/protobuf/")).collect();
     let has_imports = |root: &&Path| imports.iter().all(|name| root.join(name).is_file());

@@ -122,10 +122,10 @@ pub fn trace_of(letter: &DeadLetter) -> Option<Option<&str>> {
     Marks::of(letter).map(|marks| marks.text(marks.writer.trace))
 }
 
-/// Takes off the marks of every writer, since any of them could use up a consumer's retries. It says
-/// whether the record has a writer.
-pub fn reset_for_replay(letter: &mut DeadLetter) -> bool {
-    let Some(latest) = Marks::of(letter) else { return false };
+/// Takes off the marks of every writer, since any of them could use up a consumer's retries. It
+/// returns those that no replay keeps, or `None` if the record has no writer.
+pub fn reset_for_replay(letter: &mut DeadLetter) -> Option<Fields> {
+    let latest = Marks::of(letter)?;
     let (writer, key) = (latest.writer, latest.all(latest.writer.key).last().cloned());
     // Karafka writes a null key as empty text. A key that an edit has set stays.
     if let Some(key) = key.filter(|_| letter.native.get(kafka::KEY).is_none()) {
@@ -133,10 +133,11 @@ pub fn reset_for_replay(letter: &mut DeadLetter) -> bool {
     }
     let all = Vec::from_iter(writers(letter));
     let is_mark = |name: &str| all.iter().any(|writer| is_listed(writer.marks, name));
-    let marks = letter.headers.0.extract_if(.., |(name, _)| is_mark(name));
-    let kept = Fields(marks.filter(|(name, _)| is_listed(writer.retry_marks, name)).collect());
+    let mut marks = Vec::with_capacity(letter.headers.len());
+    marks.extend(letter.headers.0.extract_if(.., |(name, _)| is_mark(name)));
     if !writer.retry_marks.is_empty() {
-        letter.native.set(kafka::RETRY_HEADERS, Value::Table(kept));
+        let kept = marks.extract_if(.., |(name, _)| is_listed(writer.retry_marks, name));
+        letter.native.set(kafka::RETRY_HEADERS, Value::Table(Fields(kept.collect())));
     }
-    true
+    Some(Fields(marks))
 }

@@ -46,7 +46,7 @@ impl QueueReader {
             (Vec::with_capacity(seen.len()), Vec::new(), Vec::new());
         for seen in seen {
             match seen {
-                Seen::Unsure(tag) => again.push(tag),
+                Seen::ToRetake(tag) => again.push(tag),
                 Seen::Whole(read) => reads.push(read),
                 Seen::Unproven(read) => {
                     unproven.push(read.letter.clone());

@@ -127,7 +127,7 @@ impl QueueReader {
         }
         Self {
             rounds: Rounds::new(state.clone(), scope, options.hints.first.is_some()),
-            remaining: Remaining { left: state.initial, ..Remaining::default() },
+            remaining: Remaining { left: state.initial_depth, ..Remaining::default() },
             origins: Origins::new(cluster.clone()),
             memory_budget: MemoryBudget::new(state.queue.kind, cluster.options.max_held),
             doubtful: state.contended,

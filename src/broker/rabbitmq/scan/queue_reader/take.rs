@@ -45,8 +45,8 @@ impl QueueReader {
                         taken.unclassified.push(read);
                     }
                 },
-                Delivered::Amqp10(tag, payload) => {
-                    match self.rounds.see_amqp10(tag, payload, self.renewal.as_ref()).await {
+                Delivered::Amqp10(tag, wire) => {
+                    match self.rounds.see_amqp10(tag, wire, self.renewal.as_ref()).await {
                         Seen::Whole(read) if is_excess => {
                             self.drop_excess(holder, read, taken, counts).await?
                         }
@@ -88,7 +88,7 @@ impl QueueReader {
         let Some(renewal) = &mut self.renewal else { return Ok(()) };
         let seen = taken.seen.into_iter().filter_map(|seen| match seen {
             Seen::Whole(read) | Seen::Unproven(read) => Some(read),
-            Seen::Unsure(_) => None,
+            Seen::ToRetake(_) => None,
         });
         let last = seen.chain(taken.unclassified).filter(|read| renewal.is_last_read(read.returns));
         let letters: Vec<_> = last.map(|read| read.letter).collect();

@@ -7,11 +7,11 @@ use super::read::Look;
 use super::source::Source;
 use crate::broker::ScanOptions;
 use crate::error::{Error, Result};
-use crate::select::{Criteria, TELL_TWINS_APART};
+use crate::select::{Criteria, TELL_THEM_APART};
 
 /// Fails if an id has more messages in `sources` than marked rows, since nothing says which are
-/// meant. A twin that this scan cannot see is left out and reported by the run.
-pub async fn refuse_twins(
+/// meant. One that this scan cannot see is left out and reported by the run.
+pub async fn refuse_ambiguous_ids(
     sources: impl Iterator<Item = &Source>,
     criteria: &Criteria,
     context: Context<'_>,
@@ -32,7 +32,7 @@ pub async fn refuse_twins(
             let why = format!("more messages have the id {id:?} than rows are marked");
             return Err(Error::usage(why)
                 .detail("nothing says which of them are meant, so nothing was done")
-                .hint(format!("mark a row for each, or none; {TELL_TWINS_APART}")));
+                .hint(format!("mark a row for each, or none; {TELL_THEM_APART}")));
         }
     }
     Ok(())
