@@ -23,12 +23,12 @@ use crate::select::Selector;
 const MAX_BYTES_IN_FLIGHT: usize = 32 << 20;
 
 /// Why a message will not be sent.
-pub(super) struct Skip {
+pub(super) struct Withheld {
     fate: Fate,
     why: Option<String>,
 }
 
-impl Skip {
+impl Withheld {
     pub fn new(fate: Fate, why: impl Into<String>) -> Self {
         Self { fate, why: Some(why.into()) }
     }
@@ -72,15 +72,23 @@ pub(super) trait Policy {
 
     fn track(&self, letter: &DeadLetter) -> Self::Tracked;
 
-    /// May skip the message before any work is spent on it.
-    fn early_skip(&self, _letter: &DeadLetter, _tracked: &Self::Tracked) -> Result<Option<Skip>> {
+    /// May withhold the message before any work is spent on it.
+    fn withhold_early(
+        &self,
+        _letter: &DeadLetter,
+        _tracked: &Self::Tracked,
+    ) -> Result<Option<Withheld>> {
         Ok(None)
     }
 
-    fn outgoing(&self, held: Held, tracked: &mut Self::Tracked) -> Result<Outgoing, Skip>;
+    fn outgoing(&self, held: Held, tracked: &mut Self::Tracked) -> Result<Outgoing, Withheld>;
 
-    /// May still skip the message, now that its target is known.
-    fn late_skip(&self, _tracked: &Self::Tracked, _target: &Arc<str>) -> Result<Option<Skip>> {
+    /// May still withhold the message, now that its target is known.
+    fn withhold_late(
+        &self,
+        _tracked: &Self::Tracked,
+        _target: &Arc<str>,
+    ) -> Result<Option<Withheld>> {
         Ok(None)
     }
 
@@ -232,7 +240,7 @@ impl<'a, P: Policy> Pipeline<'a, P> {
                 lossy: held.letter.is_lossy(),
             };
             match self.prepare_one(held, &mut message, sink).await {
-                Err(Skip { fate, why }) => self.leave(&message, fate, why.as_deref()),
+                Err(Withheld { fate, why }) => self.leave(&message, fate, why.as_deref()),
                 Ok(_) if self.recorder.is_dry_run() => {
                     let Fates { would_copy, would_move, .. } = P::FATES;
                     let stays = self.trims_a_log.then(|| self.scan.why_it_stays(message.receipt));
@@ -256,24 +264,27 @@ impl<'a, P: Policy> Pipeline<'a, P> {
         held: Held,
         message: &mut Unsettled<P::Tracked>,
         sink: &mut dyn Sink,
-    ) -> Result<Outgoing, Skip> {
+    ) -> Result<Outgoing, Withheld> {
         let early =
-            self.policy.early_skip(&held.letter, &message.tracked).unwrap_or_else(|error| {
+            self.policy.withhold_early(&held.letter, &message.tracked).unwrap_or_else(|error| {
                 self.halt(error);
-                Some(Skip::without_detail(Fate::NotSent))
+                Some(Withheld::without_detail(Fate::NotSent))
             });
         early.map_or(Ok(()), Err)?;
         let outgoing = self.policy.outgoing(held, &mut message.tracked)?;
-        let skip = self.unless_stopped(async {
+        let withheld = self.unless_stopped(async {
             match sink.prepare(&outgoing).await? {
-                Prepared::Refused(why) => Ok(Some(Skip::new(Fate::Refused, why))),
+                Prepared::Refused(why) => Ok(Some(Withheld::new(Fate::Refused, why))),
                 Prepared::Ready(target) => {
                     message.target = target;
-                    self.policy.late_skip(&message.tracked, &message.target)
+                    self.policy.withhold_late(&message.tracked, &message.target)
                 }
             }
         });
-        skip.await.unwrap_or(Some(Skip::without_detail(Fate::NotSent))).map_or(Ok(outgoing), Err)
+        withheld
+            .await
+            .unwrap_or(Some(Withheld::without_detail(Fate::NotSent)))
+            .map_or(Ok(outgoing), Err)
     }
 
     async fn settle(&self, batch: SendingBatch<'_, P::Tracked>) {

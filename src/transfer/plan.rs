@@ -10,7 +10,7 @@ use super::job::{Job, Sources};
 use super::replay::{Replay, Shared};
 use super::report::{GuardResult, Tally};
 use super::run::{Preview, Run, Task};
-use super::several::Round;
+use super::several::JobTotals;
 use super::source::Source;
 use super::state::{Journal, RunWriter};
 use crate::error::{Error, Result};
@@ -46,8 +46,8 @@ pub struct Plan {
     action: Action,
     intent: Intent,
     tasks: Vec<(Task, Option<Preview>)>,
-    /// A replay from listed DLQs has a round for its dry run, and one for its run.
-    rounds: Option<[Round; 2]>,
+    /// A replay from listed DLQs has totals for its dry run, and for its run.
+    totals: Option<[JobTotals; 2]>,
     has_several_dlqs: bool,
 }
 
@@ -67,14 +67,14 @@ pub struct Report {
 impl Plan {
     pub(super) fn new(job: &Job, intent: Intent) -> Result<Self> {
         let (action, tasks) = (job.action.clone(), Vec::new());
-        let mut plan = Self { action, intent, tasks, rounds: None, has_several_dlqs: false };
+        let mut plan = Self { action, intent, tasks, totals: None, has_several_dlqs: false };
         let Action::Replay(replay) = &job.action else { return Ok(plan) };
         if replay.backup.as_deref().is_some_and(is_standard_stream) {
             return Err(Error::usage("--backup cannot write to standard output")
                 .hint("nothing shows that a pipe's reader has kept the messages; name a file"));
         }
         if let Sources::Listed(_, dlqs) = &job.sources {
-            plan.rounds = Some([(); 2].map(|()| Round::new(&job.criteria)));
+            plan.totals = Some([(); 2].map(|()| JobTotals::new(&job.criteria)));
             plan.has_several_dlqs = dlqs.len() > 1;
         }
         if plan.has_several_dlqs && job.criteria.only.is_some() {
@@ -91,8 +91,8 @@ impl Plan {
         context: Context<'_>,
     ) -> Result<()> {
         task.source.complete_criteria(&mut task.criteria, context).await?;
-        if let Some([round, _]) = &self.rounds {
-            round.begin(&mut task, context);
+        if let Some([totals, _]) = &self.totals {
+            totals.begin(&mut task, context);
             task.is_listed = true;
             task.record.archive = self.archive().or(task.record.archive);
         }
@@ -101,11 +101,11 @@ impl Plan {
         let needs_preview = needs_preview || self.has_several_dlqs;
         if needs_preview && context.interrupt.exit_code().is_none() {
             let mut found = self.preview(&task, context).await;
-            if let Some([round, _]) = &mut self.rounds {
+            if let Some([totals, _]) = &mut self.totals {
                 let failed =
                     |error| Preview { tally: Tally::failed_with(error), ..Preview::default() };
                 let mut own = found.unwrap_or_else(failed);
-                round.end(&mut own.tally);
+                totals.end(&mut own.tally);
                 found = Ok(own);
             }
             preview = Some(found?);
@@ -148,9 +148,9 @@ impl Plan {
 
     /// Gives the requested ids that the dry run found in none of the listed DLQs.
     pub fn absent_ids(&self, context: Context<'_>) -> Tally {
-        let round = self.rounds.as_ref().filter(|_| self.previews().next().is_some());
+        let totals = self.totals.as_ref().filter(|_| self.previews().next().is_some());
         let context = Context { observer: &(), ..context };
-        round.map(|[dry, _]| dry.clone().finish(context)).unwrap_or_default()
+        totals.map(|[dry, _]| dry.clone().finish(context)).unwrap_or_default()
     }
 
     pub fn archive(&self) -> Option<PathBuf> {
@@ -162,13 +162,13 @@ impl Plan {
     pub fn is_sound(&self, context: Context<'_>) -> bool {
         context.interrupt.exit_code().is_none()
             && self.check_total().is_ok()
-            && (self.rounds.is_some() || self.previews().all(|(_, tally)| tally.error.is_none()))
+            && (self.totals.is_some() || self.previews().all(|(_, tally)| tally.error.is_none()))
     }
 
     fn check_total(&self) -> Result<()> {
         let Action::Replay(replay) = &self.action else { return Ok(()) };
         let previews = self.tasks.iter().filter_map(|(_, preview)| preview.as_ref());
-        let expected = replay.guards.expect.filter(|_| self.rounds.is_some());
+        let expected = replay.guards.expect.filter(|_| self.totals.is_some());
         expected.map_or(Ok(()), |expected| check_total(expected, previews))
     }
 
@@ -193,8 +193,8 @@ impl Plan {
             }
         }
         let (error, archive) = (self.check_total().err(), self.archive());
-        let round = self.rounds.map(|[dry, real]| if is_real { real } else { dry });
-        let mut overall = round.map(|round| round.finish(context)).unwrap_or_default();
+        let totals = self.totals.map(|[dry, real]| if is_real { real } else { dry });
+        let mut overall = totals.map(|totals| totals.finish(context)).unwrap_or_default();
         overall.error = error.filter(|_| context.interrupt.exit_code().is_none());
         let keys = self.tasks.iter().map(|(task, _)| task.record.source.clone()).collect();
         Ok(Report { tallies, overall, runs, keys, archive })
@@ -229,7 +229,7 @@ impl Plan {
         };
         let (mut writers, mut is_stopped) = (Vec::new(), false);
         for (task, preview) in &mut self.tasks {
-            self.rounds.iter().for_each(|[_, round]| round.begin(task, context));
+            self.totals.iter().for_each(|[_, totals]| totals.begin(task, context));
             let (preview, mut writer) = (preview.as_ref(), None);
             context.observer.run_started(&self.action, preview.and_then(Preview::planned));
             let begin = || RunWriter::begin(&journal.clone()?, &task.record);
@@ -250,7 +250,7 @@ impl Plan {
             let mut tally = run.await.unwrap_or_else(Tally::failed_with);
             // What broke this DLQ's consumer may have broken the next one's too.
             is_stopped |= tally.guard == Some(GuardResult::Tripped);
-            self.rounds.iter_mut().for_each(|[_, round]| round.end(&mut tally));
+            self.totals.iter_mut().for_each(|[_, totals]| totals.end(&mut tally));
             writers.push(writer);
             tallies.push((task.source.clone(), tally));
         }

@@ -5,15 +5,15 @@ use super::report::{AbsentIds, Tally};
 use super::run::Task;
 use crate::select::Criteria;
 
-/// One round of the DLQs, as a dry run or for real.
+/// The dry run has one of these, and the run another.
 #[derive(Clone)]
-pub(super) struct Round {
+pub(super) struct JobTotals {
     ids: Vec<String>,
     absent: AbsentIds,
     limit_left: Option<u64>,
 }
 
-impl Round {
+impl JobTotals {
     pub fn new(criteria: &Criteria) -> Self {
         let Criteria { ids, limit, .. } = criteria;
         Self { ids: ids.clone(), absent: AbsentIds::all(ids), limit_left: *limit }

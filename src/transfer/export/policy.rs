@@ -9,7 +9,7 @@ use crate::broker::{BatchOutcome, Held, Outgoing, Pending, Prepared, Purpose, Si
 use crate::error::{Error, Result};
 use crate::model::{DeadLetter, Fingerprint, Multiset};
 use crate::select::{LetterRow, Redaction};
-use crate::transfer::pipeline::{Fates, Policy, Skip};
+use crate::transfer::pipeline::{Fates, Policy, Withheld};
 use crate::transfer::report::{Fate, Subject, Tally};
 
 #[derive(Default)]
@@ -64,12 +64,12 @@ impl Policy for ExportPolicy {
 
     fn track(&self, _: &DeadLetter) {}
 
-    fn outgoing(&self, held: Held, _: &mut ()) -> Result<Outgoing, Skip> {
+    fn outgoing(&self, held: Held, _: &mut ()) -> Result<Outgoing, Withheld> {
         if take(self.exported.as_ref(), &held.letter) {
-            return Err(Skip::without_detail(Fate::AlreadyExported));
+            return Err(Withheld::without_detail(Fate::AlreadyExported));
         }
         let redacted = self.redaction.as_ref().map(|it| it.apply(LetterRow::of(&held, None)));
-        let redacted = redacted.transpose().map_err(|why| Skip::new(Fate::EditFailed, why))?;
+        let redacted = redacted.transpose().map_err(|why| Withheld::new(Fate::EditFailed, why))?;
         let Held { letter, receipt, .. } = held;
         if let Some((_, false)) = redacted {
             let why = "--redact found nothing to remove";

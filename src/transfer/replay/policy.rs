@@ -20,7 +20,7 @@ use crate::model::{
 use crate::select::{Edit, LetterRow};
 use crate::transfer::context::Observer;
 use crate::transfer::guards::{Allowance, Backlog, Rate, SentSoFar};
-use crate::transfer::pipeline::{Fates, Mode, Policy, Skip, Unsettled};
+use crate::transfer::pipeline::{Fates, Mode, Policy, Unsettled, Withheld};
 use crate::transfer::report::Fate;
 use crate::transfer::run::{LEAST_READ_AHEAD, Preview, Task};
 use crate::transfer::state::{Digests, Journal, RunWriter, SentBatch};
@@ -57,8 +57,8 @@ pub struct ReplayPolicy<'a> {
     pub not_edited_again: Cell<u64>,
     /// Messages in a row nearly always share their DLQ and topic, so each name is allocated once.
     last_names: RefCell<[Arc<str>; 2]>,
-    /// These were taken off the last batch, and go to the scan's recycler.
-    dropped_marks: RefCell<Vec<Fields>>,
+    /// Only Kafka's marks are taken off here. A sink leaves out the others as it encodes.
+    kafka_marks_to_recycle: RefCell<Vec<Fields>>,
 }
 
 impl<'a> ReplayPolicy<'a> {
@@ -90,7 +90,7 @@ impl<'a> ReplayPolicy<'a> {
             sent: SentSoFar::new(&task.record.id, replay.to.clone()),
             not_edited_again: Cell::new(0),
             last_names: RefCell::default(),
-            dropped_marks: RefCell::default(),
+            kafka_marks_to_recycle: RefCell::default(),
         })
     }
 
@@ -168,7 +168,7 @@ impl<'a> ReplayPolicy<'a> {
         held: &mut Held,
         purpose: &mut Purpose,
         tracked: &mut Tracked,
-    ) -> Result<(), Skip> {
+    ) -> Result<(), Withheld> {
         let Some(edit) = &self.edit else { return Ok(()) };
         let digest = edit.digest();
         if let Purpose::Replay(stamp) = purpose {
@@ -178,12 +178,12 @@ impl<'a> ReplayPolicy<'a> {
             }
             if !self.replay.again && stamp.edits.contains(&digest) {
                 let why = "it has had this edit, and another since; --again applies it once more";
-                return Err(Skip::new(Fate::EditFailed, why));
+                return Err(Withheld::new(Fate::EditFailed, why));
             }
             stamp.edits.push(digest);
         }
         let row = LetterRow::of(held, None);
-        let edited = edit.apply(row).map_err(|why| Skip::new(Fate::EditFailed, why))?;
+        let edited = edit.apply(row).map_err(|why| Withheld::new(Fate::EditFailed, why))?;
         // The journal cannot tell such a bounce from an original that was restored.
         if !self.replay.again
             && is_known_by_id_alone(&held.letter)
@@ -191,7 +191,7 @@ impl<'a> ReplayPolicy<'a> {
             && self.earlier.moved_with(edit, &tracked.digests).map_err(unreadable_journal)?
         {
             let why = "an earlier run gave it this edit; leave that out, or give --again to apply it once more";
-            return Err(Skip::new(Fate::EditFailed, why));
+            return Err(Withheld::new(Fate::EditFailed, why));
         }
         if self.writer.is_none() {
             let [before, after] = edited.sides(row);
@@ -210,18 +210,18 @@ impl<'a> ReplayPolicy<'a> {
         }
     }
 
-    fn take_from_plan(&self, target: &Arc<str>) -> Result<(), Skip> {
+    fn take_from_plan(&self, target: &Arc<str>) -> Result<(), Withheld> {
         let Some(agreed) = &self.agreed else { return Ok(()) };
         match agreed.borrow_mut().get_mut(target) {
             Some(left @ 1..) => *left -= 1,
-            _ => return Err(Skip::new(Fate::Refused, "the plan did not count it; run again")),
+            _ => return Err(Withheld::new(Fate::Refused, "the plan did not count it; run again")),
         }
         Ok(())
     }
 }
 
-fn unreadable_journal(error: Error) -> Skip {
-    Skip::new(Fate::EditFailed, format!("cannot tell whether it has had this edit: {error}"))
+fn unreadable_journal(error: Error) -> Withheld {
+    Withheld::new(Fate::EditFailed, format!("cannot tell whether it has had this edit: {error}"))
 }
 
 impl Policy for ReplayPolicy<'_> {
@@ -243,7 +243,7 @@ impl Policy for ReplayPolicy<'_> {
     }
 
     async fn wait_for_quota(&self, scan: &dyn Scan) -> Result<Option<usize>> {
-        scan.recycler().take(self.dropped_marks.take());
+        scan.recycler().take(self.kafka_marks_to_recycle.take());
         let (pass, sent, step) = (&self.pass, self.sent.count(), self.step());
         // Starting over helps only a run that is slow by choice, and only if it is getting somewhere.
         if step.is_some()
@@ -290,7 +290,7 @@ impl Policy for ReplayPolicy<'_> {
         }
     }
 
-    fn early_skip(&self, letter: &DeadLetter, tracked: &Tracked) -> Result<Option<Skip>> {
+    fn withhold_early(&self, letter: &DeadLetter, tracked: &Tracked) -> Result<Option<Withheld>> {
         // The journal counts attempts by id, so an original would pass for its own bounce.
         if self.is_by_id()
             && let Some(group) = self.to_name.as_ref().or(letter.group.as_ref())
@@ -300,7 +300,7 @@ impl Policy for ReplayPolicy<'_> {
                 &group[..].into(),
             )?
         {
-            return Ok(Some(Skip::without_detail(Fate::AlreadySent)));
+            return Ok(Some(Withheld::without_detail(Fate::AlreadySent)));
         }
         let mut replays = Replays::by_stamp(Stamp::of(letter).as_ref());
         // A broker that moves or resends a message itself cannot stamp it, and some frameworks drop the
@@ -312,15 +312,15 @@ impl Policy for ReplayPolicy<'_> {
         let is_spent = replays.count >= most && !self.is_restore(letter);
         Ok(match &self.waits {
             None => is_spent.then(|| {
-                Skip::new(Fate::MaxRedrives, format!("the limit of {most} replays is reached"))
+                Withheld::new(Fate::MaxRedrives, format!("the limit of {most} replays is reached"))
             }),
-            Some(_) if is_spent => Some(Skip::without_detail(Fate::MaxRedrives)),
+            Some(_) if is_spent => Some(Withheld::without_detail(Fate::MaxRedrives)),
             Some(waits) if waits.is_due(letter, tracked.digests.fingerprint, replays) => None,
-            Some(_) => Some(Skip::without_detail(Fate::Waiting)),
+            Some(_) => Some(Withheld::without_detail(Fate::Waiting)),
         })
     }
 
-    fn outgoing(&self, mut held: Held, tracked: &mut Tracked) -> Result<Outgoing, Skip> {
+    fn outgoing(&self, mut held: Held, tracked: &mut Tracked) -> Result<Outgoing, Withheld> {
         let receipt = held.receipt;
         let needs_no_body = self.is_by_id() && matches!(held.letter.caveat, Some(Caveat::Lossy(_)));
         let needs_a_copy = !(self.pass.mode == Mode::MoveInBroker || needs_no_body)
@@ -329,7 +329,7 @@ impl Policy for ReplayPolicy<'_> {
             && held.letter.is_lossy()
             && needs_a_copy
         {
-            return Err(Skip::new(
+            return Err(Withheld::new(
                 Fate::Refused,
                 format!("this copy is not whole: {}", caveat.text()),
             ));
@@ -348,8 +348,8 @@ impl Policy for ReplayPolicy<'_> {
             let mut unsent = self.is_by_id().then(|| letter.clone());
             let marks = kafka::check_sendable(&letter, self.replay.target_broker.kind())
                 .and_then(|()| reset_framework_state(unsent.as_mut().unwrap_or(&mut letter)))
-                .map_err(|why| Skip::new(Fate::Refused, why))?;
-            self.dropped_marks.borrow_mut().extend(marks);
+                .map_err(|why| Withheld::new(Fate::Refused, why))?;
+            self.kafka_marks_to_recycle.borrow_mut().extend(marks);
         }
         if !std::ptr::eq(&*letter.body, &*old_body) {
             tracked.digests.bounce_key = self.sent.bounce_key(&letter);
@@ -357,10 +357,10 @@ impl Policy for ReplayPolicy<'_> {
         Ok(Outgoing { letter, receipt, purpose })
     }
 
-    fn late_skip(&self, tracked: &Tracked, target: &Arc<str>) -> Result<Option<Skip>> {
+    fn withhold_late(&self, tracked: &Tracked, target: &Arc<str>) -> Result<Option<Withheld>> {
         let noted = self.in_journal(tracked, target);
         if self.earlier.claim_earlier_send(tracked.digests.fingerprint, &tracked.dlq, noted)? {
-            return Ok(Some(Skip::without_detail(Fate::AlreadySent)));
+            return Ok(Some(Withheld::without_detail(Fate::AlreadySent)));
         }
         Ok(self.take_from_plan(target).err())
     }

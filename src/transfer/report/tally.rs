@@ -125,6 +125,7 @@ impl Tally {
         self.of(&[Fate::Removed, Fate::Moved])
     }
 
+    /// Counts the messages that needed no handling, or none yet. Other withheld ones count as failed.
     pub fn skipped(&self) -> u64 {
         self.of(&[Fate::AlreadyExported, Fate::AlreadySent, Fate::MaxRedrives, Fate::Waiting])
     }

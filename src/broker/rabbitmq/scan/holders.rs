@@ -125,7 +125,7 @@ impl Holders {
 
     /// Returns a holder on a connection of its own, so that a crash of that connection harms no
     /// other.
-    pub async fn separate(&self, protocol: Protocol) -> Result<Arc<Holder>> {
+    pub async fn open_separate(&self, protocol: Protocol) -> Result<Arc<Holder>> {
         if protocol == Protocol::Amqp091 {
             let mut holders = self.add_channels(&mut self.open_channels(1)).await?;
             return holders.pop().ok_or_else(silence).doing("read", &self.queue);
@@ -148,12 +148,12 @@ impl Holders {
 
     /// Returns the holder for the next fetch. `is_keeping` says that most of what is read stays
     /// held.
-    pub async fn reused(&self, protocol: Protocol, is_keeping: bool) -> Result<Arc<Holder>> {
+    pub async fn reuse_or_open(&self, protocol: Protocol, is_keeping: bool) -> Result<Arc<Holder>> {
         let reusable = &mut *self.reusable.lock().await;
         if protocol == Protocol::Amqp10 {
             let holder = match reusable.link.take_if(|holder| !holder.is_ended()) {
                 Some(holder) => holder,
-                None => self.separate(protocol).await?,
+                None => self.open_separate(protocol).await?,
             };
             return Ok(reusable.link.insert(holder).clone());
         }

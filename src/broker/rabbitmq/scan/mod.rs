@@ -29,7 +29,7 @@ use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use self::holders::Holders;
-use self::protocol_check::Scope;
+use self::protocol_check::CheckScope;
 use self::queue_reader::QueueReader;
 use self::renewal::Renewal;
 use self::state::{FetchReader, ScanState};
@@ -125,7 +125,7 @@ async fn open_reader(
     stop: CancellationToken,
 ) -> Result<QueueReader> {
     let ScanState { cluster, queue, initial_depth, contended, holders, .. } = &*state;
-    let scope = Scope::of(cluster, queue, *initial_depth).await;
+    let scope = CheckScope::of(cluster, queue, *initial_depth).await;
     // Even an empty queue is read if another consumer may hand messages back.
     let renewal = match queue.delivery_limit() {
         Some(limit) if *initial_depth > 0 || *contended => {

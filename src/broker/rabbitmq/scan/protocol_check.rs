@@ -31,7 +31,7 @@ const VIEW_BYTES: usize = 32 << 20;
 const CONNECTIONS_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Scope {
+pub enum CheckScope {
     /// There can be no 1.0 message, or no 1.0 link can be used.
     Never,
     /// A sample showed no 1.0 message. Any later sign of one turns the check on again.
@@ -41,7 +41,7 @@ pub enum Scope {
     All,
 }
 
-impl Scope {
+impl CheckScope {
     pub async fn of(cluster: &Cluster, queue: &Queue, depth: u64) -> Self {
         match cluster.options.published_in {
             // A 1.0 link is a consumer, whose leaving would delete the queue.

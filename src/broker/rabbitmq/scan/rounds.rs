@@ -10,7 +10,7 @@ use bytes::Bytes;
 
 use super::holder::{Holder, Protocol};
 use super::isolation::{Isolation, MOST_AT_ONCE};
-use super::protocol_check::{Scope, Vetted, hints_at_amqp10, is_only_amqp091};
+use super::protocol_check::{CheckScope, Vetted, hints_at_amqp10, is_only_amqp091};
 use super::remaining::Remaining;
 use super::renewal::Renewal;
 use super::state::ScanState;
@@ -37,7 +37,7 @@ pub struct Rounds {
     state: Arc<ScanState>,
     pub converter: Converter,
     gauge: WearGauge,
-    pub scope: Scope,
+    pub scope: CheckScope,
     /// The caller wants only the first few messages.
     wants_few: bool,
     /// Messages that this round holds in order to hand them back, in the order in which they came.
@@ -59,7 +59,7 @@ pub struct Rounds {
 }
 
 impl Rounds {
-    pub fn new(state: Arc<ScanState>, scope: Scope, wants_few: bool) -> Self {
+    pub fn new(state: Arc<ScanState>, scope: CheckScope, wants_few: bool) -> Self {
         Self {
             converter: state.converter(),
             gauge: WearGauge::new(state.cluster.clone()),
@@ -97,8 +97,8 @@ impl Rounds {
             if self.vetted.len() > 0 {
                 return Ok((Protocol::Amqp091, self.vetted.len() as u64));
             }
-            if self.scope == Scope::Sample(0) {
-                self.scope = Scope::Suspended;
+            if self.scope == CheckScope::Sample(0) {
+                self.scope = CheckScope::Suspended;
             }
             // Owed copies lie behind whatever has arrived meanwhile.
             let ready = match remaining.left {
@@ -123,7 +123,7 @@ impl Rounds {
         let allowance = self.allowance.unwrap_or(0);
         Ok(match (self.isolation.as_ref().and_then(Isolation::next_fetch), self.scope) {
             (Some(fetch), _) => fetch,
-            (None, Scope::Sample(left @ 1..)) => (Protocol::Amqp10, allowance.min(left)),
+            (None, CheckScope::Sample(left @ 1..)) => (Protocol::Amqp10, allowance.min(left)),
             (None, _) => (Protocol::Amqp10, allowance),
         })
     }
@@ -146,14 +146,14 @@ impl Rounds {
         }
         let read = self.converter.read_content(tag, to_letter(&message, &wire));
         let read = Read { returns, amqp10: Some(wire.clone()), ..read };
-        self.scope = Scope::All;
+        self.scope = CheckScope::All;
         if is_native { Seen::Whole(read) } else { Seen::Unproven(read) }
     }
 
     /// Takes a whole fetch, since a sign of AMQP 1.0 in one message puts its neighbours in doubt.
     pub fn see_amqp091(&mut self, reads: Vec<Read>, renewal: Option<&Renewal>) -> Vec<Seen> {
-        if self.scope == Scope::Suspended && reads.iter().any(hints_at_amqp10) {
-            self.scope = Scope::All;
+        if self.scope == CheckScope::Suspended && reads.iter().any(hints_at_amqp10) {
+            self.scope = CheckScope::All;
         }
         let see = |mut read: Read| {
             let is_our_copy = renewal.is_some_and(|renewal| renewal.scan == read.mark.scan);
@@ -198,7 +198,7 @@ impl Rounds {
         };
         *allowance = if is_drained { 0 } else { allowance.saturating_sub(taken) };
         let has_taken_all = *allowance == 0;
-        if let Scope::Sample(left) = &mut self.scope {
+        if let CheckScope::Sample(left) = &mut self.scope {
             *left = left.saturating_sub(taken);
         }
         if let Some(isolation) = &mut self.isolation {
@@ -218,7 +218,7 @@ impl Rounds {
     /// Returns whether the messages of this round would be the next to come if they were handed
     /// back now. For a sample a good guess will do, since a wrong one costs only their order.
     fn would_come_next(&self) -> bool {
-        let is_sample = matches!(self.scope, Scope::Sample(_));
+        let is_sample = matches!(self.scope, CheckScope::Sample(_));
         let is_past_the_returned = match self.last_wear {
             Wear::None => true,
             Wear::Inherited(_) => is_sample,
@@ -229,9 +229,9 @@ impl Rounds {
 
     /// Goes on without the check, if it was only a sample. Returns whether it was.
     pub async fn give_up_sampling(&mut self) -> Result<bool> {
-        let is_sample = matches!(self.scope, Scope::Sample(_));
+        let is_sample = matches!(self.scope, CheckScope::Sample(_));
         if is_sample {
-            self.scope = Scope::Suspended;
+            self.scope = CheckScope::Suspended;
             self.start_over().await?;
         }
         Ok(is_sample)
@@ -282,7 +282,7 @@ impl Rounds {
             // Only a 0-9-1 message can do that, which is no sign of 1.0 ones.
             Protocol::Amqp10 if self.give_up_sampling().await? => return Ok(()),
             Protocol::Amqp10 => self.must_isolate = true,
-            Protocol::Amqp091 => (self.scope, self.takes_all) = (Scope::All, self.is_quorum()),
+            Protocol::Amqp091 => (self.scope, self.takes_all) = (CheckScope::All, self.is_quorum()),
         }
         self.has_met_unvetted |= protocol == Protocol::Amqp091;
         self.start_over().await

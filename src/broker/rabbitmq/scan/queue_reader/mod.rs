@@ -14,7 +14,7 @@ use super::fetch::Sizer;
 use super::holder::{Holder, Protocol};
 use super::memory_budget::MemoryBudget;
 use super::origin::Origins;
-use super::protocol_check::Scope;
+use super::protocol_check::CheckScope;
 use super::remaining::Remaining;
 use super::renewal::Renewal;
 use super::rounds::{Rounds, Seen};
@@ -115,7 +115,7 @@ impl QueueReader {
     pub fn new(
         state: Arc<ScanState>,
         options: ScanOptions,
-        scope: Scope,
+        scope: CheckScope,
         renewal: Option<Renewal>,
         stop: CancellationToken,
     ) -> Self {
@@ -232,10 +232,10 @@ impl QueueReader {
     async fn holder_for(&self, protocol: Protocol) -> Result<Arc<Holder>> {
         let ScanState { holders, kept, .. } = &*self.state;
         if self.rounds.isolation.is_some() {
-            return holders.separate(protocol).await;
+            return holders.open_separate(protocol).await;
         }
         let is_keeping = !self.options.removing || kept.load(Ordering::Relaxed) > 0;
-        let holder = holders.reused(protocol, is_keeping).await?;
+        let holder = holders.reuse_or_open(protocol, is_keeping).await?;
         if protocol == Protocol::Amqp10 {
             self.await_answers(&holder).await;
         }

@@ -7,7 +7,7 @@ use crate::broker::rabbitmq::convert::Read;
 use crate::broker::rabbitmq::errors::Doing;
 use crate::broker::rabbitmq::scan::fetch::{Delivered, Fetch, Sizer};
 use crate::broker::rabbitmq::scan::holder::{Holder, Protocol};
-use crate::broker::rabbitmq::scan::protocol_check::Scope;
+use crate::broker::rabbitmq::scan::protocol_check::CheckScope;
 use crate::broker::rabbitmq::scan::rounds::Seen;
 use crate::broker::rabbitmq::scan::state::ReadCounts;
 use crate::error::{Error, Result};
@@ -124,7 +124,7 @@ impl QueueReader {
         let may_go_on = self.rounds.note_crash(size).is_some_and(|crashes| crashes < spare_reads)
             && state.holders.still_open().len()
                 < MAX_ISOLATING_CONNECTIONS + state.holders.channels_wanted();
-        if !may_go_on || self.rounds.scope == Scope::Never {
+        if !may_go_on || self.rounds.scope == CheckScope::Never {
             let why = "the broker drops the connection over a message that it cannot convert";
             if let Some(renewal) = &mut self.renewal {
                 renewal.give_up(Vec::new(), why).await?;
@@ -132,10 +132,10 @@ impl QueueReader {
             self.rounds.start_over().await?;
             let error = Error::failed(format!("cannot read {:?}: {why}", state.queue.name));
             return Err(match self.rounds.scope {
-                Scope::Never if state.queue.auto_delete => {
+                CheckScope::Never if state.queue.auto_delete => {
                     error.hint("consume its AMQP 1.0 messages with a 1.0 client")
                 }
-                Scope::Never => {
+                CheckScope::Never => {
                     error.hint("it was published over AMQP 1.0: leave out --published-in")
                 }
                 _ => error.hint("take the messages in parts, with `export --remove --limit N`"),
