@@ -62,8 +62,8 @@ pub(super) trait Policy {
     type Tracked;
     const FATES: Fates;
 
-    /// Waits until more may be sent, and says how many. `None` ends this pass.
-    async fn wait_for_quota(&self, _scan: &dyn Scan) -> Result<Option<usize>> {
+    /// Says how many messages to select next, once a guard has looked. `None` ends this pass.
+    async fn next_batch_limit(&self, _scan: &dyn Scan) -> Result<Option<usize>> {
         Ok(Some(usize::MAX))
     }
 
@@ -195,7 +195,7 @@ impl<'a, P: Policy> Pipeline<'a, P> {
         sink: &mut dyn Sink,
     ) -> Option<SendingBatch<'_, P::Tracked>> {
         loop {
-            let most = self.unless_stopped(self.policy.wait_for_quota(self.scan)).await??;
+            let most = self.unless_stopped(self.policy.next_batch_limit(self.scan)).await??;
             let selected = self.unless_stopped(reader.next(most.min(self.batch_size))).await??;
             if self.keeps_everything() {
                 keep(self.scan, &selected);

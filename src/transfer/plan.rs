@@ -37,7 +37,8 @@ pub enum Intent {
     DryRun,
     /// It asks the operator. The run then handles no more than the plan counted.
     Ask,
-    /// It goes ahead without asking. The source is read beforehand only if a guard needs that.
+    /// It goes ahead without asking. The source is read beforehand only for a guard, a
+    /// redaction to standard output, or a replay from several DLQs.
     Proceed,
 }
 

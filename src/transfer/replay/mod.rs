@@ -3,7 +3,7 @@
 mod backoff;
 mod earlier;
 mod options;
-mod pass;
+mod pass_state;
 mod passes;
 mod policy;
 mod sample;

@@ -1,7 +1,7 @@
 //! A replay from start to end. It takes one pass over the source, or several if a guard pauses it.
 
 use super::options::Replay;
-use super::pass::{PassState, Pause};
+use super::pass_state::{PassState, Pause};
 use super::policy::ReplayPolicy;
 use super::shared::Shared;
 use crate::broker::{Scan, Sink, SinkOptions};
@@ -46,7 +46,7 @@ impl Replay {
         let policy = ReplayPolicy::new(self, task, journal.clone(), context.observer)?
             .sending(writer, shared, preview);
         let mut passes = Passes { replay: self, run: Run::real(task, preview, context), policy };
-        let result = passes.run_all(preview).await;
+        let result = passes.run_passes(preview).await;
         passes.run.recorder.ok_or_record(result);
         // A run that could not start has not looked, and must not replace what another has noted.
         if let Some(waits) = passes.policy.waits.as_ref().filter(|_| passes.run.has_lock()) {
@@ -79,7 +79,7 @@ enum Next {
 }
 
 impl<'a> Passes<'a> {
-    async fn run_all(&mut self, preview: Option<&Preview>) -> Result<()> {
+    async fn run_passes(&mut self, preview: Option<&Preview>) -> Result<()> {
         let (Replay { target_broker, to, guards, .. }, context) =
             (self.replay, self.run.recorder.context);
         let mut guard = None;

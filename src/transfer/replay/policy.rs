@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep_until};
 use super::backoff::{Replays, Waits};
 use super::earlier::EarlierRuns;
 use super::options::Replay;
-use super::pass::{PassState, Pause};
+use super::pass_state::{PassState, Pause};
 use super::shared::Shared;
 use crate::broker::{Held, Outgoing, Purpose, Scan, ScanInfo};
 use crate::error::{Error, ErrorKind, Result};
@@ -242,7 +242,7 @@ impl Policy for ReplayPolicy<'_> {
         !is_handled && !self.shared.is_some_and(|shared| shared.is_own_bounce(letter))
     }
 
-    async fn wait_for_quota(&self, scan: &dyn Scan) -> Result<Option<usize>> {
+    async fn next_batch_limit(&self, scan: &dyn Scan) -> Result<Option<usize>> {
         scan.recycler().take(self.kafka_marks_to_recycle.take());
         let (pass, sent, step) = (&self.pass, self.sent.count(), self.step());
         // Starting over helps only a run that is slow by choice, and only if it is getting somewhere.

@@ -20,7 +20,7 @@ pub enum Fate {
     MaxRedrives,
     /// `--backoff` has yet to pass.
     Waiting,
-    /// The target cannot take it, so it was not tried.
+    /// It was not tried: the target cannot take it, the copy is not whole, or the plan did not count it.
     Refused,
     EditFailed,
     Rejected,

@@ -72,7 +72,7 @@ enum CameBack {
     No,
     Yes,
     /// Some of several equal messages came back, and nothing tells which.
-    ItOrItsTwin,
+    ItOrALookalike,
 }
 
 struct InFlight {
@@ -105,7 +105,7 @@ impl ConfirmTracker {
         loop {
             tokio::select! {
                 Some(()) = oldest_answered(&mut self.open) => {
-                    self.settle_oldest();
+                    self.answer_oldest();
                     progress = (0, Instant::now());
                 }
                 request = inbox.recv() => match request {
@@ -146,22 +146,22 @@ impl ConfirmTracker {
             self.stop.get_or_insert(why);
             self.connection.cut();
             while !self.open.is_empty() {
-                self.settle_oldest();
+                self.answer_oldest();
             }
         }
     }
 
-    fn settle_oldest(&mut self) {
+    fn answer_oldest(&mut self) {
         self.collect_returns();
-        let mut twins = Counts::new();
+        let mut lookalikes = Counts::new();
         if !self.returned.is_empty() {
             for message in self.open.iter().flat_map(|batch| &batch.messages) {
-                *twins.entry(digest(&message.key, &message.body)).or_default() += 1;
+                *lookalikes.entry(digest(&message.key, &message.body)).or_default() += 1;
             }
         }
         if let Some(batch) = self.open.pop_front() {
             let outcomes: Vec<_> =
-                batch.messages.into_iter().map(|it| self.outcome(it, &mut twins)).collect();
+                batch.messages.into_iter().map(|it| self.outcome(it, &mut lookalikes)).collect();
             let _ = batch.reply.send(answer(outcomes, self.stop.as_ref()));
         }
     }
@@ -180,29 +180,29 @@ impl ConfirmTracker {
         }
     }
 
-    fn came_back(&mut self, message: &InFlight, twins: &mut Counts) -> CameBack {
-        if twins.is_empty() {
+    fn came_back(&mut self, message: &InFlight, lookalikes: &mut Counts) -> CameBack {
+        if lookalikes.is_empty() {
             return CameBack::No;
         }
         let like = digest(&message.key, &message.body);
-        match (self.returned.get_mut(&like), twins.get_mut(&like)) {
+        match (self.returned.get_mut(&like), lookalikes.get_mut(&like)) {
             (Some(returns @ 1..), Some(sent)) if *returns >= *sent => {
                 (*returns, *sent) = (*returns - 1, *sent - 1);
                 CameBack::Yes
             }
-            (Some(1..), Some(_)) => CameBack::ItOrItsTwin,
+            (Some(1..), Some(_)) => CameBack::ItOrALookalike,
             _ => CameBack::No,
         }
     }
 
-    fn outcome(&mut self, message: InFlight, twins: &mut Counts) -> Outcome {
-        let came_back = self.came_back(&message, twins);
+    fn outcome(&mut self, message: InFlight, lookalikes: &mut Counts) -> Outcome {
+        let came_back = self.came_back(&message, lookalikes);
         let action = &self.action;
         let rejected = |rejection: Rejection| (rejection.outcome(), rejection.error(action));
         let unknown = |why: &str, stop| (Outcome::Unknown(why.into()), stop);
         let (outcome, stop) = match (came_back, message.confirm) {
             (CameBack::Yes, _) => rejected(Rejection::Unroutable),
-            (CameBack::ItOrItsTwin, _) => unknown(
+            (CameBack::ItOrALookalike, _) => unknown(
                 "it or a message just like it came back",
                 Rejection::Unroutable.error(action),
             ),

@@ -73,7 +73,7 @@ impl HeldTags {
     }
 
     /// Stops holding `tags`, and returns those that were still held, sorted.
-    pub fn mark_settled(&mut self, mut tags: Vec<u64>) -> Vec<u64> {
+    pub fn stop_holding(&mut self, mut tags: Vec<u64>) -> Vec<u64> {
         tags.sort_unstable();
         tags.retain(|tag| self.held_slot(*tag).map(|slot| *slot = SETTLED).is_some());
         self.count -= tags.len();
@@ -102,7 +102,7 @@ mod tests {
     }
 
     fn acknowledge(held: &mut HeldTags, tags: &[u64]) -> Vec<Ack> {
-        let settled = held.mark_settled(tags.to_vec());
+        let settled = held.stop_holding(tags.to_vec());
         held.acks(&settled)
     }
 
@@ -124,7 +124,7 @@ mod tests {
         let mut held = holding(&[11, 12]);
         held.start_fetch();
         held.hold(13);
-        let open = [11, 13, 12].map(|tag| (held.mark_settled(vec![tag]), held.open_fetches()).1);
+        let open = [11, 13, 12].map(|tag| (held.stop_holding(vec![tag]), held.open_fetches()).1);
         assert_eq!(open, [2, 1, 0]);
     }
 
@@ -133,7 +133,7 @@ mod tests {
         let mut held = holding(&[11, 12, 13]);
         held.give(11, 70);
         held.give(12, 80);
-        held.mark_settled(vec![11]);
+        held.stop_holding(vec![11]);
         assert_eq!((held.forget(), held.count), (vec![80], 0));
     }
 }

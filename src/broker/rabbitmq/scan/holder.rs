@@ -130,7 +130,7 @@ impl Holder {
             Carrier::Channel { channel, .. } => {
                 {
                     let mut held = lock(&self.held);
-                    let tags = held.mark_settled(tags);
+                    let tags = held.stop_holding(tags);
                     for ack in held.acks(&tags) {
                         let (Ack::UpTo(tag) | Ack::Only(tag)) = ack;
                         let multiple = matches!(ack, Ack::UpTo(_));
@@ -142,7 +142,7 @@ impl Holder {
             }
             Carrier::Link { receiver, .. } => {
                 let mut receiver = receiver.lock().await;
-                let tags = lock(&self.held).mark_settled(tags);
+                let tags = lock(&self.held).stop_holding(tags);
                 receiver.remove(&tags).await
             }
         }
@@ -155,7 +155,7 @@ impl Holder {
                 {
                     let mut held = lock(&self.held);
                     let requeue = BasicNackOptions { multiple: false, requeue: true };
-                    for tag in held.mark_settled(tags) {
+                    for tag in held.stop_holding(tags) {
                         channel.basic_nack(tag, requeue).now_or_never();
                     }
                 }
@@ -163,7 +163,7 @@ impl Holder {
             }
             Carrier::Link { receiver, .. } => {
                 let mut receiver = receiver.lock().await;
-                let tags = lock(&self.held).mark_settled(tags);
+                let tags = lock(&self.held).stop_holding(tags);
                 receiver.hand_back(&tags).await
             }
         }

@@ -54,7 +54,7 @@ struct Rescued {
     /// The archive is not needed if the caller removes all of these.
     receipts: Vec<Receipt>,
     /// Whether the archive is needed whatever the caller does.
-    is_needed: bool,
+    is_at_risk: bool,
 }
 
 /// Returns the refusal to read a queue that has a delivery limit.
@@ -153,8 +153,8 @@ impl Renewal {
 
     /// Returns whether the scan must stop, because no copy gets through or a message may be lost.
     pub fn has_failed(&self) -> bool {
-        let is_needed = self.rescued.as_ref().is_some_and(|rescued| rescued.is_needed);
-        self.failures >= MAX_FAILURES || (is_needed && !self.cluster.options.risk_delivery_limit)
+        let is_at_risk = self.rescued.as_ref().is_some_and(|rescued| rescued.is_at_risk);
+        self.failures >= MAX_FAILURES || (is_at_risk && !self.cluster.options.risk_delivery_limit)
     }
 
     /// Replaces each message with a copy at the tail, and says of each whether it did. It goes on
@@ -247,14 +247,15 @@ impl Renewal {
         outcomes
     }
 
-    /// Saves messages that may be lost or changed whatever happens next, and ends the scan.
-    pub async fn give_up(&mut self, letters: Vec<DeadLetter>, why: &str) -> Result<()> {
-        self.save(letters, why).await?.is_needed = true;
+    /// Saves messages that may be lost or changed whatever happens next. From then on
+    /// [`Self::has_failed`] stops the scan at its next step, unless the operator takes the risk.
+    pub async fn rescue_at_risk(&mut self, letters: Vec<DeadLetter>, why: &str) -> Result<()> {
+        self.save(letters, why).await?.is_at_risk = true;
         Ok(())
     }
 
     async fn save(&mut self, letters: Vec<DeadLetter>, why: &str) -> Result<&mut Rescued> {
-        let new = || Rescued { why: why.into(), count: 0, receipts: Vec::new(), is_needed: false };
+        let new = || Rescued { why: why.into(), count: 0, receipts: Vec::new(), is_at_risk: false };
         let rescued = self.rescued.get_or_insert_with(new);
         let count = letters.len();
         self.rescue.save(letters, &rescued.why).await?;
@@ -271,7 +272,7 @@ impl Renewal {
     /// Fails if a message that was rescued is about to be handed back.
     pub async fn close(&mut self, holders: &Holders) -> Result<()> {
         self.close_publisher().await;
-        let Some(Rescued { why, count, receipts, is_needed }) = self.rescued.take() else {
+        let Some(Rescued { why, count, receipts, is_at_risk }) = self.rescued.take() else {
             return Ok(());
         };
         let stays = |receipt: &Receipt| {
@@ -279,9 +280,9 @@ impl Renewal {
                 .holder_of(*receipt)
                 .is_none_or(|(holder, tag)| holder.is_ended() || lock(&holder.held).holds(tag))
         };
-        let is_needed = is_needed || receipts.iter().any(stays);
-        self.rescue.close(is_needed).await?;
-        if !is_needed {
+        let is_at_risk = is_at_risk || receipts.iter().any(stays);
+        self.rescue.close(is_at_risk).await?;
+        if !is_at_risk {
             return Ok(());
         }
         let refused = refusal(&self.cluster, &self.dlq, self.limit, why).await;

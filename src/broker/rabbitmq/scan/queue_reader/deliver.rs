@@ -27,7 +27,8 @@ impl QueueReader {
         let Taken { count, bytes, mut seen, unclassified, excess, replaced_excess, .. } = taken;
         let was_vetted = holder.protocol() == Protocol::Amqp091 && self.rounds.vetted.len() > 0;
         let was_under_way = self.rounds.is_under_way();
-        self.seen = (self.seen.0 + count as u64, self.seen.1 + bytes as u64);
+        self.count_and_bytes =
+            (self.count_and_bytes.0 + count as u64, self.count_and_bytes.1 + bytes as u64);
         match () {
             () if !excess.is_empty() || !replaced_excess.is_empty() => {
                 self.sizer.back_off(size, bytes / count)
@@ -57,7 +58,7 @@ impl QueueReader {
         if let Some(renewal) = self.renewal.as_mut().filter(|_| !unproven.is_empty()) {
             let why = "a message was on its last read, so it was renewed as one protocol shows it; \
                        if it was published in the other, it may have lost table headers or AMQP 1.0 fields";
-            renewal.give_up(unproven, why).await?;
+            renewal.rescue_at_risk(unproven, why).await?;
         }
         let is_setback = reads.is_empty() && (was_vetted || !was_under_way);
         self.setbacks = if reads.is_empty() { self.setbacks + u32::from(is_setback) } else { 0 };

@@ -45,7 +45,7 @@ pub struct QueueReader {
     sizer: Sizer,
     started_at: Millis,
     /// Messages and their bytes so far.
-    seen: (u64, u64),
+    count_and_bytes: (u64, u64),
     /// Counting to the first length may not have reached every message that was there.
     doubtful: bool,
     /// The last fetch got nothing.
@@ -137,7 +137,7 @@ impl QueueReader {
             stop,
             renewal,
             sizer,
-            seen: (0, 0),
+            count_and_bytes: (0, 0),
             came_up_empty: false,
             extensions: 0,
             setbacks: 0,
@@ -193,7 +193,7 @@ impl QueueReader {
             return Ok(Some(self.overtaken()));
         }
         let held = self.state.kept.load(Ordering::Relaxed) + self.rounds.unsure();
-        let mean_bytes = self.seen.1 / self.seen.0.max(1);
+        let mean_bytes = self.count_and_bytes.1 / self.count_and_bytes.0.max(1);
         let mut too_many = self.memory_budget.check(&self.state.cluster, held, mean_bytes).await;
         if too_many.is_some() && self.rounds.unsure() > 0 && self.rounds.give_up_sampling().await? {
             too_many = None;

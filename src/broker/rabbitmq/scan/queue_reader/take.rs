@@ -73,7 +73,7 @@ impl QueueReader {
         // It could not be handed back, so it is renewed at once, and the scan waits for its copy.
         if renewal.copy(holder, &[(&read, renewal.mark(true))]).await? != [true] {
             return renewal
-                .give_up(Vec::new(), "a message on its last read cannot be renewed")
+                .rescue_at_risk(Vec::new(), "a message on its last read cannot be renewed")
                 .await;
         }
         self.remaining.count_delivery(&read, false);
@@ -95,7 +95,9 @@ impl QueueReader {
         if letters.is_empty() {
             return Ok(());
         }
-        renewal.give_up(letters, "the connection ended while a message was on its last read").await
+        renewal
+            .rescue_at_risk(letters, "the connection ended while a message was on its last read")
+            .await
     }
 
     /// Goes on after the broker has ended a connection over a message that it could not convert.
@@ -127,7 +129,7 @@ impl QueueReader {
         if !may_go_on || self.rounds.scope == CheckScope::Never {
             let why = "the broker drops the connection over a message that it cannot convert";
             if let Some(renewal) = &mut self.renewal {
-                renewal.give_up(Vec::new(), why).await?;
+                renewal.rescue_at_risk(Vec::new(), why).await?;
             }
             self.rounds.start_over().await?;
             let error = Error::failed(format!("cannot read {:?}: {why}", state.queue.name));
