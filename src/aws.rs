@@ -5,6 +5,7 @@
     allow(dead_code, reason = "MSK needs only keys")
 )]
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -78,9 +79,8 @@ fn read_authorities(path: &Path) -> Result<Vec<u8>> {
     let unusable = |cause: &dyn std::fmt::Display| {
         Error::usage(format!("cannot use the certificate in {}: {cause}", path.display()))
     };
-    let text = std::fs::File::open(path).map(crate::text::decoded);
-    let pem =
-        text.and_then(std::io::read_to_string).map_err(|error| unusable(&error))?.into_bytes();
+    let (text, mut pem) = (std::fs::File::open(path).map(crate::text::decoded), Vec::new());
+    text.and_then(|mut text| text.read_to_end(&mut pem)).map_err(|error| unusable(&error))?;
     let mut roots = rustls::RootCertStore::empty();
     for certificate in CertificateDer::pem_slice_iter(&pem) {
         let certificate = certificate.map_err(|error| unusable(&error))?;

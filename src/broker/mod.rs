@@ -208,6 +208,8 @@ pub struct Dlq {
     pub retention: Retention,
     /// Its messages may expire by TTLs of their own, whatever its retention.
     pub may_have_own_ttls: bool,
+    /// A scan knows its exact depth, and one that stops early leaves its order as it was.
+    pub may_be_sampled: bool,
     /// When the oldest dead letter died, where that can be learnt without taking it.
     pub oldest_at: Option<Millis>,
     /// When the first dead letter may be deleted, where that can be learnt without taking it.

@@ -124,6 +124,7 @@ pub(super) struct Run<'a> {
     lock: Option<File>,
     /// This is true if the run is bound to a preview that could not see every message.
     is_bound_to_a_part: bool,
+    is_bound_to_a_depth: bool,
 }
 
 impl<'a> Run<'a> {
@@ -148,6 +149,7 @@ impl<'a> Run<'a> {
             is_one_of_many: false,
             lock: None,
             is_bound_to_a_part: binding.is_some_and(|preview| !preview.tally.is_complete()),
+            is_bound_to_a_depth: binding.is_some_and(|preview| preview.tally.sampled.is_some()),
         }
     }
 
@@ -213,7 +215,9 @@ impl<'a> Run<'a> {
 
     /// Ends a real run.
     pub fn into_tally(self, journal: Option<&Journal>) -> Tally {
-        if self.is_bound_to_a_part {
+        // Nothing tells whether those beyond the depth are new, or were hidden from the plan.
+        let has_left_some = self.is_bound_to_a_depth && self.recorder.tally.borrow().too_late > 0;
+        if self.is_bound_to_a_part || has_left_some {
             self.recorder.tally.borrow_mut().downgrade_verdict(Verdict::incomplete(
                 "the plan could not see every dead letter, and only what it counted was handled",
                 "run the same command again for the rest, or add --yes to go on to the end",

@@ -89,7 +89,9 @@ impl<'a> SelectingReader<'a> {
         while selected.len() < most && !self.is_satisfied() {
             let Some(held) = self.pending.next() else { break };
             let is_in_time = self.selector.count_scanned();
-            let is_match = if (self.note_and_admit)(&held.letter) && is_in_time {
+            let is_admitted = (self.note_and_admit)(&held.letter);
+            tally.too_late += u64::from(is_admitted && !is_in_time);
+            let is_match = if is_admitted && is_in_time {
                 let resent = if needs_resent { self.row(&held).resent } else { None };
                 self.resent.remember(&held, resent);
                 self.selector.accepts(&held, resent)

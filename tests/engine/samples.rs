@@ -26,12 +26,12 @@ fn read_and_counted(plan: &Plan) -> [usize; 2] {
 }
 
 #[tokio::test(start_paused = true)]
-async fn the_run_stops_at_the_depth_that_the_plan_showed() {
+async fn the_run_stops_at_the_depth_that_the_plan_showed_and_says_so() {
     let setup = deep();
     let plan = ask(&setup, setup.redrive()).await;
     assert_eq!(read_and_counted(&plan), [1000, DEEP]);
     setup.world().add(letter(DEEP));
-    assert!(!setup.execute(Ok(plan)).await.is_partial());
+    assert!(setup.execute(Ok(plan)).await.is_partial());
     assert_eq!(setup.delivered_and_left(), (DEEP, 1));
     assert_eq!(setup.world().dlq[0].1.id, letter(DEEP).id);
 }

@@ -71,6 +71,7 @@ const DAY_NUMBERS: Range<i64> = 35_064..73_051;
 fn compact_date(number: i64, local: &TimeZone) -> Option<Millis> {
     let with_clock = match number {
         20_000_101..21_000_101 => number * 1_000_000,
+        200_001_010_000..210_001_010_000 => number * 100,
         20_000_101_000_000..21_000_101_000_000 => number,
         _ => return None,
     };
@@ -217,6 +218,7 @@ mod tests {
         assert_eq!(date("1,76723E+12", &zone), Err("was rounded by a spreadsheet"));
         assert!(date("soon", &zone).is_err());
         assert_eq!(instant("20260125150400", &zone), Ok(expected));
+        assert_eq!(instant("202601251504", &zone), Ok(expected));
         assert_eq!(instant("20260125", &zone), date("2026-01-25", &zone));
         assert_eq!(instant("46047", &zone), Err("is a spreadsheet's day number"));
     }

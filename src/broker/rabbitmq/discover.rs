@@ -353,6 +353,7 @@ fn summarise(queue: &Queue, depth: Result<u64, UnknownDepth>, all: Option<&Confi
         // Dead-lettering takes a message's own TTL away, but a framework or an alternate exchange does not.
         may_have_own_ttls: senders.is_none_or(BTreeSet::is_empty)
             && queue.kind != QueueType::Stream,
+        may_be_sampled: queue.kind == QueueType::Classic && !queue.is_guessed,
         retention: lifetime.map_or(unless_set, Retention::For),
         ..Dlq::default()
     }

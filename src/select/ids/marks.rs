@@ -9,12 +9,49 @@ use crate::shell::shell_quote;
 const YES: [&str; 5] = ["yes", "y", "x", "true", "1"];
 const NO: [&str; 5] = ["no", "n", "false", "0", ""];
 /// These are not taken for a yes or a no, but they show that someone has marked the rows.
-#[rustfmt::skip]
-const OTHER_MARKS: &[&str] = &[
+const OTHER_MARKS: [&str; 18] = [
     "✓", "✔", "✔️", "✅", "☑", "❌", "ja", "nein", "wahr", "falsch", "oui", "non", "ok", "okay",
-    "nok", "done", "skip", "approved", "vrai", "faux", "sí", "sì", "si", "sim", "não", "nee", "nej",
-    "nei", "kyllä", "ei", "tak", "nie", "ano", "ne", "igen", "nem", "evet", "hayır", "да", "нет",
-    "так", "ні", "是", "否", "はい", "いいえ", "예", "네", "아니요", "아니오",
+    "nok", "done", "skip", "approved",
+];
+/// These show it too, but only as a whole cell, since some of them start ordinary text.
+const BARE_MARKS: [&str; 37] = [
+    "+",
+    "○",
+    "◯",
+    "×",
+    "√",
+    "✗",
+    "vrai",
+    "faux",
+    "sí",
+    "sì",
+    "si",
+    "sim",
+    "não",
+    "nee",
+    "nej",
+    "nei",
+    "kyllä",
+    "ei",
+    "tak",
+    "nie",
+    "ano",
+    "ne",
+    "igen",
+    "nem",
+    "evet",
+    "hayır",
+    "да",
+    "нет",
+    "так",
+    "ні",
+    "是",
+    "否",
+    "はい",
+    "いいえ",
+    "예",
+    "아니요",
+    "아니오",
 ];
 const TITLES_OF_MARKS: [&str; 8] =
     ["replay", "resend", "redrive", "retry", "send", "mark", "marked", "approved"];
@@ -114,8 +151,10 @@ fn as_digit(cell: &str) -> &str {
 fn is_an_answer(cell: &str) -> bool {
     let first = cell.split([' ', ',', '(']).next().unwrap_or_default();
     let first = first.trim_end_matches(|c: char| c.is_ascii_punctuation());
-    let word = if first.chars().count() > 1 { first } else { cell }.to_lowercase();
-    [&YES[..], &NO, OTHER_MARKS].iter().any(|marks| marks.contains(&&*word))
+    let word = if first.chars().count() > 1 { first } else { cell };
+    let is_a_country = cell.len() == 2 && cell.bytes().all(|it| it.is_ascii_uppercase());
+    [&YES[..], &NO, &OTHER_MARKS].iter().any(|marks| is_among(marks, word))
+        || (!is_a_country && BARE_MARKS.contains(&&*cell.to_lowercase()))
 }
 
 fn is_yes(row: &Row, column: usize, title: &str) -> Result<bool> {
@@ -140,9 +179,6 @@ struct Contents {
     other_numbers: u64,
     /// These hold one character, which may be anyone's own tick.
     signs: u64,
-    /// The first two different signs that are no Latin letters. Such a pair, as + and -, is a yes
-    /// and a no.
-    symbols: Vec<String>,
 }
 
 impl Contents {
@@ -155,14 +191,7 @@ impl Contents {
             Ok(1.0) => self.ones += 1,
             Ok(_) => self.other_numbers += 1,
             _ if is_an_answer(cell) => self.words += 1,
-            _ if cell.chars().nth(1).is_none() => {
-                self.signs += 1;
-                let is_new = self.symbols.len() < 2 && self.symbols.iter().all(|it| it != cell);
-                if is_new && !cell.starts_with(|c: char| c.is_ascii_alphabetic()) {
-                    self.symbols.push(cell.into());
-                }
-            }
-            _ => {}
+            _ => self.signs += u64::from(cell.chars().nth(1).is_none()),
         }
     }
 
@@ -179,7 +208,7 @@ impl Contents {
             || TITLES_OF_MARKS.contains(&name.as_str())
             || (self.words > 0 && are_most(self.words + digits + self.signs))
             || (are_most(digits) && self.ones < rows && !is_a_count)
-            || (are_most(self.signs) && (self.filled < rows || self.symbols.len() == 2))
+            || (are_most(self.signs) && self.filled < rows)
     }
 }
 

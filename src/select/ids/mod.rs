@@ -52,7 +52,7 @@ pub fn parse_id_list(text: &str, choice: &RowChoice) -> Result<Vec<ListedId>> {
         (_, None) => one_a_line(above.lines())?,
     };
     if let Some(header) = header {
-        drop_heading(&mut ids);
+        start_list(&mut ids, None)?;
         ids.extend(id_column(&header, table, choice)?);
     }
     // No ids must never come to mean every id.
@@ -64,14 +64,16 @@ pub fn parse_id_list(text: &str, choice: &RowChoice) -> Result<Vec<ListedId>> {
 
 fn one_a_line<'a>(lines: impl Iterator<Item = &'a str>) -> Result<Vec<ListedId>> {
     let (mut ids, mut is_a_column) = (Vec::new(), false);
+    let mut remark = None;
     for line in lines {
-        match trimmed(line).trim_matches(|c: char| c.is_whitespace() || c == ',' || c == ';') {
-            cell if unquoted(cell).is_empty() || is_remark(cell) => {}
+        let cell = trimmed(line).trim_matches(|c: char| c.is_whitespace() || c == ',' || c == ';');
+        if unquoted(cell).is_empty() || is_remark(cell) {
+            remark = remark.or(cell.starts_with('#').then_some(cell));
+            continue;
+        }
+        match cell {
             cell if is_id_title(cell) => {
-                drop_heading(&mut ids);
-                if let Some(heading) = ids.last().filter(|last| last.id.contains(' ')) {
-                    return Err(second_heading(&format!("{:?}", heading.id)));
-                }
+                start_list(&mut ids, remark)?;
                 is_a_column = true;
             }
             cell if is_a_column => {
@@ -79,6 +81,7 @@ fn one_a_line<'a>(lines: impl Iterator<Item = &'a str>) -> Result<Vec<ListedId>>
             }
             cell => ids.push(ListedId { id: unquoted(cell), dlq: None }),
         }
+        remark = None;
     }
     Ok(ids)
 }
@@ -90,10 +93,17 @@ fn second_heading(place: &str) -> Error {
 }
 
 /// Sentences above a column's title are a heading. Anything else there is a list of its own.
-fn drop_heading(above: &mut Vec<ListedId>) {
-    if above.iter().all(|listed| listed.id.contains(' ')) {
+fn start_list(above: &mut Vec<ListedId>, remark: Option<&str>) -> Result<()> {
+    if above.iter().all(|listed| is_a_sentence(&listed.id)) {
         above.clear();
+        return Ok(());
     }
+    let heading = remark.or(above.last().map(|last| &*last.id).filter(|it| is_a_sentence(it)));
+    heading.map_or(Ok(()), |heading| Err(second_heading(&format!("{heading:?}"))))
+}
+
+fn is_a_sentence(text: &str) -> bool {
+    text.contains(' ') || text.ends_with(':')
 }
 
 fn unquoted(cell: &str) -> String {
@@ -115,14 +125,16 @@ fn id_column(header: &Header, table: &str, choice: &RowChoice) -> Result<Vec<Lis
     let dlqs = sheet.titles.iter().position(|title| plain(title) == "dlq");
     let has_marks = matches!(choice, RowChoice::MarkedIn(_));
     let (mut ids, mut first_rows) = (Vec::new(), HashMap::new());
-    let mut heading = None;
+    let (mut heading, width) = (None, sheet.titles.len());
     choice.apply(&mut sheet, |row, is_chosen| {
         let cell = |column| Some(unescape_sheet_cell(row.cell(column))).filter(|it| !it.is_empty());
-        if let Some(number) = heading.filter(|_| row.starts_a_table && !has_marks) {
+        if let Some(number) =
+            heading.or(row.remark_above).filter(|_| row.starts_a_table && !has_marks)
+        {
             return Err(second_heading(&format!("row {number}")));
         }
-        let is_a_heading =
-            row.filled_cells() == 1 && cell(column).is_none_or(|it| it.contains(' '));
+        let is_a_heading = row.filled_cells() == 1
+            && (row.cells.len() < width || cell(column).is_none_or(is_a_sentence));
         heading = is_a_heading.then_some(row.number);
         let Some(id) = cell(column) else {
             // A spreadsheet pads its rows, so this one was typed, and may well hold an id.

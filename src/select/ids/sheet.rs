@@ -75,7 +75,10 @@ pub fn plain(title: &str) -> String {
 }
 
 pub fn is_remark(text: &str) -> bool {
-    ["# ", "```", "sep="].iter().any(|start| text.starts_with(start))
+    // psql ends a table with its count.
+    let is_a_count =
+        text.starts_with('(') && [" row)", " rows)"].iter().any(|it| text.ends_with(it));
+    is_a_count || ["# ", "```", "sep="].iter().any(|start| text.starts_with(start))
 }
 
 pub struct Row {
@@ -84,6 +87,8 @@ pub struct Row {
     pub cells: Vec<String>,
     /// The titles stand again just above this row.
     pub starts_a_table: bool,
+    /// This is the number of a `# remark` that follows the last row, and precedes any such titles.
+    pub remark_above: Option<u64>,
 }
 
 impl Row {
@@ -104,9 +109,9 @@ impl Row {
         Ok(())
     }
 
-    /// Markdown has a rule of dashes under its titles.
+    /// Markdown and psql draw a rule under the titles.
     fn is_empty_or_a_rule(&self) -> bool {
-        let is_dashes = |cell: &String| cell.chars().all(|c| "-:".contains(c));
+        let is_dashes = |cell: &String| cell.chars().all(|c| "-:+".contains(c));
         self.cells.iter().all(is_dashes)
     }
 }
@@ -147,16 +152,18 @@ impl<'a> Sheet<'a> {
 
     /// Gives the next row that is not empty, a remark, or the titles over again.
     pub fn next_row(&mut self) -> Result<Option<Row>> {
-        let mut starts_a_table = false;
+        let (mut starts_a_table, mut remark_above) = (false, None);
         while let Some(row) = self.read_row()? {
             // Any other column's text may start as a remark does.
             let starts_with_id = self.titles.first().is_some_and(|title| is_id_title(title));
             let is_remark = is_remark(row.cell(0)) && (starts_with_id || row.filled_cells() == 1);
             if row.is_empty_or_a_rule() || is_remark {
+                let is_a_heading = row.cell(0).starts_with('#') && !starts_a_table;
+                remark_above = remark_above.or(is_a_heading.then_some(row.number));
                 continue;
             }
             if !self.repeats_titles(&row)? {
-                return Ok(Some(Row { starts_a_table, ..row }));
+                return Ok(Some(Row { starts_a_table, remark_above, ..row }));
             }
             starts_a_table = true;
         }
@@ -205,7 +212,12 @@ impl<'a> Sheet<'a> {
         let lines = self.reader.position().line() - 1 - self.line_breaks_in_cells;
         self.last_number = (self.rows_above + lines).max(self.last_number + 1);
         let cells = record.iter().map(|cell| trimmed(&String::from_utf8_lossy(cell)).to_owned());
-        Ok(Some(Row { number: self.last_number, cells: cells.collect(), starts_a_table: false }))
+        Ok(Some(Row {
+            number: self.last_number,
+            cells: cells.collect(),
+            starts_a_table: false,
+            remark_above: None,
+        }))
     }
 }
 

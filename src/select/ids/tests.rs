@@ -26,7 +26,7 @@ fn lists_as_people_save_them() {
         "a-1\nid\nb 2\n",
         "sep=;\r\nnote;ID\r\n\"x;\ny\";a-1\r\n;\r\nz; b 2\r\n",
         "id,group,reason\na-1,orders,rejected\nb 2,orders,\n",
-        "```\nid,note\na-1,5\" disk\n# checked, twice\nid,note\nb 2,\"\"\"\"\n```\n",
+        "```\nid,note\na-1,5\" disk\nid,note\n# checked, twice\nb 2,\"\"\"\"\n```\n",
         "id,country\na-1,ID\nb 2,DE\n",
         "Refunds,\nid,note\na-1,\nb 2,\n",
         "id\na-1\n\"\"\nb 2\n",
@@ -34,6 +34,7 @@ fn lists_as_people_save_them() {
         "id,who\na-1,x1\n\u{feff}id,who\nb 2,x2\n",
         "who,Message\u{a0}ID\nAnna,a-1\nBo,b 2\nTotal,\n",
         "| id | who |\n|---|:--|\n| a-1 | Anna |\n| b 2 | Bo |\n",
+        " who  | id\n------+----\n Anna | a-1\n Bo   | b 2\n(2 rows)\n",
         "Message IDs;\n;\norder;id\n17;a-1\n18;b 2\n",
     ] {
         assert_eq!(all(text).unwrap(), ["a-1", "b 2"], "{text:?}");
@@ -53,6 +54,11 @@ fn a_row_or_a_list_whose_meaning_is_unclear_is_named() {
         ("Replay these\nwho,id\nAnna,a\n,\nSkip,\nwho,id\nBo,b\n", "row 5 is the heading"),
         ("id,who\na,Anna\nDo not replay\nid,who\nb,Bo\n", "row 3 is the heading"),
         ("Replay these\nid\na\nDo not replay\nid\nb\n", "\"Do not replay\" is the heading"),
+        ("id,who\na,Anna\nRefunded\nid,who\nb,Bo\n", "row 3 is the heading"),
+        ("|id|who|\n|a|Anna|\n# Do not replay\n|id|who|\n|b|Bo|\n", "row 3 is the heading"),
+        ("id\na\nSkip:\nid\nb\n", "\"Skip:\" is the heading"),
+        ("id\na\n# Skip\nid\nb\n", "\"# Skip\" is the heading"),
+        ("id\na\nDo not replay\nid,who\nb,Bo\n", "\"Do not replay\" is the heading"),
         ("{\"id\":\"a\"}\n", "it is JSON"),
         ("[\n{\"id\":\"a\"}\n]\n", "it is JSON"),
     ] {
@@ -171,6 +177,8 @@ fn a_sheet_with_marks_is_taken_whole_only_on_request() {
 fn data_is_not_taken_for_marks() {
     let text = "id,resent,redrives,failures,caveat,retry_count,items,shop,tier,note\n\
         a,true,0,1,,0,1,1,A,\nb,false,1,,,1,0,1,B,called back\n";
+    assert_eq!(all(text).unwrap(), ["a", "b"]);
+    let text = "id,currency,country,product\na,€,SI,SIM card\nb,$,DE,Router\n";
     assert_eq!(all(text).unwrap(), ["a", "b"]);
 }
 

@@ -49,7 +49,9 @@ impl Replay {
         let Source::Queue { broker, dlq } = &task.source else { return Ok(false) };
         let described = context.interrupt.or_fail(async { Ok(broker.describe(dlq).await) }).await?;
         Ok(described.is_ok_and(|dlq| {
-            dlq.depth > Some(SHALLOW) && (self.to.is_some() || dlq.groups.len() == 1)
+            dlq.may_be_sampled
+                && dlq.depth > Some(SHALLOW)
+                && (self.to.is_some() || dlq.groups.len() == 1)
         }))
     }
 }

@@ -40,6 +40,8 @@ pub struct Tally {
     pub sampled: Option<u64>,
     pub scanned: u64,
     pub matched: u64,
+    /// These were scanned after the depth at which the run had to stop.
+    pub(crate) too_late: u64,
     fates: BTreeMap<Fate, u64>,
     pub notes: BTreeMap<(Subject, String), Note>,
     /// This counts, for each target, the messages that were confirmed or, in a dry run, ready.

@@ -11,6 +11,7 @@ use super::fixture::{DLQ, EXCHANGE, KEY, WORK};
 use super::relay;
 use crate::conformance::scan_options;
 use crate::support::eventually;
+use crate::support::tmux::Tmux;
 
 fn numbers(range: impl IntoIterator<Item = usize>) -> Vec<String> {
     range.into_iter().map(|n| n.to_string()).collect()
@@ -58,6 +59,23 @@ async fn what_stays_keeps_its_order_and_what_moves_arrives_in_order() {
         app.shell().run(&["redrive", DLQ, "--grep", "0$", "--yes"]).await.exits(0);
         assert_eq!(app.bodies(WORK, 250).await, numbers((0..2500).step_by(10)));
         assert_eq!(app.bodies(DLQ, 2250).await, numbers((0..2500).filter(|n| n % 10 != 0)));
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+#[ignore = "needs a broker: run scripts/test"]
+async fn a_deep_dlq_is_planned_from_a_sample_only_where_that_keeps_its_order() {
+    const DEEP: usize = 10_001;
+    for (dlq, plan) in dlq_types().into_iter().zip(["move up to 10,001", "move 10,001"]) {
+        let app = App::shop(json!({}), dlq).await;
+        app.fail_numbers(DEEP).await;
+        let shell = app.shell();
+        let tmux = Tmux::start(&shell, &["redrive", DLQ, "--published-in", "0-9-1"]);
+        let screen = tmux.shows("Go ahead?").await;
+        assert!(screen.contains(plan), "{screen}");
+        tmux.press("y Enter").exits(0).await;
+        assert_eq!(app.bodies(WORK, DEEP).await, numbers(0..DEEP));
+        assert_eq!(app.depth(DLQ).await, 0);
     }
 }
 

@@ -85,7 +85,8 @@ impl Broker for Memory {
     async fn describe(&self, dlq: &str) -> Result<Dlq> {
         let world = self.world();
         let depth = world.has_depth.then_some(world.dlq.len() as u64);
-        Ok(Dlq { name: dlq.to_lowercase(), depth, groups: world.groups.clone(), ..Dlq::default() })
+        let (name, groups) = (dlq.to_lowercase(), world.groups.clone());
+        Ok(Dlq { name, depth, groups, may_be_sampled: true, ..Dlq::default() })
     }
 
     async fn dlq_of(&self, _group: &str) -> Result<String> {
