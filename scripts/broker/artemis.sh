@@ -23,7 +23,7 @@ artemis_start() {
       -passout pass:dlqctl -out "$home/server.p12"
     javac -proc:none -nowarn -cp "$2/*" -sourcepath "$shared" -d "$home/classes" "$scripts/broker/$1"/*.java
   fi
-  start "$1" broker java -Xmx1500m -XX:+UseParallelGC -cp "$home/classes:$2/*" \
+  start "$1" broker java -Xmx1500m "$java_tier" -XX:+UseParallelGC -cp "$home/classes:$2/*" \
     -Dorg.slf4j.simpleLogger.defaultLogLevel=error -Dartemis.instance="$home" "${@:4}" "$3" "$shared/broker.xml"
 }
 

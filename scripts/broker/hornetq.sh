@@ -18,7 +18,7 @@ hornetq_start() {
     javac -proc:none -nowarn -cp "$jars/*" -d "$home/classes" "$sources"/*.java
   fi
   # Netty 3 predates TLS 1.3, and stalls after its handshake.
-  start hornetq "$1" java -Xmx1g -XX:+UseParallelGC -Djdk.tls.server.protocols=TLSv1.2 -cp "$home/classes:$jars/*" \
+  start hornetq "$1" java -Xmx1g "$java_tier" -XX:+UseParallelGC -Djdk.tls.server.protocols=TLSv1.2 -cp "$home/classes:$jars/*" \
     TestBroker "$sources/broker.xml" "$home" "$2"
 }
 

@@ -29,7 +29,7 @@ XML
   # The benchmarks run a second server with this, and override settings with -D arguments.
   cat >"$state/sqs/launch" <<LAUNCH
 #!/bin/sh
-exec "$(command -v java)" -Xmx2g -XX:+UseParallelGC -Dfile.encoding=UTF-8 \\
+exec "$(command -v java)" -Xmx2g $java_tier -XX:+UseParallelGC -Dfile.encoding=UTF-8 \\
   -Dconfig.file="$state/sqs/elasticmq.conf" -Dlogback.configurationFile="$state/sqs/logback.xml" \\
   "\$@" -cp "$cache/elasticmq/*" org.elasticmq.server.Main
 LAUNCH
