@@ -138,6 +138,7 @@ impl Catalog {
             let max_age = config.filter(|it| !it.may_drop_early()).and_then(Config::max_age);
             let link = map.dlqs.get(&topic.name);
             Dlq {
+                may_be_sampled: false,
                 name: topic.name.clone(),
                 kind: if config.is_some_and(Config::is_compacted) { "compacted" } else { "topic" }
                     .into(),
