@@ -231,11 +231,16 @@ async fn serve(mut client: BufReader<TcpStream>, rule: Arc<Mutex<Rule>>) -> Opti
     if let Treatment::Hold(gate) = &treatment {
         gate.pass().await;
     }
-    let mut answer = match treatment {
-        Treatment::Answer(status, code) => error(status, code),
-        Treatment::Redirect(_) => error(301, "PermanentRedirect"),
-        _ => request.send().await?,
+    let answer = match treatment {
+        Treatment::Answer(status, code) => Some(error(status, code)),
+        Treatment::Redirect(_) => Some(error(301, "PermanentRedirect")),
+        _ => request.send().await,
     };
+    // A busy server may fail the request, and the client's next try would then pass the gate by.
+    if let Treatment::HoldAnswer(gate) = &treatment {
+        gate.pass().await;
+    }
+    let mut answer = answer?;
     match treatment {
         Treatment::LoseAnswer => return None,
         Treatment::Redirect(region) => {
@@ -243,7 +248,6 @@ async fn serve(mut client: BufReader<TcpStream>, rule: Arc<Mutex<Rule>>) -> Opti
         }
         Treatment::AddHeader(name, value) => answer.headers.push((name.into(), value.into())),
         Treatment::CutAfter(count) => answer.body.truncate(count),
-        Treatment::HoldAnswer(gate) => gate.pass().await,
         _ => {}
     }
     client.write_all(&answer.bytes()).await.ok()
