@@ -143,7 +143,8 @@ async fn create_when_gone(session: &Session, lock: &str, dlq: &str) -> Result<()
         if !fault.is_refusal(Refusal::QUEUE_EXISTS) {
             return Err(errors::failed("create a temporary queue", &fault));
         } else if Instant::now() > deadline {
-            return Err(being_removed_from(dlq));
+            let way_out = format!("if none is running, delete its lock, the queue {lock:?}");
+            return Err(being_removed_from(dlq).detail(way_out));
         }
         has_waited = true;
         tokio::time::sleep(LOCK_POLL).await;
