@@ -9,9 +9,13 @@ import javax.jms.JMSException;
 import javax.jms.Message;
 import javax.jms.MessageConsumer;
 import javax.jms.Session;
+import org.hornetq.api.core.HornetQException;
 import org.hornetq.api.core.SimpleString;
+import org.hornetq.core.postoffice.PostOffice;
 import org.hornetq.core.server.HornetQServer;
 import org.hornetq.core.server.Queue;
+import org.hornetq.core.transaction.Transaction;
+import org.hornetq.core.transaction.impl.TransactionImpl;
 import org.hornetq.jms.client.HornetQDestination;
 import org.hornetq.jms.client.HornetQQueue;
 import org.hornetq.jms.client.HornetQSession;
@@ -56,6 +60,7 @@ final class Application implements AutoCloseable {
       case "keep-accepting" -> listen(name, Session::commit);
       case "keep-holding" -> listen(name, session -> {});
       case "keep-failing-late" -> failLate(name, request.getInt("delay"));
+      case "haunt" -> haunt(new SimpleString(name));
       case "cluster" -> cluster(request.getInt("port"));
       case "stop" -> close();
       case "names" -> {
@@ -153,6 +158,20 @@ final class Application implements AutoCloseable {
       }
     }
     session.commit();
+  }
+
+  /** Asks for a queue while one of its name is being deleted. 2.2 has no such deletion. */
+  private void haunt(SimpleString name) throws Exception {
+    server.createQueue(name, name, null, false, true);
+    var deletion = new TransactionImpl(server.getStorageManager());
+    PostOffice.class.getMethod("removeBinding", SimpleString.class, Transaction.class).invoke(server.getPostOffice(), name, deletion);
+    try {
+      server.createQueue(name, name, null, false, true);
+    } catch (HornetQException refused) {
+      deletion.commit();
+      return;
+    }
+    throw new IllegalStateException("the broker did not refuse");
   }
 
   private static Message next(MessageConsumer consumer) throws JMSException {

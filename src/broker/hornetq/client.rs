@@ -24,7 +24,7 @@ use crate::broker::jms::discover::{OVERLAP, with_settings};
 use crate::error::{Error, Result};
 
 const MANAGEMENT_ADDRESS: &str = "jms.queue.hornetq.management";
-const SERVER: &str = "core.server";
+pub const SERVER: &str = "core.server";
 /// A JMS topic has a queue of its own name with this filter, which only marks its existence.
 const TOPIC_FILTER: &str = "__HQX=-1";
 const PROTOCOL_OF_2_2: i32 = 122;
@@ -163,7 +163,7 @@ impl Client {
         if !exists(&name) && exists(&prefixed) { prefixed } else { name }
     }
 
-    async fn queue_names(&self) -> Result<Vec<String>> {
+    pub async fn queue_names(&self) -> Result<Vec<String>> {
         let mut names: Vec<String> = self.call(SERVER, "getQueueNames", json!([])).await?;
         names.sort();
         Ok(names)

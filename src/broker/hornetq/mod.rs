@@ -9,6 +9,7 @@ mod errors;
 mod key;
 mod pages;
 mod reader;
+mod removal_lock;
 mod remover;
 mod scan;
 mod setup;

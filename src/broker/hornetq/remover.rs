@@ -11,27 +11,19 @@ use std::time::Duration;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::json;
-use tokio::time::Instant;
 
 use super::client::Client;
-use super::errors;
 use super::key::{Key, filter};
 use super::wire::consumer::Consumer;
-use super::wire::packet::Refusal;
 use super::wire::request::Requests;
-use super::wire::session::{Fault, Session};
+use super::wire::session::Fault;
+use super::{errors, removal_lock};
 use crate::broker::jms::config::Queue;
-use crate::broker::jms::errors::being_removed_from;
 use crate::error::Result;
-use crate::model::Fingerprint;
 
 /// After a crash, the broker keeps the lock and what the consumer held for this long, or up to
 /// twice as long.
 const LIFETIME: Duration = Duration::from_secs(8);
-const LOCK_PATIENCE: Duration = Duration::from_secs(30);
-/// The broker frees a crashed run's lock a moment before its messages are back in the queue.
-const HANDING_BACK: Duration = Duration::from_millis(500);
-const LOCK_POLL: Duration = Duration::from_millis(100);
 /// A message that has not come after this many lulls in a row is asked for by its id.
 const LULLS: u32 = 5;
 const CALLS_AT_ONCE: usize = 32;
@@ -54,12 +46,10 @@ pub struct Remover {
 
 impl Remover {
     /// Waits until no other run removes from the DLQ. Browsers do not compete, so two would each copy
-    /// everything. The lock is a temporary queue, since only one of a name can exist.
+    /// everything.
     pub async fn lock(client: Arc<Client>, dlq: &Queue) -> Result<Self> {
         let (session, events) = client.dialer.transacted(LIFETIME).await?;
-        let lock =
-            format!("jms.tempqueue.dlqctl-lock-{:016x}", Fingerprint::of_text(&dlq.name).short());
-        if let Err(error) = create_when_gone(&session, &lock, &dlq.name).await {
+        if let Err(error) = removal_lock::take(&client, &session, &dlq.name).await {
             session.close().await;
             return Err(error);
         }
@@ -135,22 +125,4 @@ impl Remover {
         };
         consumer.session.ask(acknowledged.commit().close_consumer(id)).await.map(drop)
     }
-}
-
-async fn create_when_gone(session: &Session, lock: &str, dlq: &str) -> Result<()> {
-    let (deadline, mut has_waited) = (Instant::now() + LOCK_PATIENCE, false);
-    while let Err(fault) = session.ask(Requests::default().create_temporary_queue(lock)).await {
-        if !fault.is_refusal(Refusal::QUEUE_EXISTS) {
-            return Err(errors::failed("create a temporary queue", &fault));
-        } else if Instant::now() > deadline {
-            let way_out = format!("if none is running, delete its lock, the queue {lock:?}");
-            return Err(being_removed_from(dlq).detail(way_out));
-        }
-        has_waited = true;
-        tokio::time::sleep(LOCK_POLL).await;
-    }
-    if has_waited {
-        tokio::time::sleep(HANDING_BACK).await;
-    }
-    Ok(())
 }

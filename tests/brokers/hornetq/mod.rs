@@ -4,6 +4,7 @@ mod access;
 mod audit;
 mod fidelity;
 mod fixture;
+mod locking;
 mod reading;
 mod targets;
 
@@ -39,6 +40,7 @@ on_both!(
     fidelity::an_edited_map_keeps_its_types,
     fidelity::a_bounce_names_the_queue_that_it_last_died_in,
     fidelity::messages_without_marks_or_ids_are_removed_one_by_one,
+    locking::a_second_run_waits_for_a_slow_one,
     reading::the_last_message_is_read_after_large_ones,
     reading::a_paged_dlq_is_read_whole_or_reported_and_drains,
     reading::browsing_a_paged_dlq_hides_nothing_from_its_consumer,
