@@ -121,7 +121,7 @@ def huge_bodies(bench: Bench, count: int) -> None:
     if bench.wants(name):
         source = generate.write(bench.scratch / "huge.csv", range(count), 16 << 20)
         bench.report(name, count, rewrite(bench, source, bench.scratch / "huge.jsonl", count))
-        where: list[str | Path] = ["query", "--file", source, "--where", '.group == "orders"']
+        where: list[str | Path] = ["query", "--file", source, "--where", ".failures > 0"]
         expect(name, len(answer(bench, *where)), count)
         selected = bench.median(partial(bench.dlqctl, *where, "--format", "jsonl"))
         bench.report("--where on a field, 16 MiB bodies", count, selected)
