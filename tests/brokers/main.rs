@@ -8,6 +8,7 @@ mod conformance;
 mod faults;
 mod fixture;
 mod frameworks;
+mod relay;
 #[cfg(any(feature = "rabbitmq", feature = "sqs"))]
 mod shop;
 #[path = "../support/mod.rs"]

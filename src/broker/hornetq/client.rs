@@ -170,7 +170,7 @@ impl Client {
     }
 
     async fn ask(&self, about: &str, request: Requests) -> Result<Answer> {
-        self.management.session.ask(request).await.map_err(|fault| not_found_out(about, &fault))
+        self.management.ask(request).await.map_err(|fault| not_found_out(about, &fault))
     }
 
     pub async fn exact_queue(&self, name: &str) -> Result<Option<Queue>> {

@@ -1,8 +1,8 @@
 //! The lock of a run that removes. It is a temporary queue, since only one of a name can exist.
 //!
-//! If 2.4 is asked for a queue while it deletes one of that name, it refuses, and yet keeps the name
-//! for good. Such a *ghost* has no owner, and management does not list it. So a run that waits only looks, and
-//! deletes a ghost.
+//! If 2.4 is asked for a queue while it deletes one of that name, it refuses, and yet keeps the
+//! name for good. Such a *ghost* has no owner, and management does not list it. So a run that waits
+//! only looks, and deletes a ghost.
 
 use std::time::Duration;
 

@@ -19,6 +19,7 @@ use super::wire::request::Requests;
 use super::wire::session::Fault;
 use super::{errors, removal_lock};
 use crate::broker::jms::config::Queue;
+use crate::broker::jms::discover::OVERLAP;
 use crate::error::Result;
 
 /// After a crash, the broker keeps the lock and what the consumer held for this long, or up to
@@ -26,7 +27,6 @@ use crate::error::Result;
 const LIFETIME: Duration = Duration::from_secs(8);
 /// A message that has not come after this many lulls in a row is asked for by its id.
 const LULLS: u32 = 5;
-const CALLS_AT_ONCE: usize = 32;
 
 /// What it takes to remove one message.
 #[derive(Clone)]
@@ -88,7 +88,7 @@ impl Remover {
                 .await
                 .map(|found: bool| found.then_some(id))
         });
-        let removed: Vec<_> = calls.buffered(CALLS_AT_ONCE).try_collect().await?;
+        let removed: Vec<_> = calls.buffered(OVERLAP).try_collect().await?;
         removed.iter().flatten().for_each(|id| _ = tickets.remove(id));
         Ok(())
     }

@@ -1,9 +1,15 @@
 //! Logins, permissions, TLS and clusters.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use memchr::memmem;
 use serde_json::json;
 
 use super::fixture::Shop;
 use crate::conformance::{counts, expect_depth, numbered, with_dead};
+use crate::relay::relay;
 use crate::support::{Shell, broker_env, closed_port, eventually, unique};
 
 pub async fn tls_works_and_a_wrong_login_is_named<const OLD: bool>() {
@@ -56,4 +62,27 @@ pub async fn a_cluster_is_read_a_node_at_a_time<const OLD: bool>() {
     }
     let listed = shell.json(&["list", "--this-node"]).await;
     assert_eq!((&listed[0]["name"], &listed[0]["depth"]), (&"jms.queue.DLQ".into(), &0.into()));
+}
+
+pub async fn a_listing_never_overfills_the_brokers_buffer<const OLD: bool>() {
+    let mut queues = Vec::new();
+    for _ in 0..120 {
+        queues.push(Shop::<OLD>::queue(&[]).await);
+    }
+    let longest = Arc::new(AtomicUsize::new(0));
+    let (noted, url) = (longest.clone(), Shop::<OLD>::export(""));
+    let url = relay(&url, move |chunk| {
+        if memmem::find(chunk, b"g\0e\0t\0A\0d\0d\0r\0e\0s\0s\0S").is_some() {
+            noted.fetch_max(chunk.len(), Ordering::Relaxed);
+            // Whatever dlqctl sends meanwhile piles up, and comes as the next chunk.
+            tokio::task::block_in_place(|| std::thread::sleep(Duration::from_millis(50)));
+        }
+        true
+    });
+    Shell::new().run(&["list", "-b", &url.await]).await.exits(0);
+    let longest = longest.load(Ordering::Relaxed);
+    assert!((1..32 << 10).contains(&longest), "{longest}");
+    for queue in queues {
+        Shop::<OLD>::run("destroy", &queue, json!({})).await;
+    }
 }

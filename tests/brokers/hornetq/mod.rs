@@ -34,6 +34,7 @@ on_both!(
     access::tls_works_and_a_wrong_login_is_named,
     access::a_missing_permission_is_named_and_loses_nothing,
     access::a_cluster_is_read_a_node_at_a_time,
+    access::a_listing_never_overfills_the_brokers_buffer,
     audit::the_audit_finds_the_loop_and_its_fix_ends_it_without_a_loss,
     audit::setup_prints_xml_that_works,
     fidelity::every_kind_of_message_replays_as_it_was,

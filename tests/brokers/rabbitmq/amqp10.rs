@@ -27,8 +27,8 @@ impl Client {
     pub async fn open(app: &App) -> Self {
         // fe2o3-amqp cannot decode the broker's array of deaths, so it gets the same bytes as binary.
         let url =
-            super::relay::swapping(&app.url(), b"x-opt-deaths\xe0", b"x-opt-deaths\xa0").await;
-        let url = super::relay::swapping(&url, b"x-opt-deaths\xf0", b"x-opt-deaths\xb0").await;
+            crate::relay::swapping(&app.url(), b"x-opt-deaths\xe0", b"x-opt-deaths\xa0").await;
+        let url = crate::relay::swapping(&url, b"x-opt-deaths\xf0", b"x-opt-deaths\xb0").await;
         let url = url::Url::parse(&url).unwrap();
         let stream =
             tokio::net::TcpStream::connect(("127.0.0.1", url.port().unwrap())).await.unwrap();

@@ -7,7 +7,7 @@ use serde_json::{Value as Json, json};
 
 use super::app::{App, CLUSTER, Node};
 use super::fixture::{DLQ, WORK};
-use super::relay;
+use crate::relay;
 use crate::support::{Shell, eventually};
 
 /// Nodes that were killed. They come back when this is dropped.

@@ -81,7 +81,7 @@ async fn names_that_mean_something_in_a_url_stay_names() {
 #[ignore = "needs a broker: run scripts/test"]
 async fn the_management_api_of_another_broker_is_not_believed() {
     let app = App::shop(json!({}), json!({"x-queue-type": "quorum"})).await;
-    let url = super::relay::swapping(&app.url(), b"dlqctl@", b"tunnel@").await;
+    let url = crate::relay::swapping(&app.url(), b"dlqctl@", b"tunnel@").await;
     app.shell().run(&["-b", &url, "query", DLQ]).await.exits(4).says("another broker");
 }
 

@@ -212,7 +212,7 @@ async fn a_run_that_is_killed_while_it_renews_duplicates_no_more_than_may_be_in_
     app.reaches(DLQ, 1500).await;
     // The relay ends every connection at once, when the broker has just been sent this copy.
     let url =
-        super::relay::cutting(&app.url(), b"dlqctl_parked", b"x-opt-dlqctl-parked", 700).await;
+        crate::relay::cutting(&app.url(), b"dlqctl_parked", b"x-opt-dlqctl-parked", 700).await;
     let purge = ["-b", &url, "purge", DLQ, "--max-in-flight", "20", "--grep", "nomatch", "--yes"];
     assert_ne!(app.shell().run(&purge).await.code, Some(0));
     eventually("all are back", || async { app.depth(DLQ).await >= 1500 }).await;

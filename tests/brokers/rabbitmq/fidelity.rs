@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::app::{App, header, persistent, table};
 use super::fixture::{DLQ, EXCHANGE, KEY, WORK};
-use super::relay;
+use crate::relay;
 
 pub fn every_header_type() -> FieldTable {
     let scalars = [

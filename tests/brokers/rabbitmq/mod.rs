@@ -24,7 +24,6 @@ mod operating;
 mod prefixes;
 mod protocols;
 mod reading;
-mod relay;
 mod retrying;
 mod rewriting;
 mod routing;

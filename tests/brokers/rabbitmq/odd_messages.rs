@@ -7,7 +7,7 @@ use serde_json::json;
 use super::amqp10::with_uuid;
 use super::app::{App, SINGLE, header, persistent, table, text};
 use super::fixture::{DLQ, WORK};
-use super::relay;
+use crate::relay;
 use crate::support::Shell;
 
 const ODD: &str = "odd";

@@ -8,8 +8,8 @@ use serde_json::{Value as Json, json};
 
 use super::app::{App, api, persistent};
 use super::fixture::{DLQ, EXCHANGE, KEY, WORK};
-use super::relay;
 use crate::conformance::scan_options;
+use crate::relay;
 use crate::support::eventually;
 use crate::support::tmux::Tmux;
 

@@ -165,7 +165,7 @@ async fn setup_fails_if_the_broker_does_not_apply_what_it_was_sent() {
     let mut shell = app.shell();
     shell.set(
         "DLQCTL_MANAGEMENT_URL",
-        &super::relay::swapping(&app.node.export("_MANAGEMENT"), from, to).await,
+        &crate::relay::swapping(&app.node.export("_MANAGEMENT"), from, to).await,
     );
     for _ in 0..2 {
         shell.run(&["setup", "mail", "--yes"]).await.exits(1).says("does not apply the policy");

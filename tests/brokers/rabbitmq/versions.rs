@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::app::{App, persistent};
 use super::fixture::{DLQ, WORK};
-use super::relay;
+use crate::relay;
 use crate::support::Shell;
 
 /// A shell for which the broker at `url` says that it has this version.

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 use futures_util::TryFutureExt;
 use futures_util::future::BoxFuture;
 use serde_json::Value as Json;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use super::consumer::Consumer;
 use super::encode::Encode;
@@ -17,6 +17,10 @@ use crate::broker::REPLY_TIMEOUT;
 use crate::broker::jms::core_message::{Content, Head, TEXT};
 use crate::model::{Fields, Value};
 use crate::sync::lock;
+
+/// So many requests fit an acceptor's default buffer of 32 KiB. If they overflow it while 2.2 is
+/// writing a reply, both ends can stall, and the broker then holds locks that its other clients need.
+const UNANSWERED: usize = 32;
 
 pub struct Reply {
     /// The id of the reply itself. Every message that the broker stores later has a higher one.
@@ -36,6 +40,7 @@ pub struct Management {
     reply_to: String,
     /// The lock keeps the calls in the order of their requests.
     calls: Mutex<mpsc::UnboundedSender<Call>>,
+    turns: Semaphore,
 }
 
 impl Management {
@@ -52,7 +57,13 @@ impl Management {
                 _ = reply.send(accepted.and_then(|_| next_reply(&mut replies)).await);
             }
         });
-        Ok(Self { session, address: address.to_owned(), reply_to, calls: calls.into() })
+        let turns = Semaphore::new(UNANSWERED);
+        Ok(Self { session, address: address.to_owned(), reply_to, calls: calls.into(), turns })
+    }
+
+    pub async fn ask(&self, request: Requests) -> Result<Answer, Fault> {
+        let _turn = self.turns.acquire().await;
+        self.session.ask(request).await
     }
 
     pub async fn call(&self, resource: &str, operation: &str, args: &Json) -> Result<Reply, Fault> {
@@ -67,6 +78,7 @@ impl Management {
             .map_err(|_| Fault::unexpected())?;
         body.optional(Some(&args.to_string()), Vec::simple_string);
         let (reply, replied) = oneshot::channel();
+        let _turn = self.turns.acquire().await;
         {
             let calls = lock(&self.calls);
             let accepted = Box::pin(self.session.ask(Requests::default().send(&head, &body)));

@@ -1,5 +1,7 @@
 //! Relays that change or end a connection, to say what no client library lets us.
 
+#![allow(dead_code, reason = "a build without RabbitMQ uses a part")]
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
