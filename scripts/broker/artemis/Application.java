@@ -141,8 +141,20 @@ final class Application {
           }
         }
       }
+      if (request.getBoolean("hesitate", false)) {
+        loadPagesBeforeCommit(server.locateQueue(name));
+      }
       session.commit();
       settle(name);
+    }
+
+    /** The queue then keeps a list of those that it has passed over, as it does by chance on a busy broker. */
+    private void loadPagesBeforeCommit(Queue queue) throws Exception {
+      for (int round = 0; round < 5; round++) {
+        Thread.sleep(200);
+        queue.resume();
+        queue.flushExecutor();
+      }
     }
 
     /** A queue counts a message a moment after the broker has confirmed it. */

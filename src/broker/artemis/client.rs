@@ -156,6 +156,17 @@ impl Client {
         Ok(Some(Divert { name, address, forwarding_address, is_exclusive, is_filtered }))
     }
 
+    /// An address that has been deleted meanwhile is not.
+    pub async fn is_paging(&self, queue: &Queue) -> Result<bool> {
+        let address = format!("address.{}", queue.address);
+        Ok(self.management.try_call(&address, "isPaging", json!([])).await? == Ok(json!(true)))
+    }
+
+    /// With a filter the broker walks the queue, and does not answer from its counter.
+    pub async fn count_all(&self, queue: &str, expected: usize) -> Result<usize> {
+        self.count(queue, "AMQPriority >= 0", expected).await
+    }
+
     /// Returns how many messages match, counted no further than one past `expected`.
     pub async fn count(&self, queue: &str, filter: &str, expected: usize) -> Result<usize> {
         // Many versions look at only the first 200 messages for this, so it is just a floor.

@@ -28,6 +28,8 @@ impl Version {
     pub const TUNNELS_CORE: Self = Self(2, 41);
     /// From this version on, a message that is sent to `address::queue` may go to another node.
     pub const BALANCES_COPIES: Self = Self(2, 43);
+    /// From this version on, a paged message that was moved or removed can come back, uncounted.
+    pub const REVIVES_PAGED: Self = Self(2, 53);
 
     fn parse(text: &str) -> Option<Self> {
         let mut parts = text.split('.').map(str::parse);

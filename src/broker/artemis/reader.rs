@@ -7,11 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::browser::Browser;
 use super::client::Client;
 use super::convert::{self, Browsed, Received};
+use super::greeting::Version;
 use super::key::Key;
 use crate::broker::jms::Lookup;
 use crate::broker::jms::config::{Queue, shortfall};
@@ -248,6 +249,13 @@ impl BrowseReader {
             self.due = self.arrivals.saturating_sub(self.newcomers);
             return Ok(());
         }
+        if self.due == 0 && self.holds_uncounted().await? {
+            self.verdict = Some(Verdict::incomplete(
+                "the broker shows more messages than it counts, so some may have been moved before",
+                "restart the broker, which forgets those; then run the same command again",
+            ));
+            return Ok(());
+        }
         // Consumers may have taken what did not come, or may have held some from the start.
         let before = if self.due == 0 { &self.queue } else { &now };
         self.verdict = Some(match () {
@@ -261,6 +269,38 @@ impl BrowseReader {
             () => before.unbrowsable(),
         });
         Ok(())
+    }
+
+    /// A message that the broker has revived is counted in the place of the queue's last one.
+    async fn holds_uncounted(&mut self) -> Result<bool> {
+        let client = self.client.clone();
+        if client.version < Version::REVIVES_PAGED || !client.is_paging(&self.queue).await? {
+            return Ok(false);
+        }
+        let counted = self.queue.depth() + self.arrivals;
+        let shown = match self.browser {
+            Some(_) => self.read_on_past(counted).await?,
+            // A browser's leaving could have a queue that seems empty auto-deleted.
+            None => client.count_all(&self.queue.name, counted as usize).await? as u64,
+        };
+        if shown > counted {
+            // The broker counts an arrival a moment after it shows it.
+            sleep(SHORT_SILENCE).await;
+            self.look().await?;
+        }
+        Ok(shown > self.queue.depth() + self.arrivals)
+    }
+
+    /// Returns how many messages the scan has met, once that is above `count` or no more come.
+    async fn read_on_past(&mut self, count: u64) -> Result<u64> {
+        while self.seen.distinct.len() as u64 <= count
+            && let Some(message) = self.receive(true).await?
+        {
+            if let Ok(message) = message {
+                self.seen.meet(&convert::read(message, &self.queue.name));
+            }
+        }
+        Ok(self.seen.distinct.len() as u64)
     }
 
     /// An arrival with a higher priority is browsed first, and counted in an older message's place.

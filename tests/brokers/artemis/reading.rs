@@ -14,7 +14,10 @@ pub async fn paged(count: usize) -> Artemis {
     let small =
         json!({"maxSizeBytes": 200_000, "pageSizeBytes": 100_000, "maxReadPageBytes": 200_000});
     jms::configure(&fixture.dlq, small).await;
+    // Loading pages while messages arrive would, by chance, have the broker revive some later.
+    jms::ask(json!({"op": "pause", "name": fixture.dlq})).await;
     fixture.kill_jms(json!([{"body": "order {n};", "size": 1000, "copies": count}])).await;
+    jms::ask(json!({"op": "resume", "name": fixture.dlq})).await;
     assert_eq!(jms::counts(&fixture.dlq).await["paging"], true);
     fixture
 }
@@ -30,6 +33,28 @@ async fn twenty_thousand_paged_messages_export_completely() {
     assert_eq!(rows.iter().map(|row| &row["id"]).collect::<HashSet<_>>().len(), 20_000);
     assert_eq!(shell.json(&["purge", &fixture.dlq, "--yes"]).await["removed"], 20_000);
     jms::await_depth(&fixture.dlq, 0).await;
+}
+
+#[tokio::test]
+#[ignore = "needs a broker: run scripts/test"]
+async fn messages_that_the_broker_revives_never_pass_for_a_whole_queue() {
+    let fixture = Artemis::new().await;
+    let (dlq, shell) = (&*fixture.dlq, fixture.shell());
+    let small =
+        json!({"maxSizeMessages": 1, "maxReadPageBytes": 20_000, "prefetchPageBytes": 20_000});
+    jms::configure(dlq, small).await;
+    let messages = json!([{"body": "order {n};", "size": 1000, "copies": 100}]);
+    jms::ask(json!({"op": "send", "name": dlq, "hesitate": true, "messages": messages})).await;
+    let redrive = ["redrive", dlq, "--to", &fixture.group, "--yes", "--format", "json"];
+    let first = shell.run(&[&redrive[..], &["--grep", "order [0-4]?.;"]].concat()).await;
+    assert_eq!(first.exits(0).json()["removed"], 50);
+
+    shell.run(&["query", dlq]).await.exits(3).says("more messages than it counts");
+    shell.run(&redrive).await.exits(3).says("more messages than it counts");
+    // The broker now counts none, and still has those whose places the revived ones took.
+    jms::await_depth(dlq, 0).await;
+    shell.run(&redrive).await.exits(3).says("more messages than it counts");
+    assert!(!jms::consume(dlq, 1).await.is_empty());
 }
 
 #[tokio::test]
