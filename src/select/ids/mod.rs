@@ -52,7 +52,7 @@ pub fn parse_id_list(text: &str, choice: &RowChoice) -> Result<Vec<ListedId>> {
         (_, None) => one_a_line(above.lines())?,
     };
     if let Some(header) = header {
-        start_list(&mut ids, None)?;
+        start_list(&mut ids)?;
         ids.extend(id_column(&header, table, choice)?);
     }
     // No ids must never come to mean every id.
@@ -64,16 +64,14 @@ pub fn parse_id_list(text: &str, choice: &RowChoice) -> Result<Vec<ListedId>> {
 
 fn one_a_line<'a>(lines: impl Iterator<Item = &'a str>) -> Result<Vec<ListedId>> {
     let (mut ids, mut is_a_column) = (Vec::new(), false);
-    let mut remark = None;
     for line in lines {
         let cell = trimmed(line).trim_matches(|c: char| c.is_whitespace() || c == ',' || c == ';');
         if unquoted(cell).is_empty() || is_remark(cell) {
-            remark = remark.or(cell.starts_with('#').then_some(cell));
             continue;
         }
         match cell {
             cell if is_id_title(cell) => {
-                start_list(&mut ids, remark)?;
+                start_list(&mut ids)?;
                 is_a_column = true;
             }
             cell if is_a_column => {
@@ -81,7 +79,6 @@ fn one_a_line<'a>(lines: impl Iterator<Item = &'a str>) -> Result<Vec<ListedId>>
             }
             cell => ids.push(ListedId { id: unquoted(cell), dlq: None }),
         }
-        remark = None;
     }
     Ok(ids)
 }
@@ -93,12 +90,12 @@ fn second_heading(place: &str) -> Error {
 }
 
 /// Sentences above a column's title are a heading. Anything else there is a list of its own.
-fn start_list(above: &mut Vec<ListedId>, remark: Option<&str>) -> Result<()> {
+fn start_list(above: &mut Vec<ListedId>) -> Result<()> {
     if above.iter().all(|listed| is_a_sentence(&listed.id)) {
         above.clear();
         return Ok(());
     }
-    let heading = remark.or(above.last().map(|last| &*last.id).filter(|it| is_a_sentence(it)));
+    let heading = above.last().map(|last| &*last.id).filter(|it| is_a_sentence(it));
     heading.map_or(Ok(()), |heading| Err(second_heading(&format!("{heading:?}"))))
 }
 
@@ -128,9 +125,9 @@ fn id_column(header: &Header, table: &str, choice: &RowChoice) -> Result<Vec<Lis
     let (mut heading, width) = (None, sheet.titles.len());
     choice.apply(&mut sheet, |row, is_chosen| {
         let cell = |column| Some(unescape_sheet_cell(row.cell(column))).filter(|it| !it.is_empty());
-        if let Some(number) =
-            heading.or(row.remark_above).filter(|_| row.starts_a_table && !has_marks)
-        {
+        // Only in Markdown is a line that starts with # a heading, and not a comment.
+        let above = heading.or(row.remark_above.filter(|_| header.separator == b'|'));
+        if let Some(number) = above.filter(|_| row.starts_a_table && !has_marks) {
             return Err(second_heading(&format!("row {number}")));
         }
         let is_a_heading = row.filled_cells() == 1
