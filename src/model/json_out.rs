@@ -70,10 +70,12 @@ impl<'a> JsonOut<'a> {
 
     fn double_quotes_from(&mut self, start: usize) {
         if self.quotes == Quotes::Doubled {
-            for piece in self.out.split_off(start).split_inclusive(|byte| *byte == b'"') {
-                self.out.extend_from_slice(piece);
-                self.out.extend(piece.last().filter(|byte| **byte == b'"'));
+            let end = self.out.len();
+            for at in start..end {
+                let byte = self.out[at];
+                self.out.extend(std::iter::repeat_n(byte, 1 + usize::from(byte == b'"')));
             }
+            self.out.drain(start..end);
         }
     }
 
@@ -147,8 +149,9 @@ mod tests {
     #[test]
     fn headers_are_written_as_serde_writes_them() {
         let odd = ('\0'..='\u{80}').chain(['é', '\u{2028}', '🙂']);
-        let sides = [(0, 0), (0, 9), (9, 0), (0, 20), (20, 0), (20, 20), (70, 70)];
-        for (odd, (before, after)) in odd.flat_map(|odd| sides.map(|it| (odd, it))) {
+        let sides = |n| [(0, 0), (0, 9), (9, 0), (0, 20), (20, 0), (70, 70), (n % 70, n % 37)];
+        let cases = odd.enumerate().flat_map(|(n, odd)| sides(n).map(|it| (odd, it)));
+        for (odd, (before, after)) in cases {
             let text = format!("{}{odd}{}", "a".repeat(before), "b".repeat(after));
             let scalars = [Value::U64(u64::MAX), Value::F32(0.1), Value::Bytes(vec![1])];
             let nested = [text.as_str().into(), Value::Null, Value::Table(Fields::default())];

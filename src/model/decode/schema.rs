@@ -34,10 +34,8 @@ impl Schema {
 
     /// Takes the bodies' schema, and the files that define the types that it refers to.
     pub fn avro(file: &Path, others: &[PathBuf]) -> Result<Self, String> {
-        let read =
-            |path: &Path| text::read_file(path, limits::BYTES as u64).map_err(|it| it.message);
-        let others: Vec<_> = others.iter().map(|path| read(path)).collect::<Result<_, _>>()?;
-        Self::avro_from_text(&read(file)?, &others)
+        let others: Vec<_> = others.iter().map(|it| source_text(it)).collect::<Result<_, _>>()?;
+        Self::avro_from_text(&source_text(file)?, &others)
             .map_err(|why| format!("cannot use the Avro schema {}: {why}", file.display()))
     }
 
@@ -128,6 +126,10 @@ fn apply_registry(
         Some(format) => payload.parsed_as(format).map(Some),
         None => Ok(Some(payload)),
     }
+}
+
+pub(super) fn source_text(path: &Path) -> Result<String, String> {
+    text::read_file(path, limits::BYTES as u64).map_err(|error| error.message)
 }
 
 pub(super) fn read_file(path: &Path) -> Result<Vec<u8>, String> {

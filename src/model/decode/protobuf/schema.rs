@@ -10,9 +10,7 @@ use protox::Compiler;
 use protox::file::{ChainFileResolver, File, FileResolver, GoogleFileResolver};
 
 use super::Protobuf;
-use crate::model::decode::limits;
-use crate::model::decode::schema::read_file;
-use crate::text;
+use crate::model::decode::schema::{read_file, source_text};
 
 const MAX_NAMES_SHOWN: usize = 10;
 
@@ -80,10 +78,6 @@ impl FileResolver for Roots {
         let path = self.find(name).ok_or_else(|| protox::Error::file_not_found(name))?;
         File::from_source(name, &source_text(&path).map_err(protox::Error::new)?)
     }
-}
-
-fn source_text(path: &Path) -> Result<String, String> {
-    text::read_file(path, limits::BYTES as u64).map_err(|error| error.message)
 }
 
 /// Returns the directory that a file's imports start from: the nearest above it that has them all.
