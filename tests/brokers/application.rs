@@ -7,7 +7,7 @@ use std::net::TcpStream;
 use serde::de::DeserializeOwned;
 use serde_json::{Value as Json, json};
 
-use crate::support::broker_env;
+use crate::support::{PATIENCE, broker_env};
 
 pub fn merged(mut base: Json, more: Json) -> Json {
     base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
@@ -27,6 +27,7 @@ impl<Seen> Session<Seen> {
     /// The application's address is in the environment, under `variable`.
     pub fn open(variable: &str, common: Json) -> Self {
         let stream = TcpStream::connect(broker_env(variable)).unwrap();
+        stream.set_read_timeout(Some(PATIENCE)).unwrap();
         Self { stream, common, seen: PhantomData }
     }
 
@@ -37,7 +38,8 @@ impl<Seen> Session<Seen> {
     pub async fn call<T: DeserializeOwned>(&self, op: &str, fields: Json) -> T {
         let (stream, request) = (self.stream.try_clone().unwrap(), self.request(op, fields));
         let reply = tokio::task::spawn_blocking(move || exchange(&stream, &request)).await;
-        let mut reply: Json = serde_json::from_str(&reply.unwrap().unwrap()).unwrap();
+        let reply = reply.unwrap().unwrap_or_else(|error| panic!("{op}: {error}"));
+        let mut reply: Json = serde_json::from_str(&reply).unwrap();
         assert!(reply["error"].is_null(), "{op}: {}", reply["error"]);
         serde_json::from_value(reply["ok"].take()).unwrap()
     }

@@ -4,6 +4,7 @@
 
 pub mod terminal;
 pub mod tmux;
+mod watchdog;
 
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -33,6 +34,7 @@ impl Shell {
     }
 
     pub fn with_env(env: Vec<(String, String)>) -> Self {
+        watchdog::watch_this_test();
         Self { home: TempDir::new().unwrap(), env }
     }
 
@@ -168,6 +170,7 @@ pub fn unique(prefix: &str) -> String {
 
 /// An export of `scripts/brokers env`. A missing broker fails the test.
 pub fn broker_env(name: &str) -> String {
+    watchdog::watch_this_test();
     std::env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run scripts/test"))
 }
 

@@ -4,7 +4,7 @@ use serde_json::{Value as Json, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
-use crate::support::{broker_env, eventually};
+use crate::support::{PATIENCE, broker_env, eventually};
 
 pub const NODE1: &str = "DLQCTL_TEST_ARTEMIS_NODE1";
 pub const NODE2: &str = "DLQCTL_TEST_ARTEMIS_NODE2";
@@ -32,7 +32,8 @@ pub async fn begin(request: Json) -> (Json, TcpStream) {
     let mut stream = TcpStream::connect(application).await.unwrap();
     stream.write_all(format!("{request}\n").as_bytes()).await.unwrap();
     let mut line = String::new();
-    BufReader::new(&mut stream).read_line(&mut line).await.unwrap();
+    let reading = async { BufReader::new(&mut stream).read_line(&mut line).await.unwrap() };
+    tokio::time::timeout(PATIENCE, reading).await.expect("the application does not answer");
     let reply: Json = serde_json::from_str(&line).unwrap();
     assert!(reply["error"].is_null(), "{} {}: {reply}", request["op"], request["name"]);
     (reply, stream)

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use aws_sdk_sqs::Client;
+use aws_sdk_sqs::config::timeout::TimeoutConfig;
 use aws_sdk_sqs::config::{BehaviorVersion, Credentials, Region};
 use aws_sdk_sqs::types::builders::SendMessageBatchRequestEntryBuilder;
 use aws_sdk_sqs::types::{
@@ -45,7 +46,10 @@ pub fn env_for(endpoint: &str) -> Vec<(String, String)> {
 }
 
 fn client() -> Client {
+    // Under load the emulator leaves a request unanswered, and the client must then try again.
+    let timeouts = TimeoutConfig::builder().operation_attempt_timeout(PATIENCE / 6);
     let config = aws_sdk_sqs::Config::builder()
+        .timeout_config(timeouts.build())
         .behavior_version(BehaviorVersion::latest())
         .http_client(aws_smithy_http_client::Builder::new().build_http())
         .credentials_provider(Credentials::new("test", "test", None, None, "tests"))
