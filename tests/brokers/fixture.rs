@@ -66,6 +66,8 @@ pub trait Fixture: Sized + Send + Sync + 'static {
     const COUNTS_READS: bool = false;
     /// Whether any read of the work queue counts as a failure, and so can dead-letter a message.
     const READS_ARE_FAILURES: bool = false;
+    /// Whether `consume` acknowledges each message while it waits for the rest.
+    const CONSUMES_WHILE_WAITING: bool = false;
 
     async fn new() -> Self;
 

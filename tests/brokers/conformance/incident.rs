@@ -125,7 +125,11 @@ pub async fn the_guide_works<F: Fixture>() {
 }
 
 /// A healthy consumer, until it has `total`.
-pub async fn consume_steadily(fixture: &impl Fixture, total: usize) -> Vec<Message> {
+pub async fn consume_steadily<F: Fixture>(fixture: &F, total: usize) -> Vec<Message> {
+    // A group whose consumer comes and goes can stand still until its next rebalance.
+    if F::CONSUMES_WHILE_WAITING {
+        return fixture.consume(total).await;
+    }
     let mut received = Vec::new();
     while received.len() < total {
         received.extend(fixture.consume(1).await);

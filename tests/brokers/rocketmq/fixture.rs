@@ -158,6 +158,7 @@ fn is_application_header(name: &str) -> bool {
 impl<const MAJOR: u8> Fixture for Version<MAJOR> {
     const BROKER: &'static str = "rocketmq";
     const REMOVES: bool = false;
+    const CONSUMES_WHILE_WAITING: bool = true;
 
     async fn new() -> Self {
         Self::with("", json!({})).await
