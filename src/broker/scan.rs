@@ -69,6 +69,8 @@ pub trait Scan: Send + Sync {
 pub struct ScanOptions {
     /// Whether `remove` may be called.
     pub removing: bool,
+    /// Whether the messages go on to a consumer, so that none may come that has left the DLQ before.
+    pub replaying: bool,
     /// The most messages in one batch.
     pub batch_size: usize,
     /// About the most messages to take beyond those answered. It is small when the caller is slow
@@ -98,6 +100,7 @@ impl Default for ScanOptions {
     fn default() -> Self {
         Self {
             removing: false,
+            replaying: false,
             batch_size: Self::BATCH_SIZE,
             read_ahead: 2000,
             window: Arc::new(Semaphore::new(Self::MAX_IN_FLIGHT)),

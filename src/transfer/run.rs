@@ -117,6 +117,7 @@ pub(super) struct Run<'a> {
     pub selector: Selector,
     /// A small `--limit` then says nothing about how far the scan must read.
     pub may_skip_most: bool,
+    pub is_replay: bool,
     /// The open scan and the pipeline share the places of `--max-in-flight`.
     pub window: Arc<Semaphore>,
     /// Scans of other DLQs may be open beside this one.
@@ -145,6 +146,7 @@ impl<'a> Run<'a> {
             recorder: Recorder::new(context),
             selector,
             may_skip_most: false,
+            is_replay: false,
             window: Arc::new(Semaphore::new(task.max_in_flight)),
             is_one_of_many: false,
             lock: None,
@@ -157,6 +159,7 @@ impl<'a> Run<'a> {
         self.task.refusal.clone().map_or(Ok(()), Err)?;
         let options = ScanOptions {
             removing: remove && !self.recorder.is_dry_run(),
+            replaying: self.is_replay && !self.recorder.is_dry_run(),
             batch_size: self.task.batch_size,
             read_ahead,
             window: self.window.clone(),

@@ -17,7 +17,7 @@ use super::key::Key;
 use crate::broker::jms::Lookup;
 use crate::broker::jms::config::{Queue, shortfall};
 use crate::broker::{BatchRoom, Damaged, ScanOptions, Verdict};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::model::Fingerprint;
 
 const PROMPT_AFTER: Duration = Duration::from_millis(200);
@@ -26,6 +26,10 @@ const PROMPT_AFTER: Duration = Duration::from_millis(200);
 const SHORT_SILENCE: Duration = Duration::from_secs(1);
 const LONG_SILENCE: Duration = Duration::from_secs(15);
 const PASSES: u32 = 3;
+const REVIVED: &str =
+    "the broker shows more messages than it counts, so some may have been moved before";
+const REVIVED_HINT: &str =
+    "restart the broker, which forgets those; then run the same command again";
 
 pub struct Read {
     pub letters: Vec<Browsed>,
@@ -250,10 +254,7 @@ impl BrowseReader {
             return Ok(());
         }
         if self.due == 0 && self.holds_uncounted().await? {
-            self.verdict = Some(Verdict::incomplete(
-                "the broker shows more messages than it counts, so some may have been moved before",
-                "restart the broker, which forgets those; then run the same command again",
-            ));
+            self.verdict = Some(Verdict::incomplete(REVIVED, REVIVED_HINT));
             return Ok(());
         }
         // Consumers may have taken what did not come, or may have held some from the start.
@@ -271,17 +272,38 @@ impl BrowseReader {
         Ok(())
     }
 
+    async fn may_revive(&self) -> Result<bool> {
+        let Self { client, queue, .. } = self;
+        Ok(client.version >= Version::REVIVES_PAGED && client.is_paging(queue).await?)
+    }
+
+    /// Reads the whole queue ahead of a replay. A revived message looks like any other, so only the
+    /// queue's end shows that there is one.
+    pub async fn refuse_if_revived(&self) -> Result<()> {
+        if !self.may_revive().await? {
+            return Ok(());
+        }
+        let (client, queue) = (self.client.clone(), self.queue.clone());
+        let mut scout = Self::new(client, queue, self.watermark, ScanOptions::default());
+        while scout.next().await?.is_ok() {}
+        scout.close().await?;
+        if scout.verdict != Some(Verdict::incomplete(REVIVED, REVIVED_HINT)) {
+            return Ok(());
+        }
+        let name = &self.queue.name;
+        Err(Error::refused(format!("cannot replay {name:?}: {REVIVED}")).hint(REVIVED_HINT))
+    }
+
     /// A message that the broker has revived is counted in the place of the queue's last one.
     async fn holds_uncounted(&mut self) -> Result<bool> {
-        let client = self.client.clone();
-        if client.version < Version::REVIVES_PAGED || !client.is_paging(&self.queue).await? {
+        if !self.may_revive().await? {
             return Ok(false);
         }
         let counted = self.queue.depth() + self.arrivals;
         let shown = match self.browser {
             Some(_) => self.read_on_past(counted).await?,
             // A browser's leaving could have a queue that seems empty auto-deleted.
-            None => client.count_all(&self.queue.name, counted as usize).await? as u64,
+            None => self.client.count_all(&self.queue.name, counted as usize).await? as u64,
         };
         if shown > counted {
             // The broker counts an arrival a moment after it shows it.

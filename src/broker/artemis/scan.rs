@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, RandomState};
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -40,6 +40,8 @@ pub struct ArtemisScan {
     /// The queues on the addresses of the letters that died on their way to another node.
     destinations: Mutex<HashMap<String, Vec<Queue>>>,
     removing: bool,
+    /// It is a replay's scan, and has yet to look for messages that the broker has revived.
+    must_scout: AtomicBool,
     reader: tokio::sync::Mutex<BrowseReader>,
     receipts: AtomicU64,
     /// Digests of the keys that should each name one message.
@@ -76,6 +78,7 @@ impl ArtemisScan {
         }
         Ok(Self {
             removing: options.removing,
+            must_scout: options.replaying.into(),
             // Queues and messages get their ids from one counter.
             reader: BrowseReader::new(client.clone(), queue.clone(), scratch.id, options).into(),
             move_worker: MoveWorker::start(
@@ -164,6 +167,10 @@ impl Scan for ArtemisScan {
     }
 
     async fn next(&self) -> Result<Step> {
+        if self.must_scout.load(Ordering::Relaxed) {
+            self.reader.lock().await.refuse_if_revived().await?;
+            self.must_scout.store(false, Ordering::Relaxed);
+        }
         let mut read = match self.reader.lock().await.next().await? {
             Ok(read) => read,
             Err(Verdict::Complete) => {

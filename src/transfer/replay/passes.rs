@@ -162,6 +162,7 @@ impl<'a> Passes<'a> {
     ) -> Result<Next> {
         // The policy holds the monitor from here on, so that it is closed after an error too.
         self.policy.pass = PassState::new(canary, monitor);
+        self.run.is_replay = true;
         self.run.may_skip_most = self.replay.backoff.is_some();
         let scan = self.run.open_scan(self.replay.remove, self.policy.read_ahead()).await?;
         let (mut sink, mode) = match self.open_sink(&*scan).await {

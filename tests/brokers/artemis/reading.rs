@@ -50,10 +50,16 @@ async fn messages_that_the_broker_revives_never_pass_for_a_whole_queue() {
     assert_eq!(first.exits(0).json()["removed"], 50);
 
     shell.run(&["query", dlq]).await.exits(3).says("more messages than it counts");
-    shell.run(&redrive).await.exits(3).says("more messages than it counts");
+    for verb in ["redrive", "resend"] {
+        let replay = shell.run(&[&[verb], &redrive[1..]].concat()).await;
+        replay.exits(4).says("more messages than it counts");
+    }
+    jms::await_depth(&fixture.group, 50).await;
+
+    shell.run(&["purge", dlq, "--yes"]).await.exits(3).says("more messages than it counts");
     // The broker now counts none, and still has those whose places the revived ones took.
     jms::await_depth(dlq, 0).await;
-    shell.run(&redrive).await.exits(3).says("more messages than it counts");
+    shell.run(&["query", dlq]).await.exits(3).says("more messages than it counts");
     assert!(!jms::consume(dlq, 1).await.is_empty());
 }
 
