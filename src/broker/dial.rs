@@ -1,5 +1,10 @@
 //! Opening a TCP connection to a broker, with TLS if its URL asks for that.
 
+#![cfg_attr(
+    not(any(feature = "kafka", feature = "rabbitmq", feature = "rocketmq")),
+    allow(dead_code, reason = "Artemis and HornetQ need only a part")
+)]
+
 use std::fmt::Debug;
 use std::io;
 use std::sync::Arc;
