@@ -1,6 +1,7 @@
 //! One run, one fault, and the count afterwards.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -10,8 +11,8 @@ use tokio::time::sleep;
 
 use super::relay::{Link, Relay};
 use crate::bucket::{Prefix, Proxy, Treatment, env_for};
-use crate::conformance::{archived_bodies, bodies, numbered};
-use crate::fixture::{Fixture, brokers};
+use crate::conformance::{archived_bodies, bodies};
+use crate::fixture::{Fixture, Message, brokers};
 use crate::support::{PATIENCE, Run, Shell, signal};
 
 const IN_FLIGHT: usize = 20;
@@ -40,7 +41,7 @@ pub enum Fault {
     LeaderChange,
     Restart,
     /// One node of three is killed, and comes back once the others have taken over.
-    #[cfg(feature = "kafka")]
+    #[cfg(any(feature = "kafka", feature = "rabbitmq"))]
     NodeLoss,
     #[cfg(feature = "rabbitmq")]
     MemoryAlarm,
@@ -49,9 +50,11 @@ pub enum Fault {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Work {
     Redrive,
-    /// `export --remove`, or plain `export` where nothing can be removed.
+    /// `export --remove`.
     Drain,
     Purge,
+    /// A plain `export`, which must leave the DLQ as it was.
+    Read,
     /// `export --remove` to an object in a bucket.
     Upload,
     /// The same with `--incremental`.
@@ -78,10 +81,21 @@ pub struct Case<F> {
     shell: Shell,
 }
 
+/// Most are plain. Among them are bodies that CSV must quote, large ones, and odd headers.
+fn mixed(numbers: Range<usize>) -> Vec<Message> {
+    let message = |n| match n % 50 {
+        7 => Message::new(format!("={n},\"Zoë\"\r\n\t😀'")),
+        23 => Message::new(format!("{n} {}", "large ".repeat(5000))),
+        41 => Message::new(format!(" {n} ")).header("note", "a,\"b\" 日本"),
+        _ => Message::new(format!(r#"{{"n":{n}}}"#)),
+    };
+    numbers.map(message).collect()
+}
+
 impl<F: Fixture> Case<F> {
     pub async fn new(fault: Fault, work: Work, mut random: fastrand::Rng) -> Self {
         let (fixture, total) = (F::new().await, random.usize(300..600));
-        fixture.kill(&numbered(0..total)).await;
+        fixture.kill(&mixed(0..total)).await;
         // A fault that takes seconds to bring about needs a run that lasts.
         let delay = if fault >= Fault::Restart { 100 } else { random.u64(..3) };
         let relay = Relay::around(F::BROKER, Link::Up(Duration::from_millis(delay)));
@@ -115,10 +129,9 @@ impl<F: Fixture> Case<F> {
     fn args<'a>(&'a self, out: &'a str) -> Vec<&'a str> {
         let work = match self.work {
             Work::Redrive => vec!["redrive"],
-            Work::Drain if F::PURGES => vec!["export", "--remove", "--out", out],
-            Work::Drain => vec!["export", "--out", out],
+            Work::Drain | Work::Upload => vec!["export", "--remove", "--out", out],
             Work::Purge => vec!["purge"],
-            Work::Upload => vec!["export", "--remove", "--out", out],
+            Work::Read => vec!["export", "--out", out],
             Work::UploadIncrement => {
                 vec!["export", "--remove", "--incremental", "--keep", "90d", "--out", out]
             }
@@ -224,7 +237,7 @@ impl<F: Fixture> Case<F> {
         self.relay.set(Link::Stalled);
         sleep(Duration::from_secs(1)).await;
         self.consumed = bodies(&self.fixture.consume(0).await);
-        self.fixture.kill_during_a_run(&numbered(self.total..self.total + LATECOMERS)).await;
+        self.fixture.kill_during_a_run(&mixed(self.total..self.total + LATECOMERS)).await;
         self.relay.set(Link::Up(Duration::ZERO));
         self.total += LATECOMERS;
     }
@@ -238,6 +251,10 @@ impl<F: Fixture> Case<F> {
             Fault::MemoryAlarm => {
                 let _alarm = crate::rabbitmq::MemoryLimit::alarm();
                 sleep(Duration::from_secs(3)).await;
+            }
+            #[cfg(feature = "rabbitmq")]
+            Fault::NodeLoss if F::BROKER == "rabbitmq-cluster" => {
+                crate::rabbitmq::lose_node(cases[0].random.usize(..3)).await
             }
             #[cfg(feature = "kafka")]
             Fault::NodeLoss => {
@@ -290,7 +307,7 @@ impl<F: Fixture> Case<F> {
         }
         let found = self.delivered().await;
         let distinct: BTreeSet<&String> = found.iter().collect();
-        let lost = bodies(&numbered(0..self.total))
+        let lost = bodies(&mixed(0..self.total))
             .into_iter()
             .filter(|body| !distinct.contains(body))
             .count();
@@ -301,14 +318,16 @@ impl<F: Fixture> Case<F> {
             self.name()
         );
         // Two plain exports each hold everything.
-        let duplicates =
-            if self.work == Work::Drain && !F::PURGES { 0 } else { found.len() - self.total };
+        let duplicates = if self.work == Work::Read { 0 } else { found.len() - self.total };
+        // A quorum queue confirms no removal, so a node that goes down can take several with it.
+        let is_unbounded = F::BROKER == "rabbitmq-cluster" && self.fault >= Fault::Restart;
+        let most = if is_unbounded { self.total } else { IN_FLIGHT };
         assert!(
-            duplicates <= IN_FLIGHT * reruns.min(1),
+            duplicates <= most * reruns.min(1),
             "{} made {duplicates} duplicates: {stories:#?}",
             self.name()
         );
-        let removes = if self.work == Work::Redrive { F::REMOVES } else { F::PURGES };
+        let removes = if self.work == Work::Redrive { F::REMOVES } else { self.work != Work::Read };
         assert_eq!(
             self.fixture.depth().await,
             if removes { 0 } else { self.total },

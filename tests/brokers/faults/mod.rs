@@ -38,16 +38,16 @@ fn random<F: Fixture>(salt: u64) -> fastrand::Rng {
 
 fn works<F: Fixture>() -> &'static [Work] {
     if F::PURGES {
-        &[Work::Redrive, Work::Drain, Work::Purge]
+        &[Work::Redrive, Work::Drain, Work::Purge, Work::Read]
     } else {
-        &[Work::Redrive, Work::Drain]
+        &[Work::Redrive, Work::Read]
     }
 }
 
 async fn private_faults<F: Fixture>(name: &str, faults: &[Fault], works: &[Work]) {
     let mut random = random::<F>(0);
     let total = setting("DLQCTL_FAULTS", faults.len());
-    let first_work = random.usize(..6);
+    let first_work = random.usize(..works.len());
     let cases = (0..total - total / SHARED_ONE_IN).map(|index| {
         let work = works[(first_work + index) % works.len()];
         (faults[index % faults.len()], work, random.fork())
@@ -62,7 +62,7 @@ async fn private_faults<F: Fixture>(name: &str, faults: &[Fault], works: &[Work]
 async fn shared_faults<F: Fixture>(name: &str, faults: &[Fault], works: &[Work]) {
     let mut random = random::<F>(1);
     // Three nodes are slow to restart, so the short round has only their first fault.
-    let least = if F::BROKER == "kafka-cluster" { 1 } else { faults.len() };
+    let least = if F::BROKER.ends_with("-cluster") { 1 } else { faults.len() };
     let rounds = (setting("DLQCTL_FAULTS", 0) / SHARED_ONE_IN).div_ceil(works.len()).max(least);
     let mut survivals = Vec::new();
     for fault in faults.iter().cycle().take(rounds) {
@@ -91,38 +91,38 @@ fn report(name: &str, survivals: &[Survival]) {
     }
 }
 
-/// A fault that only one broker has strikes three times as often, and so once in each kind of work.
+/// A fault that only one broker has strikes four times as often, and so once in each kind of work.
 macro_rules! faults {
-    ($feature:literal, $name:ident, $fixture:ident, $shared:expr $(, $own:ident)?) => {
+    ($feature:literal, $name:ident, $fixture:path, $shared:expr $(, $own:ident)?) => {
         #[cfg(feature = $feature)]
         mod $name {
             use super::Fault::*;
-            use crate::$name::$fixture;
 
             #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
             #[ignore = "needs a broker: run scripts/test"]
             async fn runs_survive_faults() {
                 let works = super::works::<$fixture>();
-                let faults = [&super::PRIVATE[..], &[$($own; 3)?]].concat();
-                super::private_faults::<$fixture>($feature, &faults, works).await;
+                let faults = [&super::PRIVATE[..], &[$($own; 4)?]].concat();
+                super::private_faults::<$fixture>(stringify!($name), &faults, works).await;
             }
 
             #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
             #[ignore = "needs a broker: run scripts/test"]
             async fn alone_runs_survive_shared_faults() {
                 let works = super::works::<$fixture>();
-                super::shared_faults::<$fixture>($feature, &$shared, works).await;
+                super::shared_faults::<$fixture>(stringify!($name), &$shared, works).await;
             }
         }
     };
 }
 
-faults!("rabbitmq", rabbitmq, RabbitMq, [Restart, MemoryAlarm]);
-faults!("sqs", sqs, Sqs, [Restart]);
-faults!("rocketmq", rocketmq, RocketMq, [Restart]);
-faults!("artemis", artemis, Artemis, [Restart]);
-faults!("hornetq", hornetq, HornetQ, [Restart]);
-faults!("kafka", kafka, KafkaCluster, [NodeLoss, Restart], LeaderChange);
+faults!("rabbitmq", rabbitmq, crate::rabbitmq::RabbitMq, [Restart, MemoryAlarm]);
+faults!("rabbitmq", rabbitmq_cluster, crate::rabbitmq::ClusteredQuorum, [NodeLoss, Restart]);
+faults!("sqs", sqs, crate::sqs::Sqs, [Restart]);
+faults!("rocketmq", rocketmq, crate::rocketmq::RocketMq, [Restart]);
+faults!("artemis", artemis, crate::artemis::Artemis, [Restart]);
+faults!("hornetq", hornetq, crate::hornetq::HornetQ, [Restart]);
+faults!("kafka", kafka, crate::kafka::KafkaCluster, [NodeLoss, Restart], LeaderChange);
 
 /// `export --remove` from RabbitMQ to S3.
 #[cfg(all(feature = "s3", feature = "rabbitmq"))]

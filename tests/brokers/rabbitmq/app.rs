@@ -48,12 +48,17 @@ pub async fn api(node: Node, method: Method, path: &str, body: Json) -> Json {
     let address: dlqctl::broker::Address = node.export("").parse().unwrap();
     let client = dlqctl::broker::tls::TlsFiles::default().http_client(false).unwrap();
     let url = format!("{}/api/{path}", node.export("_MANAGEMENT"));
+    let is_repeatable = method.is_idempotent();
     let request = client
         .request(method, url)
         .timeout(PATIENCE)
         .basic_auth(address.user.unwrap(), Some(address.password.unwrap().expose()));
     let request = if body.is_null() { request } else { request.json(&body) };
-    let response = request.send().await.unwrap();
+    // The broker hangs up if a request is five seconds late, as it can be on a busy machine.
+    let response = match request.try_clone().unwrap().send().await {
+        Err(error) if is_repeatable && !error.is_timeout() => request.send().await.unwrap(),
+        first => first.unwrap(),
+    };
     let (status, text) = (response.status(), response.text().await.unwrap());
     assert!(status.is_success(), "{path}: {status} {text}");
     serde_json::from_str(&text).unwrap_or_default()

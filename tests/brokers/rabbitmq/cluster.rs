@@ -1,6 +1,7 @@
 //! Three nodes, of which some are down or hold no replica.
 
 use std::process::Command;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use serde_json::{Value as Json, json};
@@ -35,6 +36,22 @@ impl Drop for Outage {
                 .success()
         );
     }
+}
+
+/// Kills a node, and brings it back once the others have had time to elect a leader.
+pub async fn lose_node(index: usize) {
+    let outage = Outage;
+    outage.kill(CLUSTER[index]);
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    let mend = move || {
+        drop(outage);
+        // Only a new leader frees what the cancelled consumers of dlqctl's node held.
+        if index == 1 {
+            let drain = "rabbit_maintenance:drain(), rabbit_maintenance:revive().";
+            CLUSTER[0].rabbitmqctl(&["eval", drain]);
+        }
+    };
+    tokio::task::spawn_blocking(mend).await.unwrap();
 }
 
 async fn depths(shell: &Shell) -> Vec<(String, Json)> {

@@ -35,8 +35,9 @@ mod versions;
 
 #[allow(unused_imports, reason = "for the shared suites")]
 pub use app::MemoryLimit;
-use fixture::{Clustered, ClusteredQuorum, Version3, Version3Quorum};
-pub use fixture::{RabbitMq, RabbitMqQuorum};
+pub use cluster::lose_node;
+use fixture::{Clustered, Version3, Version3Quorum};
+pub use fixture::{ClusteredQuorum, RabbitMq, RabbitMqQuorum};
 
 conformance!(conformance, RabbitMq);
 conformance!(conformance_quorum, RabbitMqQuorum);

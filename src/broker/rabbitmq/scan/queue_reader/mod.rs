@@ -164,7 +164,14 @@ impl QueueReader {
                     "another consumer is attached to {:?} and may hold messages",
                     state.queue.name
                 ),
-                "stop it or let it finish, then run the same command again",
+                match state.queue.kind {
+                    // The queue keeps a cancelled consumer whose node has crashed.
+                    QueueType::Quorum => {
+                        "stop it or let it finish, then run the same command again; \
+                         if its node has crashed, restart the queue's leader"
+                    }
+                    _ => "stop it or let it finish, then run the same command again",
+                },
             )
         } else if unread > 0 {
             self.overtaken()
