@@ -29,7 +29,8 @@ def run(bench: Bench) -> None:
     gzipped(bench, "64 KiB", 64 << 10, bench.count(5_000))
     ten_messages(bench)
     other_formats(bench, bench.count(100_000))
-    huge_bodies(bench, bench.count(20))
+    for count in 1, bench.count(20):
+        huge_bodies(bench, count)
     if bench.only == "nightly":
         nightly.run(bench)
 
@@ -48,7 +49,7 @@ def expect(what: str, found: object, wanted: object) -> None:
 def check(bench: Bench, archive: Path, count: int) -> None:
     """Every row is read, and falls under the right cause."""
     causes = answer(bench, "summary", "--file", archive)["causes"]
-    expect(f"causes in {archive.name}", len(causes), len(generate.CAUSES))
+    expect(f"causes in {archive.name}", len(causes), min(count, len(generate.CAUSES)))
     expect(f"rows in {archive.name}", sum(cause["count"] for cause in causes), count)
 
 

@@ -1,5 +1,8 @@
 """RabbitMQ. Every case fills a vhost of its own, and checks the queues' depths afterwards."""
 
+import json
+import os
+import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -9,7 +12,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from delay import delayed
-from harness import Bench, Sample, median_of
+from harness import Bench, Sample, expect, median_of
 from rabbitmq.vhost import DLQ, WORK, Vhost, filled
 from terminal import agreeing
 
@@ -111,6 +114,22 @@ def interactive(bench: Bench) -> None:
     whole, unasked = moving_all(bench, "classic", count, asked, ours(bench, REDRIVE))
     bench.report("interactive redrive, to the question", count, median_of(questions))
     bench.report("interactive redrive", count, whole, ("with --yes", unasked), 1 / 1.15)
+
+
+def early_id(bench: Bench) -> None:
+    count = bench.count(500_000)
+    with filled("classic", count) as vhost:
+        env = {**os.environ, **vhost.env, "DLQCTL_STATE_DIR": str(bench.scratch / "no-journal")}
+
+        def ids(*args: str) -> list[str]:
+            rows = subprocess.check_output([bench.binary, *COMMANDS["query"], *args], env=env)
+            return [json.loads(row)["id"] for row in rows.splitlines()]
+
+        look_up = ["--id", ids("--limit", "10")[-1], "--limit", "1"]
+        expect("rows", len(ids(*look_up)), 1)
+        found = bench.median(partial(ours(bench, [*COMMANDS["query"], *look_up]), vhost))
+        vhost.await_depth(DLQ, count)
+    bench.report(f"query --id --limit 1, the tenth of {count:,}", 1, found)
 
 
 def export(bench: Bench, kind: str) -> None:
@@ -270,6 +289,7 @@ def run(bench: Bench) -> None:
             "long audit": audit,
             "long selective": half_a_million,
             "long interactive": interactive,
+            "long id": early_id,
             "long million": a_million,
         }
     for name, case in cases.items():
